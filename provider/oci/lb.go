@@ -1,0 +1,150 @@
+package oci
+
+import (
+	"context"
+	"slices"
+
+	lb "github.com/oracle/oci-go-sdk/v65/loadbalancer"
+
+	"github.com/lbreg/lbreg/provider"
+)
+
+const maxLBBackends = 512
+
+// lbService is a Load Balancer.
+type lbService struct {
+	client lb.LoadBalancerClient
+	id     *string
+}
+
+func newLB(conn connection, id string) service {
+	s := &lbService{id: &id}
+	conn.configure(&s.client.BaseClient, "20170115", s.client.SetRegion)
+	return s
+}
+
+func (*lbService) resource() string { return "load-balancers" }
+
+func (s *lbService) overview(ctx context.Context) (overview, error) {
+	// In this order, a write that ends between the two calls shows as busy.
+	// In the other, the sets from before it would pass for settled.
+	busy, err := s.busy(ctx)
+	if err != nil {
+		return overview{}, err
+	}
+	got, err := s.client.GetLoadBalancer(ctx, lb.GetLoadBalancerRequest{LoadBalancerId: s.id})
+	if err != nil {
+		return overview{}, err
+	}
+	if err := checkAlive(got.LifecycleState); err != nil {
+		return overview{}, err
+	}
+	o := overview{
+		sets:   map[string]set{},
+		served: lbServedSets(got.LoadBalancer),
+		busy:   busy || got.LifecycleState == lb.LoadBalancerLifecycleStateCreating,
+		limit:  maxLBBackends,
+	}
+	for name, native := range got.BackendSets {
+		if o.sets[name], err = lbSet(name, native); err != nil {
+			return overview{}, err
+		}
+	}
+	return o, nil
+}
+
+// busy looks for an unfinished work request. The list is the balancer's whole
+// history, in no promised order.
+func (s *lbService) busy(ctx context.Context) (bool, error) {
+	request := lb.ListWorkRequestsRequest{LoadBalancerId: s.id}
+	for {
+		page, err := s.client.ListWorkRequests(ctx, request)
+		if err != nil {
+			return false, err
+		}
+		if slices.ContainsFunc(page.Items, lbUnfinished) {
+			return true, nil
+		}
+		// Work is queued, so none is left behind a whole page of newer, finished work.
+		if value(page.OpcNextPage) == "" || newestFirst(page.Items) {
+			return false, nil
+		}
+		request.Page = page.OpcNextPage
+	}
+}
+
+func lbUnfinished(w lb.WorkRequest) bool {
+	return w.LifecycleState != lb.WorkRequestLifecycleStateSucceeded && w.LifecycleState != lb.WorkRequestLifecycleStateFailed
+}
+
+func newestFirst(page []lb.WorkRequest) bool {
+	byAge := func(a, b lb.WorkRequest) int { return value(b.TimeAccepted).Compare(value(a.TimeAccepted).Time) }
+	return len(page) > 1 && byAge(page[0], page[len(page)-1]) < 0 && slices.IsSortedFunc(page, byAge)
+}
+
+// lbServedSets returns the sets that listeners reach, by default or by a route.
+func lbServedSets(balancer lb.LoadBalancer) map[string]bool {
+	served := map[string]bool{}
+	for _, listener := range balancer.Listeners {
+		served[value(listener.DefaultBackendSetName)] = true
+		for _, route := range balancer.PathRouteSets[value(listener.PathRouteSetName)].PathRoutes {
+			served[value(route.BackendSetName)] = true
+		}
+		for _, rule := range balancer.RoutingPolicies[value(listener.RoutingPolicyName)].Rules {
+			for _, action := range rule.Actions {
+				if forward, ok := action.(lb.ForwardToBackendSet); ok {
+					served[value(forward.BackendSetName)] = true
+				}
+			}
+		}
+	}
+	return served
+}
+
+func (s *lbService) health(ctx context.Context, name string) (healthReport, error) {
+	got, err := s.client.GetBackendSetHealth(ctx, lb.GetBackendSetHealthRequest{LoadBalancerId: s.id, BackendSetName: &name})
+	return healthReport{
+		ok:      got.Status == lb.BackendSetHealthStatusOk,
+		total:   value(got.TotalBackendCount),
+		failing: slices.Concat(got.WarningStateBackendNames, got.CriticalStateBackendNames),
+		unknown: got.UnknownStateBackendNames,
+	}, err
+}
+
+func (s *lbService) draft(ctx context.Context, name string) (draft, error) {
+	got, err := s.client.GetBackendSet(ctx, lb.GetBackendSetRequest{LoadBalancerId: s.id, BackendSetName: &name})
+	if err != nil {
+		return draft{}, err
+	}
+	current, err := lbSet(name, got.BackendSet)
+	return draft{current, func(ctx context.Context, backends []backend, token *string) (provider.Receipt, error) {
+		details, err := lbUpdate(got.BackendSet, backends)
+		if err != nil {
+			return provider.Receipt{}, err
+		}
+		put, err := s.client.UpdateBackendSet(ctx, lb.UpdateBackendSetRequest{
+			LoadBalancerId:          s.id,
+			BackendSetName:          &name,
+			UpdateBackendSetDetails: details,
+			IfMatch:                 got.ETag,
+			OpcRetryToken:           token,
+		})
+		return provider.Receipt{WorkID: value(put.OpcWorkRequestId), RequestID: value(put.OpcRequestId)}, err
+	}}, err
+}
+
+func (s *lbService) progress(ctx context.Context, workID string) (provider.Progress, error) {
+	got, err := s.client.GetWorkRequest(ctx, lb.GetWorkRequestRequest{WorkRequestId: &workID})
+	if err != nil || lbUnfinished(got.WorkRequest) {
+		return provider.Progress{}, err
+	}
+	p := finished(got.TimeAccepted, got.TimeFinished)
+	if got.LifecycleState == lb.WorkRequestLifecycleStateFailed {
+		var reasons []workError
+		for _, e := range got.ErrorDetails {
+			reasons = append(reasons, workError{string(e.ErrorCode), value(e.Message)})
+		}
+		p.Failure = workFailure(workID, reasons)
+	}
+	return p, nil
+}
