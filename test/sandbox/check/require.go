@@ -1,0 +1,39 @@
+package check
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+)
+
+// skipLogEnv names a file that collects skips. go test hides them in a package
+// that passes, so "make test" prints this file at the end.
+const skipLogEnv = "LBREG_TEST_SKIP_LOG"
+
+// Require skips the test if missing is not nil; missing should say what to
+// install. Where CI is set, nothing may be skipped and the test fails.
+func Require(t testing.TB, missing error) {
+	t.Helper()
+	if missing == nil {
+		return
+	}
+	if os.Getenv("CI") != "" {
+		t.Fatalf("CI may not skip this test: %v", missing)
+	}
+	if path := os.Getenv(skipLogEnv); path != "" {
+		if err := appendLine(path, missing.Error()); err != nil {
+			t.Fatalf("record the skip: %v", err)
+		}
+	}
+	t.Skip(missing)
+}
+
+func appendLine(path, line string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(f, line)
+	return errors.Join(err, f.Close())
+}

@@ -1,0 +1,83 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apiextensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbreg/lbreg/test/sandbox/check"
+)
+
+// InstallCRDs applies deploy/crds, over any older definitions, and waits until
+// they are served.
+func (c *Cluster) InstallCRDs(ctx context.Context) error {
+	root, err := Root()
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(root, "deploy", "crds")
+	// Reading it here tells go test's cache that results depend on these files.
+	if _, err := os.ReadDir(dir); err != nil {
+		return err
+	}
+	if _, err := c.Kubectl(ctx, "apply", "--server-side", "--force-conflicts", "--validate=false", "--filename="+dir); err != nil {
+		return err
+	}
+	return c.AwaitCRDs(ctx)
+}
+
+// AwaitCRDs waits until every CRD in the cluster is established and discoverable.
+func (c *Cluster) AwaitCRDs(ctx context.Context) error {
+	client, err := apiextensions.NewForConfig(c.Config)
+	if err != nil {
+		return err
+	}
+	crds := client.CustomResourceDefinitions()
+	return check.Poll(ctx, "CRDs to be served", func() error {
+		list, err := crds.List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		for _, crd := range list.Items {
+			if err := errors.Join(backdate(ctx, crds, &crd), c.discover(&crd)); err != nil {
+				return fmt.Errorf("%s: %w", crd.Name, err)
+			}
+		}
+		return nil
+	})
+}
+
+// backdate makes an established CRD look old. For the sake of its peers, an API
+// server delays each create by two seconds while the CRD is new.
+func backdate(ctx context.Context, crds apiextensions.CustomResourceDefinitionInterface, crd *apiextensionsv1.CustomResourceDefinition) error {
+	if !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
+		return errors.New("not established")
+	}
+	apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
+	_, err := crds.UpdateStatus(ctx, crd, metav1.UpdateOptions{})
+	return err
+}
+
+func (c *Cluster) discover(crd *apiextensionsv1.CustomResourceDefinition) error {
+	version, err := apihelpers.GetCRDStorageVersion(crd)
+	if err != nil {
+		return err
+	}
+	served, err := c.Client.Discovery().ServerResourcesForGroupVersion(crd.Spec.Group + "/" + version)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == crd.Spec.Names.Plural }) {
+		return errors.New("not in discovery")
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+package port_test
+
+import (
+	"net"
+	"testing"
+
+	"github.com/lbreg/lbreg/test/sandbox/port"
+)
+
+func TestReserveSkipsReservedAndBusyPorts(t *testing.T) {
+	reserve := func() *port.Reservation {
+		r, err := port.Reserve(port.Loopback)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(r.Release)
+		return r
+	}
+	reserved, busy := reserve(), reserve()
+	l, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(busy.AddrPort))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	busy.Release()
+
+	if next := reserve(); next.AddrPort == reserved.AddrPort || next.AddrPort == busy.AddrPort {
+		t.Errorf("got %s, while %s is reserved and %s is busy", next, reserved, busy)
+	}
+}
