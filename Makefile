@@ -1,0 +1,49 @@
+CONTROLLER_GEN_VERSION := v0.23.0
+GOLANGCI_LINT_VERSION  := v2.15.0
+
+# Everything but the race detector builds without cgo. That gives a static
+# binary, and lets the product, the tools and the sandbox share a build cache.
+export CGO_ENABLED := 0
+
+# Tools live beside the sandbox's control plane, where every clone finds them.
+ifeq ($(shell uname),Darwin)
+CACHE := $(HOME)/Library/Caches/lbreg
+else
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lbreg
+endif
+CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
+GOLANGCI_LINT  := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+PKGS ?= ./...
+
+.PHONY: help build test lint generate demo sandbox controlplane
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/lbreg
+	go build -o bin/lbreg ./cmd/lbreg
+
+test: controlplane ## Run the tests with the race detector; PKGS=./bridge/... runs some
+	@test/sandbox/go-test $(PKGS)
+
+lint: $(GOLANGCI_LINT) ## Check style and formatting
+	$(GOLANGCI_LINT) run $(PKGS)
+
+generate: $(CONTROLLER_GEN) ## Regenerate deepcopy code and deploy/crds from api/
+	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=deploy/crds
+
+demo: build controlplane ## Watch nodes join and leave a simulated load balancer
+	go run ./test/demo
+
+sandbox: build controlplane ## Leave the demo running, to explore with kubectl
+	go run ./test/demo -keep
+
+controlplane: ## Build kube-apiserver, etcd and kubectl once, and print where they are
+	@go run ./test/sandbox/prebuild
+
+$(CONTROLLER_GEN):
+	GOBIN=$(@D) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
