@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"net/http"
+	"net/http/httptrace"
 	"sync"
+	"sync/atomic"
 
 	"github.com/oracle/oci-go-sdk/v65/common"
 
@@ -68,9 +70,16 @@ func (c connection) Sign(r *http.Request) error {
 	return nil
 }
 
-// Do is the SDK's HTTPRequestDispatcher.
+// Do is the SDK's HTTPRequestDispatcher. It alone can tell a write that never
+// left from one that may yet land.
 func (connection) Do(r *http.Request) (*http.Response, error) {
-	return sharedHTTPClient().Do(r.WithContext(callerContext(r)))
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	response, err := sharedHTTPClient().Do(r.WithContext(httptrace.WithClientTrace(callerContext(r), trace)))
+	if err != nil && r.Method == http.MethodPut && !connected.Load() {
+		return nil, errorf(provider.Failed, "the write was not sent to OCI: %s", quotable(err.Error()))
+	}
+	return response, err
 }
 
 type callerKey struct{}

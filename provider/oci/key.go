@@ -3,7 +3,7 @@ package oci
 import (
 	"bytes"
 	"crypto"
-	"crypto/md5" //nolint:gosec // OCI's fingerprints are MD5.
+	"crypto/md5"
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
@@ -29,7 +29,7 @@ func fingerprint(key *rsa.PrivateKey) (string, error) {
 	if err != nil {
 		return "", errDamagedKey()
 	}
-	return strings.ReplaceAll(fmt.Sprintf("% x", md5.Sum(der)), " ", ":"), nil //nolint:gosec // As above.
+	return strings.ReplaceAll(fmt.Sprintf("% x", md5.Sum(der)), " ", ":"), nil
 }
 
 // parseKey does the SDK's job again, because the SDK cannot say what is wrong with a key.

@@ -118,14 +118,10 @@ func (s *lbService) draft(ctx context.Context, name string) (draft, error) {
 	}
 	current, err := lbSet(name, got.BackendSet)
 	return draft{current, func(ctx context.Context, backends []backend, token *string) (provider.Receipt, error) {
-		details, err := lbUpdate(got.BackendSet, backends)
-		if err != nil {
-			return provider.Receipt{}, err
-		}
 		put, err := s.client.UpdateBackendSet(ctx, lb.UpdateBackendSetRequest{
 			LoadBalancerId:          s.id,
 			BackendSetName:          &name,
-			UpdateBackendSetDetails: details,
+			UpdateBackendSetDetails: lbUpdate(got.BackendSet, backends),
 			IfMatch:                 got.ETag,
 			OpcRetryToken:           token,
 		})

@@ -6,10 +6,6 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-// unwritableCipherSuite is what a GET shows for ciphers that were set up before
-// suites had names. A PUT may not name it, and one that omits it changes the ciphers.
-const unwritableCipherSuite = "oci-customized-ssl-cipher-suite"
-
 func lbSet(name string, native lb.BackendSet) (set, error) {
 	if native.Backends == nil || native.HealthChecker == nil {
 		return set{}, errIncomplete("backend set " + name)
@@ -31,7 +27,7 @@ func lbSet(name string, native lb.BackendSet) (set, error) {
 }
 
 // lbUpdate returns the PUT that changes a set's backends and nothing else.
-func lbUpdate(native lb.BackendSet, backends []backend) (lb.UpdateBackendSetDetails, error) {
+func lbUpdate(native lb.BackendSet, backends []backend) lb.UpdateBackendSetDetails {
 	details := lb.UpdateBackendSetDetails{
 		Policy:                                  native.Policy,
 		Backends:                                make([]lb.BackendDetails, len(backends)), // never nil, which the SDK cannot send
@@ -40,10 +36,6 @@ func lbUpdate(native lb.BackendSet, backends []backend) (lb.UpdateBackendSetDeta
 		SslConfiguration:                        lbTLS(native.SslConfiguration),
 		SessionPersistenceConfiguration:         native.SessionPersistenceConfiguration,
 		LbCookieSessionPersistenceConfiguration: native.LbCookieSessionPersistenceConfiguration,
-	}
-	if value(value(native.SslConfiguration).CipherSuiteName) == unwritableCipherSuite {
-		return details, errorf(provider.Misconfigured,
-			"backend set %s has cipher suite %s, which no write can keep; give it a named suite", value(native.Name), unwritableCipherSuite)
 	}
 	for i, b := range backends {
 		details.Backends[i] = lb.BackendDetails{
@@ -56,7 +48,7 @@ func lbUpdate(native lb.BackendSet, backends []backend) (lb.UpdateBackendSetDeta
 			Offline:        &b.offline,
 		}
 	}
-	return details, nil
+	return details
 }
 
 func lbHealthChecker(h *lb.HealthChecker) *lb.HealthCheckerDetails {

@@ -42,7 +42,7 @@ func (s set) view() provider.Set {
 		Version:         s.version(),
 		Family:          s.family,
 		Limit:           s.limit,
-		HealthCheckPort: uint16(s.healthCheckPort), //nolint:gosec // It is a port.
+		HealthCheckPort: uint16(s.healthCheckPort),
 		WantsInstanceID: s.wantsInstanceID,
 	}
 	for _, b := range s.backends {
@@ -63,7 +63,7 @@ func (b backend) view() provider.Backend {
 	view := provider.Backend{
 		Name:    b.name,
 		Address: b.addr(),
-		Port:    uint16(b.port), //nolint:gosec // It is a port.
+		Port:    uint16(b.port),
 		Weight:  b.weight,
 		Drain:   b.drain,
 		Standby: b.backup || b.offline,

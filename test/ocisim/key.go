@@ -1,7 +1,7 @@
 package ocisim
 
 import (
-	"crypto/md5" //nolint:gosec // OCI's fingerprints are MD5.
+	"crypto/md5"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
@@ -29,7 +29,7 @@ func DefaultKey() Key { return defaultKey() }
 // NewKey generates a key, which is slow. No simulator accepts it until [Sim.AddKey].
 func NewKey() Key {
 	private := must(rsa.GenerateKey(rand.Reader, 2048))
-	sum := md5.Sum(must(x509.MarshalPKIXPublicKey(&private.PublicKey))) //nolint:gosec // As above.
+	sum := md5.Sum(must(x509.MarshalPKIXPublicKey(&private.PublicKey)))
 	return Key{
 		Tenancy:     "ocid1.tenancy.oc1..sim",
 		User:        "ocid1.user.oc1..sim",
