@@ -1,0 +1,122 @@
+package v1alpha1
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Defaults are applied here and not by the API server, so that a registrar read
+// from a file means the same as one that was applied.
+const (
+	defaultDrainTimeout = 60 * time.Second
+	defaultStalledAfter = 10 * time.Minute
+)
+
+// Source is one port that a set is filled with, after precedence and defaults.
+//
+// +kubebuilder:object:generate=false
+type Source struct {
+	Set    string
+	Weight int32
+	// Service is nil if the port is fixed.
+	Service *ServicePort
+	Port    int32
+}
+
+// Sources returns where the spec's backends come from.
+func (s *LBRegistrarSpec) Sources() []Source {
+	set, weight := string(s.BackendSetName), cmp.Or(s.Weight, 1)
+	if len(s.Services) == 0 {
+		return []Source{{Set: set, Weight: weight, Service: s.Service, Port: cmp.Or(s.Port, s.NodePort)}}
+	}
+	sources := make([]Source, len(s.Services))
+	for i := range s.Services {
+		service := &s.Services[i]
+		sources[i] = Source{Set: cmp.Or(string(service.BackendSetName), set), Weight: cmp.Or(service.Weight, weight), Service: service}
+	}
+	return sources
+}
+
+// SetNames returns the sets that the spec names, sorted.
+func (s *LBRegistrarSpec) SetNames() []string {
+	var names []string
+	for _, source := range s.Sources() {
+		names = append(names, source.Set)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// BalancerIDs returns the balancers that the spec names.
+func (s *LBRegistrarSpec) BalancerIDs() []string {
+	if s.HAProxy == nil {
+		return []string{s.LoadBalancerID}
+	}
+	var ids []string
+	for _, instance := range s.HAProxy.Instances {
+		ids = append(ids, instance.Address)
+	}
+	return ids
+}
+
+// BalancerName returns what people call the balancer with the given id.
+func (s *LBRegistrarSpec) BalancerName(id string) string {
+	if s.HAProxy != nil {
+		for _, instance := range s.HAProxy.Instances {
+			if instance.Address == id {
+				return instance.Name
+			}
+		}
+	}
+	return id
+}
+
+// DrainTimeout returns drain.timeout or its default.
+func (s *LBRegistrarSpec) DrainTimeout() time.Duration {
+	return durationOr(s.Drain.Timeout, defaultDrainTimeout)
+}
+
+// StallTimeout returns stalledAfter or its default.
+func (s *LBRegistrarSpec) StallTimeout() time.Duration {
+	return durationOr(s.StalledAfter, defaultStalledAfter)
+}
+
+// Skips reports whether skipPhases names the phase.
+func (s *LBRegistrarSpec) Skips(phase Phase) bool {
+	return slices.Contains(s.SkipPhases, phase)
+}
+
+// StabilizeTime returns stabilizeFor, which is 0 by default.
+func (g *ReadinessGate) StabilizeTime() time.Duration {
+	return durationOr(g.StabilizeFor, 0)
+}
+
+// Suspended reports whether the spec or the annotation suspends the registrar.
+func (r *LBRegistrar) Suspended() bool {
+	_, annotated := r.Annotations[SuspendedAnnotation]
+	return r.Spec.Suspend || annotated
+}
+
+// BalancerIDs returns the balancers that the spec names, then the former ones
+// that are still in the ledger.
+func (r *LBRegistrar) BalancerIDs() []string {
+	ids := r.Spec.BalancerIDs()
+	if r.Status.Ledger != nil {
+		for _, record := range r.Status.Ledger.Balancers {
+			if !slices.Contains(ids, record.ID) {
+				ids = append(ids, record.ID)
+			}
+		}
+	}
+	return ids
+}
+
+func durationOr(d *metav1.Duration, fallback time.Duration) time.Duration {
+	if d == nil {
+		return fallback
+	}
+	return d.Duration
+}

@@ -1,0 +1,293 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// LBRegistrar keeps backend sets of a load balancer that already exists in step
+// with the cluster's nodes. Preview one with "lbreg plan -f FILE".
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=lbr,categories=lbreg
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Backends,type=integer,JSONPath=`.status.backends.registered`
+// +kubebuilder:printcolumn:name=Healthy,type=integer,JSONPath=`.status.backends.healthy`
+// +kubebuilder:printcolumn:name=Draining,type=integer,JSONPath=`.status.backends.draining`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Synced")].reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Synced")].message`
+type LBRegistrar struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec names the balancer, the ports and the nodes.
+	Spec LBRegistrarSpec `json:"spec"`
+	// Status is what was last confirmed at the balancer.
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status LBRegistrarStatus `json:"status,omitzero"`
+}
+
+// LBRegistrarList is a list of LBRegistrars.
+//
+// +kubebuilder:object:root=true
+type LBRegistrarList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []LBRegistrar `json:"items"`
+}
+
+// LBRegistrarSpec names the balancer, the ports and the nodes.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.loadBalancerId) != has(self.haproxy)",message="name exactly one provider: set loadBalancerId for OCI, or haproxy"
+// +kubebuilder:validation:XValidation:rule="has(self.loadBalancerId) == has(oldSelf.loadBalancerId)",message="the provider cannot change: create a second registrar, then delete this one"
+// +kubebuilder:validation:XValidation:rule="!has(self.loadBalancerId) || has(self.apiKey) != (has(self.oci) && has(self.oci.auth) && self.oci.auth != 'APIKey')",message="choose one identity: set apiKey, or set oci.auth to InstancePrincipal or WorkloadIdentity"
+// +kubebuilder:validation:XValidation:rule="has(self.loadBalancerId) || !(has(self.apiKey) || has(self.oci))",message="apiKey and oci are for OCI only: remove them, or set loadBalancerId"
+// +kubebuilder:validation:XValidation:rule="(has(self.services) && size(self.services) > 0) || has(self.service) || (has(self.port) && self.port > 0) || (has(self.nodePort) && self.nodePort > 0)",message="the backends need a port: set services, service or port"
+// +kubebuilder:validation:XValidation:rule="(has(self.backendSetName) && size(self.backendSetName) > 0) || (has(self.services) && size(self.services) > 0 && self.services.all(s, has(s.backendSetName) && size(s.backendSetName) > 0))",message="the backends need a set: set backendSetName, here or on every entry of services"
+// +kubebuilder:validation:XValidation:rule="!has(self.minBackends) || !has(self.maxBackends) || self.minBackends <= self.maxBackends",message="minBackends is above maxBackends: lower the one or raise the other"
+type LBRegistrarSpec struct {
+	// LoadBalancerID is the OCID of an OCI Load Balancer or Network Load Balancer.
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:XValidation:rule="self.matches('^ocid1[.](network)?loadbalancer([.][a-z0-9-]*){2,3}[.][a-zA-Z0-9_-]+$')",message="must be an OCID that starts with ocid1.loadbalancer. or ocid1.networkloadbalancer.; copy it from the balancer's details page"
+	// +optional
+	LoadBalancerID string `json:"loadBalancerId,omitempty"`
+	// APIKey signs OCI requests as a user.
+	// +optional
+	APIKey *APIKey `json:"apiKey,omitempty"`
+	// OCI chooses an identity that needs no key.
+	// +optional
+	OCI *OCI `json:"oci,omitempty"`
+	// HAProxy registers the nodes with HAProxy in place of OCI.
+	// +optional
+	HAProxy *HAProxy `json:"haproxy,omitempty"`
+
+	// BackendSetName is the set to fill (for HAProxy, the backend), and the
+	// default for every entry of services.
+	// +optional
+	BackendSetName SetName `json:"backendSetName,omitempty"`
+	// Weight of each backend, and the default for every entry of services.
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	Weight int32 `json:"weight,omitempty"`
+	// Services whose node ports become backends. It overrides service, port and nodePort.
+	// +kubebuilder:validation:MaxItems=50
+	// +optional
+	Services []ServicePort `json:"services,omitempty"`
+	// Service is one Service whose node port becomes the backends' port. Its own
+	// weight and backendSetName are ignored. It overrides port and nodePort.
+	// +optional
+	Service *ServicePort `json:"service,omitempty"`
+	// Port is a fixed port on every node. It overrides nodePort.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=65535
+	// +optional
+	Port int32 `json:"port,omitempty"`
+	// NodePort is another name for port.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=65535
+	// +optional
+	NodePort int32 `json:"nodePort,omitempty"`
+
+	// NodeSelector chooses the nodes. The default is all of them.
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in ['In', 'NotIn'] ? has(e.values) && size(e.values) > 0 : e.operator in ['Exists', 'DoesNotExist'] && (!has(e.values) || size(e.values) == 0))",message="each expression needs the operator In or NotIn with values, or Exists or DoesNotExist with none"
+	// +optional
+	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
+	// AddressType says which of a node's addresses to register. The default is InternalIP.
+	// +kubebuilder:validation:Enum=InternalIP;ExternalIP
+	// +optional
+	AddressType AddressType `json:"addressType,omitempty"`
+	// IPFamily of the addresses. The default is the set's own, or IPv4 where it takes both.
+	// +kubebuilder:validation:Enum=IPv4;IPv6
+	// +optional
+	IPFamily string `json:"ipFamily,omitempty"`
+	// IgnoreExcludeLabel keeps nodes that carry the label
+	// node.kubernetes.io/exclude-from-external-load-balancers, as control planes do.
+	// +optional
+	IgnoreExcludeLabel bool `json:"ignoreExcludeLabel,omitempty"`
+
+	// ReadinessGates must all be ready, as must the Node, before it joins. They
+	// are checked in order.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	ReadinessGates []ReadinessGate `json:"readinessGates,omitempty"`
+	// SkipPhases counts phases as passed. With Ready, a node joins whatever its
+	// condition and gates say. With Healthy, a backend is good once it is present.
+	// +kubebuilder:validation:MaxItems=2
+	// +kubebuilder:validation:XValidation:rule="self.all(p, p in ['Ready', 'Healthy'])",message="only Ready and Healthy can be skipped"
+	// +listType=set
+	// +optional
+	SkipPhases []Phase `json:"skipPhases,omitempty"`
+	// StalledAfter is how long a joining node may stay in one phase before its
+	// NodeClean shows it as stalled. The default is 10m.
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 90s or 5m"
+	// +optional
+	StalledAfter *metav1.Duration `json:"stalledAfter,omitempty"`
+	// Drain says when a node leaves gently, and for how long.
+	// +optional
+	Drain Drain `json:"drain,omitzero"`
+
+	// MinBackends is the floor of each set: nothing drains until this many wanted
+	// backends are healthy. A deleted node leaves regardless. The default is 1.
+	// Setting it also confirms an edit that shrinks a set by more than half.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	MinBackends *int32 `json:"minBackends,omitempty"`
+	// MaxBackends is the ceiling of each set. Past it, a stable subset spread over
+	// zones is registered. The default is the balancer's limit.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	MaxBackends *int32 `json:"maxBackends,omitempty"`
+	// Ownership is Shared (the default) to touch only our own backends, adopting
+	// those that equal a wanted one, or Exclusive to remove all others too.
+	// +kubebuilder:validation:Enum=Shared;Exclusive
+	// +optional
+	Ownership Ownership `json:"ownership,omitempty"`
+	// DeletionPolicy says what happens to our backends when the registrar is
+	// deleted or names another set. Retain (the default) leaves them; Deregister
+	// drains and removes them.
+	// +kubebuilder:validation:Enum=Retain;Deregister
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// Suspend stops all reads of and writes to the balancer.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+	// DryRun reports the plan in status.planned and never writes to the balancer,
+	// not even on deletion.
+	// +optional
+	DryRun bool `json:"dryRun,omitempty"`
+}
+
+// SetName is the name of a backend set.
+//
+// +kubebuilder:validation:MaxLength=128
+// +kubebuilder:validation:XValidation:rule="self.matches('^([a-zA-Z0-9_-]+([.:][a-zA-Z0-9_-]+)*)?$')",message="must be the set's name as the balancer shows it: letters, digits, - and _, with single dots or colons between them"
+type SetName string
+
+// ServicePort is one port of a Service of type NodePort or LoadBalancer.
+type ServicePort struct {
+	// Name of the Service.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+	// Namespace of the Service.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace"`
+	// Port is the number or name of one of the Service's ports. Its node port is registered.
+	Port intstr.IntOrString `json:"port"`
+	// FilterByEndpoints registers only the nodes that run a ready endpoint of
+	// this port. Use it with externalTrafficPolicy: Local.
+	// +optional
+	FilterByEndpoints bool `json:"filterByEndpoints,omitempty"`
+	// Weight of these backends. The default is spec.weight.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	Weight int32 `json:"weight,omitempty"`
+	// BackendSetName is the set for these backends. The default is spec.backendSetName.
+	// +optional
+	BackendSetName SetName `json:"backendSetName,omitempty"`
+}
+
+// Drain says when a node leaves gently, and for how long.
+type Drain struct {
+	// Timeout is how long open connections get, from when the balancer shows the
+	// drain flag. It ends sooner if the balancer reports none. The default is 60s.
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 90s or 5m"
+	// +optional
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+	// Taints are keys of taints that drain a node, on top of those of
+	// cluster-autoscaler and Karpenter.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=317
+	// +kubebuilder:validation:XValidation:rule="self.all(t, !t.contains('=') && !t.contains(':'))",message="give each taint's key alone, with no =value or :effect"
+	// +listType=set
+	// +optional
+	Taints []string `json:"taints,omitempty"`
+	// OnCordon drains a cordoned node.
+	// +optional
+	OnCordon bool `json:"onCordon,omitempty"`
+	// OnNotReady drains a node that is NotReady, or has a gate that is pending again.
+	// +optional
+	OnNotReady bool `json:"onNotReady,omitempty"`
+}
+
+// ReadinessGate judges one value of the Node, or of pods on it. A value that is
+// missing, or in none of the lists, is pending.
+type ReadinessGate struct {
+	// Name is shown wherever the gate holds a node up.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+	// Pod reads the value from pods on the node, not from the Node. One ready pod is enough.
+	// +optional
+	Pod *PodSelector `json:"pod,omitempty"`
+	// JSONPath picks the value, as in kubectl: {.status.conditions[?(@.type=="Ready")].status}.
+	// It sees labels, annotations, and each condition's type, status and reason.
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[{][.](metadata[.](labels|annotations)|status[.]conditions).*[}]$')",message="must be in braces and start with .metadata.labels, .metadata.annotations or .status.conditions, such as {.metadata.labels.warm}"
+	JSONPath string `json:"jsonPath"`
+	// Ready values let the node join.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	Ready []string `json:"ready"`
+	// Pending values keep the node from joining, but leave it in if it has joined.
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	Pending []string `json:"pending,omitempty"`
+	// Failed values keep the node from joining, and drain it if it has joined.
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	Failed []string `json:"failed,omitempty"`
+	// StabilizeFor is how long a value must last before it moves the node in or out.
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 90s or 5m"
+	// +optional
+	StabilizeFor *metav1.Duration `json:"stabilizeFor,omitempty"`
+}
+
+// PodSelector names pods by namespace and labels.
+type PodSelector struct {
+	// Namespace of the pods.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace"`
+	// Selector of the pods.
+	Selector metav1.LabelSelector `json:"selector"`
+}
+
+// AddressType is a kind of node address.
+type AddressType string
+
+// The addresses that can be registered.
+const (
+	InternalIP AddressType = "InternalIP"
+	ExternalIP AddressType = "ExternalIP"
+)
+
+// Ownership says whether a set may hold backends that are not ours.
+type Ownership string
+
+// The kinds of ownership.
+const (
+	Shared    Ownership = "Shared"
+	Exclusive Ownership = "Exclusive"
+)
+
+// DeletionPolicy says what happens to backends in a set that is no longer named.
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	Retain     DeletionPolicy = "Retain"
+	Deregister DeletionPolicy = "Deregister"
+)

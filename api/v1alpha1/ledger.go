@@ -1,0 +1,275 @@
+package v1alpha1
+
+import (
+	"iter"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// MaxLedgerBackends keeps an LBRegistrar well within etcd's limit on an object's size.
+const MaxLedgerBackends = 2048
+
+// Ledger records what a registrar owns. It is written before the balancer is,
+// so whatever crashes, every backend that was added is listed here.
+type Ledger struct {
+	// Cluster is the UID of the namespace kube-system where the ledger was written.
+	Cluster types.UID `json:"cluster"`
+	// Balancers has a record for each balancer that the spec names, and for
+	// former ones that still hold our backends.
+	// +optional
+	Balancers []BalancerRecord `json:"balancers,omitempty"`
+}
+
+// BalancerRecord is a registrar's dealings with one balancer.
+type BalancerRecord struct {
+	// ID is the OCID, or the HAProxy address.
+	ID string `json:"id"`
+	// Generation of the spec that was last acted on.
+	// +optional
+	Generation int64 `json:"generation,omitempty"`
+	// ConfirmedGeneration is the last one that a read showed to be in effect.
+	// +optional
+	ConfirmedGeneration int64 `json:"confirmedGeneration,omitempty"`
+	// Sets holds our backends.
+	// +optional
+	Sets []SetRecord `json:"sets,omitempty"`
+	// Notices are what the last plan found wrong.
+	// +optional
+	Notices []Notice `json:"notices,omitempty"`
+	// Write is the write in flight.
+	// +optional
+	Write *Write `json:"write,omitempty"`
+	// LastWrite is the last one that succeeded.
+	// +optional
+	LastWrite *FinishedWrite `json:"lastWrite,omitempty"`
+	// Failure is the last error, until a sync succeeds.
+	// +optional
+	Failure *Failure `json:"failure,omitempty"`
+}
+
+// SetRecord is our part of one backend set.
+type SetRecord struct {
+	// Name of the set.
+	Name string `json:"name"`
+	// Backends that are ours, or about to be.
+	// +optional
+	Backends []BackendRecord `json:"backends,omitempty"`
+	// Wanted is how many backends the last plan called for.
+	// +optional
+	Wanted int32 `json:"wanted,omitempty"`
+	// Baseline is what an edit of the spec is measured against.
+	// +optional
+	Baseline Baseline `json:"baseline,omitzero"`
+	// NotOurs counts the backends that no registrar owns.
+	// +optional
+	NotOurs int32 `json:"notOurs,omitempty"`
+	// NotOursSample names the first few of them.
+	// +optional
+	NotOursSample []string `json:"notOursSample,omitempty"`
+	// Planned is what would change without dryRun.
+	// +optional
+	Planned []string `json:"planned,omitempty"`
+}
+
+// Baseline is a set's size under the last generation that took full effect.
+type Baseline struct {
+	// Generation of the spec.
+	Generation int64 `json:"generation"`
+	// Size is how many wanted backends were registered.
+	Size int32 `json:"size"`
+}
+
+// BackendRecord is one backend of ours.
+type BackendRecord struct {
+	// Address is the backend's IP address and port.
+	Address string `json:"address"`
+	// Name is the balancer's name for it, kept only if the balancer shows no address.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// Node is empty for a stranger that is leaving an Exclusive set.
+	// +optional
+	Node string `json:"node,omitempty"`
+	// NodeUID tells the node from a later one of the same name.
+	// +optional
+	NodeUID types.UID `json:"nodeUID,omitempty"`
+	// Registered means that the last read showed the backend.
+	// +optional
+	Registered bool `json:"registered,omitempty"`
+	// Health is the balancer's verdict: Healthy, Unhealthy, Unknown, or empty if it has no check.
+	// +optional
+	Health string `json:"health,omitempty"`
+	// Standby means that someone set the backend draining, offline or as a backup.
+	// +optional
+	Standby bool `json:"standby,omitempty"`
+	// Since is when the backend was last seen to join, start to leave, or come back.
+	// +optional
+	Since *metav1.MicroTime `json:"since,omitempty"`
+	// Leaving is why the backend is no longer wanted.
+	// +optional
+	Leaving Reason `json:"leaving,omitempty"`
+	// Cause is the id of the event that made it leave.
+	// +optional
+	Cause string `json:"cause,omitempty"`
+	// Held is the safeguard that keeps it in all the same.
+	// +optional
+	Held Reason `json:"held,omitempty"`
+	// OwnsDrain means that lbreg set the drain flag, and so may clear it.
+	// +optional
+	OwnsDrain bool `json:"ownsDrain,omitempty"`
+	// DrainStart is when a read first showed the drain flag on the leaving backend.
+	// +optional
+	DrainStart *metav1.MicroTime `json:"drainStart,omitempty"`
+	// Drained means that the drain is over, and the backend stays at an operator's request.
+	// +optional
+	Drained bool `json:"drained,omitempty"`
+	// Pending is what the write in flight does to the backend.
+	// +optional
+	Pending Action `json:"pending,omitempty"`
+	// DoubtUntil is how long a write with no known outcome might still land on it.
+	// +optional
+	DoubtUntil *metav1.MicroTime `json:"doubtUntil,omitempty"`
+	// Suspect means that it was one of several additions in a write that was refused.
+	// +optional
+	Suspect bool `json:"suspect,omitempty"`
+	// Refusal is set if the balancer refused a write that added only this backend.
+	// +optional
+	Refusal *Refusal `json:"refusal,omitempty"`
+}
+
+// Refusal is a balancer's answer to one backend.
+type Refusal struct {
+	// Message is the balancer's own.
+	Message string `json:"message"`
+	// At is when it last refused.
+	At metav1.MicroTime `json:"at"`
+}
+
+// Write is a write to one set whose outcome is not yet known.
+type Write struct {
+	// Set that it changes.
+	Set string `json:"set"`
+	// Summary of its changes.
+	Summary string `json:"summary"`
+	// Token is its retry token, and the id of its decision in the event log.
+	Token string `json:"token"`
+	// Started is when it was decided.
+	Started metav1.MicroTime `json:"started"`
+	// SendBy is when its worker gives up on sending it.
+	SendBy metav1.MicroTime `json:"sendBy"`
+	// WorkID is the balancer's work request, once it has accepted the write.
+	// +optional
+	WorkID string `json:"workID,omitempty"`
+	// RequestID is the balancer's id of the request.
+	// +optional
+	RequestID string `json:"requestID,omitempty"`
+}
+
+// FinishedWrite is a write that succeeded.
+type FinishedWrite struct {
+	// Set that it changed.
+	Set string `json:"set"`
+	// Summary of its changes.
+	Summary string `json:"summary"`
+	// At is when it was seen to be done.
+	At metav1.MicroTime `json:"at"`
+	// Took is how long the balancer worked on it.
+	// +optional
+	Took metav1.Duration `json:"took,omitzero"`
+	// RequestID is the balancer's id of the request.
+	// +optional
+	RequestID string `json:"requestID,omitempty"`
+}
+
+// Failure is an error that is being retried.
+type Failure struct {
+	// Reason is the cause, in one word.
+	Reason Reason `json:"reason"`
+	// Message is the cause and the fix.
+	Message string `json:"message"`
+	// Set is the one whose write failed, if a write did.
+	// +optional
+	Set string `json:"set,omitempty"`
+	// Attempts counts the failures in a row.
+	Attempts int32 `json:"attempts"`
+	// At is when the last one happened.
+	At metav1.MicroTime `json:"at"`
+	// NotBefore is when to try again. An edit of the spec or a request to sync overrides it.
+	NotBefore metav1.MicroTime `json:"notBefore"`
+	// SyncRequest is the value that the sync annotation had.
+	// +optional
+	SyncRequest string `json:"syncRequest,omitempty"`
+}
+
+// Notice is something that a person should know.
+type Notice struct {
+	// Severity is Warning, Error (Ready turns False) or Stalled (a person is needed too).
+	Severity Severity `json:"severity"`
+	// Reason is the cause, in one word.
+	Reason Reason `json:"reason"`
+	// Message is the cause and the fix.
+	Message string `json:"message"`
+}
+
+// Severity says which conditions a Notice moves.
+type Severity string
+
+// The severities, mildest first.
+const (
+	SeverityWarning Severity = "Warning"
+	SeverityError   Severity = "Error"
+	SeverityStalled Severity = "Stalled"
+)
+
+// Action is what a write does to one backend.
+type Action string
+
+// The actions.
+const (
+	ActionAdd     Action = "Add"
+	ActionUpdate  Action = "Update"
+	ActionDrain   Action = "Drain"
+	ActionUndrain Action = "Undrain"
+	ActionRemove  Action = "Remove"
+)
+
+// Balancer returns a copy of the record of one balancer, which is blank if there is none.
+func (l *Ledger) Balancer(id string) BalancerRecord {
+	if l != nil {
+		for _, b := range l.Balancers {
+			if b.ID == id {
+				return *b.DeepCopy()
+			}
+		}
+	}
+	return BalancerRecord{ID: id}
+}
+
+// Backends yields every backend in the ledger, with the name of its set.
+func (l *Ledger) Backends() iter.Seq2[string, *BackendRecord] {
+	return func(yield func(string, *BackendRecord) bool) {
+		if l == nil {
+			return
+		}
+		for i := range l.Balancers {
+			for set, backend := range l.Balancers[i].Backends() {
+				if !yield(set, backend) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Backends yields every backend at the balancer, with the name of its set.
+func (b *BalancerRecord) Backends() iter.Seq2[string, *BackendRecord] {
+	return func(yield func(string, *BackendRecord) bool) {
+		for _, set := range b.Sets {
+			for i := range set.Backends {
+				if !yield(set.Name, &set.Backends[i]) {
+					return
+				}
+			}
+		}
+	}
+}

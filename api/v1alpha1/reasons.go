@@ -1,0 +1,91 @@
+package v1alpha1
+
+// Reason is a stable word for why something is so. It appears in conditions,
+// the ledger, plans and the event log. Expect later releases to add more.
+type Reason string
+
+// Why a backend is added or updated.
+const (
+	ReasonNodeJoined      Reason = "NodeJoined"
+	ReasonDrift           Reason = "Drift"
+	ReasonWeightChanged   Reason = "WeightChanged"
+	ReasonInstanceChanged Reason = "InstanceChanged"
+	ReasonDrainCancelled  Reason = "DrainCancelled"
+)
+
+// Why a backend leaves at once.
+const (
+	ReasonNodeGone       Reason = "NodeGone"
+	ReasonAddressChanged Reason = "AddressChanged"
+)
+
+// Why a backend drains, then leaves.
+const (
+	ReasonNodeDeleting     Reason = "NodeDeleting"
+	ReasonExcluded         Reason = "Excluded"
+	ReasonTainted          Reason = "Tainted"
+	ReasonCordoned         Reason = "Cordoned"
+	ReasonDrainRequested   Reason = "DrainRequested"
+	ReasonNotSelected      Reason = "NotSelected"
+	ReasonNoEndpoint       Reason = "NoEndpoint"
+	ReasonNodeNotReady     Reason = "NodeNotReady"
+	ReasonGateFailed       Reason = "GateFailed"
+	ReasonReplaced         Reason = "Replaced"
+	ReasonOverCapacity     Reason = "OverCapacity"
+	ReasonStranger         Reason = "Stranger"
+	ReasonSetRetired       Reason = "SetRetired"
+	ReasonRegistrarDeleted Reason = "RegistrarDeleted"
+)
+
+// Why a node has not joined.
+const (
+	ReasonNoAddress   Reason = "NoAddress"
+	ReasonGatePending Reason = "GatePending"
+	ReasonGateUnknown Reason = "GateUnknown"
+	ReasonStabilizing Reason = "Stabilizing"
+	ReasonRefused     Reason = "Refused"
+	ReasonUnhealthy   Reason = "Unhealthy"
+	ReasonStandby     Reason = "Standby"
+)
+
+// Why a backend that should leave is held.
+const (
+	ReasonBelowMinBackends    Reason = "BelowMinBackends"
+	ReasonShrinkHeld          Reason = "ShrinkHeld"
+	ReasonAwaitingReplacement Reason = "AwaitingReplacement"
+	ReasonHealthUnknown       Reason = "HealthUnknown"
+	ReasonHandingOver         Reason = "HandingOver"
+)
+
+// What is wrong with a registrar, or worth a warning.
+const (
+	ReasonInvalidSpec          Reason = "InvalidSpec"
+	ReasonConflict             Reason = "Conflict"
+	ReasonForeignLedger        Reason = "ForeignLedger"
+	ReasonClusterUnknown       Reason = "ClusterUnknown"
+	ReasonServiceUnavailable   Reason = "ServiceUnavailable"
+	ReasonSetNotFound          Reason = "SetNotFound"
+	ReasonCredentialsInvalid   Reason = "CredentialsInvalid"
+	ReasonBalancerNotFound     Reason = "BalancerNotFound"
+	ReasonBalancerUnavailable  Reason = "BalancerUnavailable"
+	ReasonBalancerBusy         Reason = "BalancerBusy"
+	ReasonThrottled            Reason = "Throttled"
+	ReasonWriteFailed          Reason = "WriteFailed"
+	ReasonNoNodes              Reason = "NoNodes"
+	ReasonKeptNotReady         Reason = "KeptNotReady"
+	ReasonHealthCheckPinned    Reason = "HealthCheckPinned"
+	ReasonFingerprintMismatch  Reason = "FingerprintMismatch"
+	ReasonFormerBalancerFailed Reason = "FormerBalancerFailed"
+)
+
+// How things stand when nothing is wrong.
+const (
+	ReasonSynced      Reason = "Synced"
+	ReasonProgressing Reason = "Progressing"
+	ReasonDraining    Reason = "Draining"
+	ReasonDrained     Reason = "Drained"
+	ReasonClean       Reason = "Clean"
+	ReasonServing     Reason = "Serving"
+	ReasonSuspended   Reason = "Suspended"
+	ReasonDryRun      Reason = "DryRun"
+)

@@ -1,0 +1,1204 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: lbregistrars.nodes.peppy-ratio.dev
+spec:
+  group: nodes.peppy-ratio.dev
+  names:
+    categories:
+    - lbreg
+    kind: LBRegistrar
+    listKind: LBRegistrarList
+    plural: lbregistrars
+    shortNames:
+    - lbr
+    singular: lbregistrar
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.backends.registered
+      name: Backends
+      type: integer
+    - jsonPath: .status.backends.healthy
+      name: Healthy
+      type: integer
+    - jsonPath: .status.backends.draining
+      name: Draining
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Synced")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Synced")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          LBRegistrar keeps backend sets of a load balancer that already exists in step
+          with the cluster's nodes. Preview one with "lbreg plan -f FILE".
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec names the balancer, the ports and the nodes.
+            properties:
+              addressType:
+                description: AddressType says which of a node's addresses to register.
+                  The default is InternalIP.
+                enum:
+                - InternalIP
+                - ExternalIP
+                type: string
+              apiKey:
+                description: APIKey signs OCI requests as a user.
+                properties:
+                  fingerprint:
+                    description: |-
+                      Fingerprint is only compared with the key's own, which is the one used, so
+                      rotating the key is one update of the Secret.
+                    maxLength: 255
+                    type: string
+                  passphrase:
+                    description: Passphrase of an encrypted key.
+                    properties:
+                      namespace:
+                        description: Namespace of the Secret. The default is lbreg's
+                          own.
+                        maxLength: 63
+                        type: string
+                      secretKeyRef:
+                        description: SecretKeyRef names the Secret and the key in
+                          it.
+                        properties:
+                          key:
+                            description: Key in the Secret's data.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: Name of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          optional:
+                            description: Optional lets a passphrase be absent. A private
+                              key is always needed.
+                            type: boolean
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretKeyRef
+                    type: object
+                  privateKey:
+                    description: PrivateKey is the RSA key, in PEM.
+                    properties:
+                      namespace:
+                        description: Namespace of the Secret. The default is lbreg's
+                          own.
+                        maxLength: 63
+                        type: string
+                      secretKeyRef:
+                        description: SecretKeyRef names the Secret and the key in
+                          it.
+                        properties:
+                          key:
+                            description: Key in the Secret's data.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: Name of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          optional:
+                            description: Optional lets a passphrase be absent. A private
+                              key is always needed.
+                            type: boolean
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretKeyRef
+                    type: object
+                  region:
+                    description: Region of the balancer.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a region identifier such as eu-frankfurt-1:
+                        lower-case letters, digits and -, with no dot'
+                      rule: self.matches('^[a-z0-9-]+$')
+                  tenancy:
+                    description: Tenancy is the tenancy's OCID.
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an OCID that starts with ocid1.tenancy.
+                      rule: self.matches('^ocid1[.]tenancy([.][a-z0-9-]*){2,3}[.][a-zA-Z0-9_-]+$')
+                  user:
+                    description: User is the user's OCID.
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an OCID that starts with ocid1.user.
+                      rule: self.matches('^ocid1[.]user([.][a-z0-9-]*){2,3}[.][a-zA-Z0-9_-]+$')
+                required:
+                - privateKey
+                - region
+                - tenancy
+                - user
+                type: object
+              backendSetName:
+                description: |-
+                  BackendSetName is the set to fill (for HAProxy, the backend), and the
+                  default for every entry of services.
+                maxLength: 128
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be the set''s name as the balancer shows it: letters,
+                    digits, - and _, with single dots or colons between them'
+                  rule: self.matches('^([a-zA-Z0-9_-]+([.:][a-zA-Z0-9_-]+)*)?$')
+              deletionPolicy:
+                description: |-
+                  DeletionPolicy says what happens to our backends when the registrar is
+                  deleted or names another set. Retain (the default) leaves them; Deregister
+                  drains and removes them.
+                enum:
+                - Retain
+                - Deregister
+                type: string
+              drain:
+                description: Drain says when a node leaves gently, and for how long.
+                properties:
+                  onCordon:
+                    description: OnCordon drains a cordoned node.
+                    type: boolean
+                  onNotReady:
+                    description: OnNotReady drains a node that is NotReady, or has
+                      a gate that is pending again.
+                    type: boolean
+                  taints:
+                    description: |-
+                      Taints are keys of taints that drain a node, on top of those of
+                      cluster-autoscaler and Karpenter.
+                    items:
+                      maxLength: 317
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
+                    x-kubernetes-validations:
+                    - message: give each taint's key alone, with no =value or :effect
+                      rule: self.all(t, !t.contains('=') && !t.contains(':'))
+                  timeout:
+                    description: |-
+                      Timeout is how long open connections get, from when the balancer shows the
+                      drain flag. It ends sooner if the balancer reports none. The default is 60s.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with a unit, such as 90s or 5m
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')
+                type: object
+              dryRun:
+                description: |-
+                  DryRun reports the plan in status.planned and never writes to the balancer,
+                  not even on deletion.
+                type: boolean
+              haproxy:
+                description: HAProxy registers the nodes with HAProxy in place of
+                  OCI.
+                properties:
+                  checkInterval:
+                    description: CheckInterval of the health checks on servers added
+                      from now on. The default is HAProxy's.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with a unit, such as 500ms or 2s
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')
+                  instances:
+                    description: Instances each get the same servers, and each has
+                      its own status.
+                    items:
+                      description: HAProxyInstance is one HAProxy process.
+                      properties:
+                        address:
+                          description: 'Address of a socket at level admin: unix:///path
+                            or host:port.'
+                          maxLength: 270
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be unix:///path/to/socket or host:port
+                            rule: self.matches('^(unix:///[a-zA-Z0-9_./-]+|([a-zA-Z0-9.-]+|[[][0-9a-fA-F:.]+[]]):[0-9]{1,5})$')
+                              && !self.contains('..')
+                        name:
+                          description: Name is shown in status.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - address
+                      - name
+                      type: object
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  sendProxy:
+                    description: |-
+                      SendProxy is the version of the PROXY protocol for servers added from now on.
+                      HAProxy does not apply default-server to them.
+                    enum:
+                    - v1
+                    - v2
+                    type: string
+                  tls:
+                    description: TLS is the mutual TLS that TCP addresses need.
+                    properties:
+                      namespace:
+                        description: Namespace of the Secret. The default is lbreg's
+                          own.
+                        maxLength: 63
+                        type: string
+                      secretName:
+                        description: SecretName names a Secret with the keys ca.crt,
+                          tls.crt and tls.key.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      serverName:
+                        description: ServerName is the name in the server's certificate.
+                          The default is the address's host.
+                        maxLength: 253
+                        type: string
+                    required:
+                    - secretName
+                    type: object
+                required:
+                - instances
+                type: object
+                x-kubernetes-validations:
+                - message: 'the Runtime API has no authentication of its own: set
+                    tls for TCP addresses, or use unix:// sockets'
+                  rule: has(self.tls) || self.instances.all(i, i.address.startsWith('unix://'))
+                - message: 'two instances have the same address: remove one'
+                  rule: self.instances.all(a, self.instances.exists_one(b, a.address
+                    == b.address))
+              ignoreExcludeLabel:
+                description: |-
+                  IgnoreExcludeLabel keeps nodes that carry the label
+                  node.kubernetes.io/exclude-from-external-load-balancers, as control planes do.
+                type: boolean
+              ipFamily:
+                description: IPFamily of the addresses. The default is the set's own,
+                  or IPv4 where it takes both.
+                enum:
+                - IPv4
+                - IPv6
+                type: string
+              loadBalancerId:
+                description: LoadBalancerID is the OCID of an OCI Load Balancer or
+                  Network Load Balancer.
+                maxLength: 255
+                type: string
+                x-kubernetes-validations:
+                - message: must be an OCID that starts with ocid1.loadbalancer. or
+                    ocid1.networkloadbalancer.; copy it from the balancer's details
+                    page
+                  rule: self.matches('^ocid1[.](network)?loadbalancer([.][a-z0-9-]*){2,3}[.][a-zA-Z0-9_-]+$')
+              maxBackends:
+                description: |-
+                  MaxBackends is the ceiling of each set. Past it, a stable subset spread over
+                  zones is registered. The default is the balancer's limit.
+                format: int32
+                minimum: 1
+                type: integer
+              minBackends:
+                description: |-
+                  MinBackends is the floor of each set: nothing drains until this many wanted
+                  backends are healthy. A deleted node leaves regardless. The default is 1.
+                  Setting it also confirms an edit that shrinks a set by more than half.
+                format: int32
+                minimum: 0
+                type: integer
+              nodePort:
+                description: NodePort is another name for port.
+                format: int32
+                maximum: 65535
+                minimum: 0
+                type: integer
+              nodeSelector:
+                description: NodeSelector chooses the nodes. The default is all of
+                  them.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: each expression needs the operator In or NotIn with values,
+                    or Exists or DoesNotExist with none
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator in [''In'', ''NotIn''] ? has(e.values) && size(e.values)
+                    > 0 : e.operator in [''Exists'', ''DoesNotExist''] && (!has(e.values)
+                    || size(e.values) == 0))'
+              oci:
+                description: OCI chooses an identity that needs no key.
+                properties:
+                  auth:
+                    description: |-
+                      Auth is APIKey (the default), InstancePrincipal for the identity of the
+                      instance that lbreg runs on, or WorkloadIdentity for its ServiceAccount in OKE.
+                    enum:
+                    - APIKey
+                    - InstancePrincipal
+                    - WorkloadIdentity
+                    type: string
+                  region:
+                    description: Region of the balancer. The default is apiKey.region,
+                      or the identity's own.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a region identifier such as eu-frankfurt-1:
+                        lower-case letters, digits and -, with no dot'
+                      rule: self.matches('^[a-z0-9-]+$')
+                type: object
+              ownership:
+                description: |-
+                  Ownership is Shared (the default) to touch only our own backends, adopting
+                  those that equal a wanted one, or Exclusive to remove all others too.
+                enum:
+                - Shared
+                - Exclusive
+                type: string
+              port:
+                description: Port is a fixed port on every node. It overrides nodePort.
+                format: int32
+                maximum: 65535
+                minimum: 0
+                type: integer
+              readinessGates:
+                description: |-
+                  ReadinessGates must all be ready, as must the Node, before it joins. They
+                  are checked in order.
+                items:
+                  description: |-
+                    ReadinessGate judges one value of the Node, or of pods on it. A value that is
+                    missing, or in none of the lists, is pending.
+                  properties:
+                    failed:
+                      description: Failed values keep the node from joining, and drain
+                        it if it has joined.
+                      items:
+                        type: string
+                      maxItems: 16
+                      type: array
+                    jsonPath:
+                      description: |-
+                        JSONPath picks the value, as in kubectl: {.status.conditions[?(@.type=="Ready")].status}.
+                        It sees labels, annotations, and each condition's type, status and reason.
+                      maxLength: 256
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be in braces and start with .metadata.labels,
+                          .metadata.annotations or .status.conditions, such as {.metadata.labels.warm}
+                        rule: self.matches('^[{][.](metadata[.](labels|annotations)|status[.]conditions).*[}]$')
+                    name:
+                      description: Name is shown wherever the gate holds a node up.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    pending:
+                      description: Pending values keep the node from joining, but
+                        leave it in if it has joined.
+                      items:
+                        type: string
+                      maxItems: 16
+                      type: array
+                    pod:
+                      description: Pod reads the value from pods on the node, not
+                        from the Node. One ready pod is enough.
+                      properties:
+                        namespace:
+                          description: Namespace of the pods.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        selector:
+                          description: Selector of the pods.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - namespace
+                      - selector
+                      type: object
+                    ready:
+                      description: Ready values let the node join.
+                      items:
+                        type: string
+                      maxItems: 16
+                      minItems: 1
+                      type: array
+                    stabilizeFor:
+                      description: StabilizeFor is how long a value must last before
+                        it moves the node in or out.
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration with a unit, such as 90s or 5m
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')
+                  required:
+                  - jsonPath
+                  - name
+                  - ready
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              service:
+                description: |-
+                  Service is one Service whose node port becomes the backends' port. Its own
+                  weight and backendSetName are ignored. It overrides port and nodePort.
+                properties:
+                  backendSetName:
+                    description: BackendSetName is the set for these backends. The
+                      default is spec.backendSetName.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be the set''s name as the balancer shows it:
+                        letters, digits, - and _, with single dots or colons between
+                        them'
+                      rule: self.matches('^([a-zA-Z0-9_-]+([.:][a-zA-Z0-9_-]+)*)?$')
+                  filterByEndpoints:
+                    description: |-
+                      FilterByEndpoints registers only the nodes that run a ready endpoint of
+                      this port. Use it with externalTrafficPolicy: Local.
+                    type: boolean
+                  name:
+                    description: Name of the Service.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: Namespace of the Service.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  port:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Port is the number or name of one of the Service's
+                      ports. Its node port is registered.
+                    x-kubernetes-int-or-string: true
+                  weight:
+                    description: Weight of these backends. The default is spec.weight.
+                    format: int32
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                required:
+                - name
+                - namespace
+                - port
+                type: object
+              services:
+                description: Services whose node ports become backends. It overrides
+                  service, port and nodePort.
+                items:
+                  description: ServicePort is one port of a Service of type NodePort
+                    or LoadBalancer.
+                  properties:
+                    backendSetName:
+                      description: BackendSetName is the set for these backends. The
+                        default is spec.backendSetName.
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be the set''s name as the balancer shows it:
+                          letters, digits, - and _, with single dots or colons between
+                          them'
+                        rule: self.matches('^([a-zA-Z0-9_-]+([.:][a-zA-Z0-9_-]+)*)?$')
+                    filterByEndpoints:
+                      description: |-
+                        FilterByEndpoints registers only the nodes that run a ready endpoint of
+                        this port. Use it with externalTrafficPolicy: Local.
+                      type: boolean
+                    name:
+                      description: Name of the Service.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Namespace of the Service.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    port:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: Port is the number or name of one of the Service's
+                        ports. Its node port is registered.
+                      x-kubernetes-int-or-string: true
+                    weight:
+                      description: Weight of these backends. The default is spec.weight.
+                      format: int32
+                      maximum: 100
+                      minimum: 1
+                      type: integer
+                  required:
+                  - name
+                  - namespace
+                  - port
+                  type: object
+                maxItems: 50
+                type: array
+              skipPhases:
+                description: |-
+                  SkipPhases counts phases as passed. With Ready, a node joins whatever its
+                  condition and gates say. With Healthy, a backend is good once it is present.
+                items:
+                  description: Phase is a stage on a node's way into or out of a balancer.
+                  maxLength: 32
+                  type: string
+                maxItems: 2
+                type: array
+                x-kubernetes-list-type: set
+                x-kubernetes-validations:
+                - message: only Ready and Healthy can be skipped
+                  rule: self.all(p, p in ['Ready', 'Healthy'])
+              stalledAfter:
+                description: |-
+                  StalledAfter is how long a joining node may stay in one phase before its
+                  NodeClean shows it as stalled. The default is 10m.
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration with a unit, such as 90s or 5m
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')
+              suspend:
+                description: Suspend stops all reads of and writes to the balancer.
+                type: boolean
+              weight:
+                default: 1
+                description: Weight of each backend, and the default for every entry
+                  of services.
+                format: int32
+                maximum: 100
+                minimum: 1
+                type: integer
+            type: object
+            x-kubernetes-validations:
+            - message: 'name exactly one provider: set loadBalancerId for OCI, or
+                haproxy'
+              rule: has(self.loadBalancerId) != has(self.haproxy)
+            - message: 'the provider cannot change: create a second registrar, then
+                delete this one'
+              rule: has(self.loadBalancerId) == has(oldSelf.loadBalancerId)
+            - message: 'choose one identity: set apiKey, or set oci.auth to InstancePrincipal
+                or WorkloadIdentity'
+              rule: '!has(self.loadBalancerId) || has(self.apiKey) != (has(self.oci)
+                && has(self.oci.auth) && self.oci.auth != ''APIKey'')'
+            - message: 'apiKey and oci are for OCI only: remove them, or set loadBalancerId'
+              rule: has(self.loadBalancerId) || !(has(self.apiKey) || has(self.oci))
+            - message: 'the backends need a port: set services, service or port'
+              rule: (has(self.services) && size(self.services) > 0) || has(self.service)
+                || (has(self.port) && self.port > 0) || (has(self.nodePort) && self.nodePort
+                > 0)
+            - message: 'the backends need a set: set backendSetName, here or on every
+                entry of services'
+              rule: (has(self.backendSetName) && size(self.backendSetName) > 0) ||
+                (has(self.services) && size(self.services) > 0 && self.services.all(s,
+                has(s.backendSetName) && size(s.backendSetName) > 0))
+            - message: 'minBackends is above maxBackends: lower the one or raise the
+                other'
+              rule: '!has(self.minBackends) || !has(self.maxBackends) || self.minBackends
+                <= self.maxBackends'
+          status:
+            default:
+              observedGeneration: -1
+            description: Status is what was last confirmed at the balancer.
+            properties:
+              backends:
+                description: Backends counts the backends of all sets.
+                properties:
+                  draining:
+                    description: Draining is how many of those are draining.
+                    format: int32
+                    type: integer
+                  healthy:
+                    description: Healthy is how many of those take traffic and pass
+                      the balancer's check.
+                    format: int32
+                    type: integer
+                  held:
+                    description: Held is how many of those should leave, and wait
+                      for a safeguard.
+                    format: int32
+                    type: integer
+                  notOurs:
+                    description: NotOurs is how many backends in the same sets no
+                      registrar owns.
+                    format: int32
+                    type: integer
+                  registered:
+                    description: Registered is how many of ours the balancer holds,
+                      draining ones included.
+                    format: int32
+                    type: integer
+                  wanted:
+                    description: Wanted is how many the spec and the cluster call
+                      for.
+                    format: int32
+                    type: integer
+                required:
+                - draining
+                - healthy
+                - held
+                - notOurs
+                - registered
+                - wanted
+                type: object
+              balancers:
+                description: Balancers has the state of each balancer, or HAProxy
+                  instance.
+                items:
+                  description: BalancerStatus is the state of one balancer.
+                  properties:
+                    lastChange:
+                      description: LastChange is when a write to it was last confirmed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Message is the cause, and the fix if one is needed.
+                      type: string
+                    name:
+                      description: Name is the balancer's OCID, or the HAProxy instance's
+                        name.
+                      type: string
+                    reason:
+                      description: Reason is the cause, in one word.
+                      type: string
+                    synced:
+                      description: Synced says whether its sets equal the plan.
+                      type: boolean
+                  required:
+                  - name
+                  - reason
+                  - synced
+                  type: object
+                type: array
+              conditions:
+                description: Conditions are Ready, Synced, and while they apply Reconciling,
+                  Stalled and Degraded.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              ledger:
+                description: Ledger is lbreg's record of what it owns. Do not edit
+                  it; "lbreg release" clears it.
+                properties:
+                  balancers:
+                    description: |-
+                      Balancers has a record for each balancer that the spec names, and for
+                      former ones that still hold our backends.
+                    items:
+                      description: BalancerRecord is a registrar's dealings with one
+                        balancer.
+                      properties:
+                        confirmedGeneration:
+                          description: ConfirmedGeneration is the last one that a
+                            read showed to be in effect.
+                          format: int64
+                          type: integer
+                        failure:
+                          description: Failure is the last error, until a sync succeeds.
+                          properties:
+                            at:
+                              description: At is when the last one happened.
+                              format: date-time
+                              type: string
+                            attempts:
+                              description: Attempts counts the failures in a row.
+                              format: int32
+                              type: integer
+                            message:
+                              description: Message is the cause and the fix.
+                              type: string
+                            notBefore:
+                              description: NotBefore is when to try again. An edit
+                                of the spec or a request to sync overrides it.
+                              format: date-time
+                              type: string
+                            reason:
+                              description: Reason is the cause, in one word.
+                              type: string
+                            set:
+                              description: Set is the one whose write failed, if a
+                                write did.
+                              type: string
+                            syncRequest:
+                              description: SyncRequest is the value that the sync
+                                annotation had.
+                              type: string
+                          required:
+                          - at
+                          - attempts
+                          - message
+                          - notBefore
+                          - reason
+                          type: object
+                        generation:
+                          description: Generation of the spec that was last acted
+                            on.
+                          format: int64
+                          type: integer
+                        id:
+                          description: ID is the OCID, or the HAProxy address.
+                          type: string
+                        lastWrite:
+                          description: LastWrite is the last one that succeeded.
+                          properties:
+                            at:
+                              description: At is when it was seen to be done.
+                              format: date-time
+                              type: string
+                            requestID:
+                              description: RequestID is the balancer's id of the request.
+                              type: string
+                            set:
+                              description: Set that it changed.
+                              type: string
+                            summary:
+                              description: Summary of its changes.
+                              type: string
+                            took:
+                              description: Took is how long the balancer worked on
+                                it.
+                              type: string
+                          required:
+                          - at
+                          - set
+                          - summary
+                          type: object
+                        notices:
+                          description: Notices are what the last plan found wrong.
+                          items:
+                            description: Notice is something that a person should
+                              know.
+                            properties:
+                              message:
+                                description: Message is the cause and the fix.
+                                type: string
+                              reason:
+                                description: Reason is the cause, in one word.
+                                type: string
+                              severity:
+                                description: Severity is Warning, Error (Ready turns
+                                  False) or Stalled (a person is needed too).
+                                type: string
+                            required:
+                            - message
+                            - reason
+                            - severity
+                            type: object
+                          type: array
+                        sets:
+                          description: Sets holds our backends.
+                          items:
+                            description: SetRecord is our part of one backend set.
+                            properties:
+                              backends:
+                                description: Backends that are ours, or about to be.
+                                items:
+                                  description: BackendRecord is one backend of ours.
+                                  properties:
+                                    address:
+                                      description: Address is the backend's IP address
+                                        and port.
+                                      type: string
+                                    cause:
+                                      description: Cause is the id of the event that
+                                        made it leave.
+                                      type: string
+                                    doubtUntil:
+                                      description: DoubtUntil is how long a write
+                                        with no known outcome might still land on
+                                        it.
+                                      format: date-time
+                                      type: string
+                                    drainStart:
+                                      description: DrainStart is when a read first
+                                        showed the drain flag on the leaving backend.
+                                      format: date-time
+                                      type: string
+                                    drained:
+                                      description: Drained means that the drain is
+                                        over, and the backend stays at an operator's
+                                        request.
+                                      type: boolean
+                                    health:
+                                      description: 'Health is the balancer''s verdict:
+                                        Healthy, Unhealthy, Unknown, or empty if it
+                                        has no check.'
+                                      type: string
+                                    held:
+                                      description: Held is the safeguard that keeps
+                                        it in all the same.
+                                      type: string
+                                    leaving:
+                                      description: Leaving is why the backend is no
+                                        longer wanted.
+                                      type: string
+                                    name:
+                                      description: Name is the balancer's name for
+                                        it, kept only if the balancer shows no address.
+                                      type: string
+                                    node:
+                                      description: Node is empty for a stranger that
+                                        is leaving an Exclusive set.
+                                      type: string
+                                    nodeUID:
+                                      description: NodeUID tells the node from a later
+                                        one of the same name.
+                                      type: string
+                                    ownsDrain:
+                                      description: OwnsDrain means that lbreg set
+                                        the drain flag, and so may clear it.
+                                      type: boolean
+                                    pending:
+                                      description: Pending is what the write in flight
+                                        does to the backend.
+                                      type: string
+                                    refusal:
+                                      description: Refusal is set if the balancer
+                                        refused a write that added only this backend.
+                                      properties:
+                                        at:
+                                          description: At is when it last refused.
+                                          format: date-time
+                                          type: string
+                                        message:
+                                          description: Message is the balancer's own.
+                                          type: string
+                                      required:
+                                      - at
+                                      - message
+                                      type: object
+                                    registered:
+                                      description: Registered means that the last
+                                        read showed the backend.
+                                      type: boolean
+                                    since:
+                                      description: Since is when the backend was last
+                                        seen to join, start to leave, or come back.
+                                      format: date-time
+                                      type: string
+                                    standby:
+                                      description: Standby means that someone set
+                                        the backend draining, offline or as a backup.
+                                      type: boolean
+                                    suspect:
+                                      description: Suspect means that it was one of
+                                        several additions in a write that was refused.
+                                      type: boolean
+                                  required:
+                                  - address
+                                  type: object
+                                type: array
+                              baseline:
+                                description: Baseline is what an edit of the spec
+                                  is measured against.
+                                properties:
+                                  generation:
+                                    description: Generation of the spec.
+                                    format: int64
+                                    type: integer
+                                  size:
+                                    description: Size is how many wanted backends
+                                      were registered.
+                                    format: int32
+                                    type: integer
+                                required:
+                                - generation
+                                - size
+                                type: object
+                              name:
+                                description: Name of the set.
+                                type: string
+                              notOurs:
+                                description: NotOurs counts the backends that no registrar
+                                  owns.
+                                format: int32
+                                type: integer
+                              notOursSample:
+                                description: NotOursSample names the first few of
+                                  them.
+                                items:
+                                  type: string
+                                type: array
+                              planned:
+                                description: Planned is what would change without
+                                  dryRun.
+                                items:
+                                  type: string
+                                type: array
+                              wanted:
+                                description: Wanted is how many backends the last
+                                  plan called for.
+                                format: int32
+                                type: integer
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        write:
+                          description: Write is the write in flight.
+                          properties:
+                            requestID:
+                              description: RequestID is the balancer's id of the request.
+                              type: string
+                            sendBy:
+                              description: SendBy is when its worker gives up on sending
+                                it.
+                              format: date-time
+                              type: string
+                            set:
+                              description: Set that it changes.
+                              type: string
+                            started:
+                              description: Started is when it was decided.
+                              format: date-time
+                              type: string
+                            summary:
+                              description: Summary of its changes.
+                              type: string
+                            token:
+                              description: Token is its retry token, and the id of
+                                its decision in the event log.
+                              type: string
+                            workID:
+                              description: WorkID is the balancer's work request,
+                                once it has accepted the write.
+                              type: string
+                          required:
+                          - sendBy
+                          - set
+                          - started
+                          - summary
+                          - token
+                          type: object
+                      required:
+                      - id
+                      type: object
+                    type: array
+                  cluster:
+                    description: Cluster is the UID of the namespace kube-system where
+                      the ledger was written.
+                    type: string
+                required:
+                - cluster
+                type: object
+              notOurs:
+                description: NotOurs lists backends that no registrar owns, up to
+                  20 a set.
+                items:
+                  type: string
+                type: array
+              observedGeneration:
+                description: ObservedGeneration is the generation that the conditions
+                  describe.
+                format: int64
+                type: integer
+              phase:
+                description: |-
+                  Phase is PENDING while something is wrong, REGISTERING while a new
+                  generation is being applied, and READY once it is confirmed.
+                type: string
+              planned:
+                description: Planned lists what would change without dryRun, up to
+                  100 lines a set.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

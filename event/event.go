@@ -1,0 +1,85 @@
+// Package event defines the CloudEvents that lbreg publishes, and what a
+// function that handles them looks like.
+package event
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	cloudevents "github.com/cloudevents/sdk-go/v2/event"
+	"github.com/google/uuid"
+)
+
+// Event is a CloudEvent. On the wire it is always structured JSON.
+type Event = cloudevents.Event
+
+// Types of event in the log, each with the type of its data.
+const (
+	NodeAdded        = "dev.lbreg.node.added"        // NodeChange
+	NodeChanged      = "dev.lbreg.node.changed"      // NodeChange
+	NodeDeleted      = "dev.lbreg.node.deleted"      // NodeChange
+	NodeCleanChanged = "dev.lbreg.nodeclean.changed" // NodeChange: an operator's request
+	EndpointsChanged = "dev.lbreg.endpoints.changed" // NodeChange
+	ServiceChanged   = "dev.lbreg.service.changed"   // ServiceChange
+	RegistrarAdded   = "dev.lbreg.registrar.added"   // RegistrarChange
+	RegistrarChanged = "dev.lbreg.registrar.changed" // RegistrarChange
+	RegistrarDeleted = "dev.lbreg.registrar.deleted" // RegistrarChange
+	WriteDecided     = "dev.lbreg.write.decided"     // Decision
+	WriteConfirmed   = "dev.lbreg.write.confirmed"   // Outcome
+	WriteFailed      = "dev.lbreg.write.failed"      // Outcome
+	LogGap           = "dev.lbreg.log.gap"           // Gap
+)
+
+// Types of wake-up. A wake-up tells a function where to look. It replaces an
+// earlier one for the same place, and is not logged.
+const (
+	WakeBalancer  = "dev.lbreg.wake.balancer"  // BalancerWake
+	WakeRegistrar = "dev.lbreg.wake.registrar" // the subject is all
+	WakeNode      = "dev.lbreg.wake.node"      // NodeWake
+)
+
+// Parked is the type of a dead letter. Its data is a [DeadLetter].
+const Parked = "dev.lbreg.deadletter.parked"
+
+// New returns an event about subject, from the named component.
+func New[T Data](component, eventType, subject string, at time.Time, data T) Event {
+	e := cloudevents.New()
+	e.SetID(NewID())
+	e.SetSource("/lbreg/" + component)
+	e.SetType(eventType)
+	e.SetSubject(subject)
+	e.SetTime(at)
+	_ = e.SetData(cloudevents.ApplicationJSON, data) // every Data marshals
+	return e
+}
+
+// NewID returns a fresh event id. It is a version 7 UUID, so it tells its own time.
+func NewID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// Data is what an event can carry.
+type Data interface {
+	NodeChange | ServiceChange | RegistrarChange | Decision | Outcome | Gap |
+		BalancerWake | NodeWake | DeadLetter | struct{}
+}
+
+// DataOf decodes an event's data. Its error is an [ErrMalformed].
+func DataOf[T Data](e Event) (T, error) {
+	var data T
+	if err := json.Unmarshal(e.Data(), &data); err != nil {
+		return data, fmt.Errorf("%w: data of %s: %w", ErrMalformed, e.Type(), err)
+	}
+	return data, nil
+}
+
+// Decode reads and validates one event in structured JSON. Its error is an [ErrMalformed].
+func Decode(raw []byte) (Event, error) {
+	var e Event
+	if err := json.Unmarshal(raw, &e); err != nil {
+		return Event{}, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	if err := e.Validate(); err != nil {
+		return Event{}, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return e, nil
+}

@@ -1,0 +1,60 @@
+package event
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/provider"
+)
+
+// Target is the set that a write is for, and the registrar that makes it.
+type Target struct {
+	Registrar string `json:"registrar"`
+	Balancer  string `json:"balancer"`
+	Set       string `json:"set"`
+}
+
+// Decision is a write that is about to be submitted. It is logged first.
+type Decision struct {
+	Target
+	Changes []Change `json:"changes"`
+}
+
+// Change is what a write does to one backend, and why.
+type Change struct {
+	Action  v1alpha1.Action `json:"action"`
+	Address string          `json:"address"`
+	Node    string          `json:"node,omitempty"`
+	NodeUID types.UID       `json:"nodeUID,omitempty"`
+	// Reason names the rule, and Message gives its particulars.
+	Reason  v1alpha1.Reason `json:"reason"`
+	Message string          `json:"message"`
+	// Cause is the id of the event that set the rule off, if one did.
+	Cause  string            `json:"cause,omitempty"`
+	Before *provider.Backend `json:"before,omitempty"`
+	After  *provider.Backend `json:"after,omitempty"`
+}
+
+// String gives the action, the backend and the reason.
+func (c Change) String() string {
+	backend := c.Address
+	if c.Node != "" {
+		backend = fmt.Sprintf("%s (%s)", c.Node, c.Address)
+	}
+	return fmt.Sprintf("%s %s: %s", strings.ToLower(string(c.Action)), backend, c.Reason)
+}
+
+// Outcome is how a write ended.
+type Outcome struct {
+	Target
+	// Decision is the id of the event that announced the write.
+	Decision  string `json:"decision"`
+	Summary   string `json:"summary"`
+	WorkID    string `json:"workID,omitempty"`
+	RequestID string `json:"requestID,omitempty"`
+	// Failure is nil if the write was confirmed.
+	Failure *provider.Error `json:"failure,omitempty"`
+}
