@@ -57,8 +57,8 @@ func filled[T any](t *testing.T) (out T) {
 			v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 			fill(v.Index(0))
 		case reflect.Struct:
-			for i := range v.NumField() {
-				fill(v.Field(i))
+			for _, field := range v.Fields() {
+				fill(field)
 			}
 		case reflect.String:
 			v.SetString(string(rune('A' + n)))

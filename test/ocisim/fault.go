@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// Always, as a number of times, makes a fault last until it is lifted.
+// Always is the number of times that makes a fault last until it is lifted.
 const Always = -1
 
 // interceptor runs without the lock when a call arrives. If it returns an
