@@ -1,0 +1,122 @@
+package plan_test
+
+import (
+	"math/bits"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/provider"
+)
+
+func TestRefusedNodesAreFoundInFewWrites(t *testing.T) {
+	const n = 64
+	cases := []string{"n00001 n00064", "n00001 n00002", "n00007 n00033 n00050"}
+	cases = append(cases, strings.Fields(numbered(1, n))...)
+	for _, bad := range cases {
+		w := newWorld(t, nodes(numbered(1, n)), refuses(bad))
+		w.run(backoff - time.Second)
+		count := len(strings.Fields(bad))
+		equal(t, "backends beside "+bad, w.lb().total(), n-count)
+		if most := count * (bits.Len(n) + 3); len(w.writes) > most {
+			t.Errorf("%s took %d writes, want at most %d: %q", bad, len(w.writes), most, w.writes)
+		}
+	}
+}
+
+func TestASetThatRefusesEverythingBacksOff(t *testing.T) {
+	w := newWorld(t, nodes(numbered(1, 64)), refuses(numbered(1, 64)), settle)
+	if len(w.writes) > 2*64 {
+		t.Errorf("it took %d writes to try 64 nodes", len(w.writes))
+	}
+	w.run(10 * backoff)
+	equal(t, "writes in ten backoffs", len(w.writes), 10)
+	reasons, _ := w.notices()
+	equal(t, "notices", reasons, "Error/Refused")
+
+	refuses("")(w)
+	w.run(backoff)
+	equal(t, "backends", w.lb().total(), 64)
+}
+
+func TestRefusal(t *testing.T) {
+	stuck := all(nodes("a"), settle, refuses("b"), nodes("b"))
+	retry := func(w *world) { w.cluster.Node("b").Retry = &event.Retry{Seen: w.now} }
+	tell(t, []story{
+		{"the node is named and retried, and the spec counts as confirmed", given(stuck), []step{
+			{do: edit(), wait: time.Minute, notices: "Warning/Refused", says: "refuses to add b", check: confirmed(true), writes: writes("+30s add b (Refused) => Refused", "+1m0s add b (Refused) => Refused")},
+			{do: refuses(""), wait: time.Minute, writes: writes("+30s add b (Refused)")},
+		}},
+		{"others join without it", given(stuck), []step{
+			{do: nodes("c d"), writes: writes("add c, d (NodeJoined)"), notices: "Warning/Refused"},
+		}},
+		{"an operator's retry does not wait, and is used once", given(stuck), []step{
+			{wait: time.Second, notices: "Warning/Refused"},
+			{do: retry, writes: writes("add b (Refused) => Refused"), notices: "Warning/Refused"},
+		}},
+		{"it is forgotten with its node", given(stuck), []step{{do: gone("b"), ledger: "a"}}},
+		{"a removal that shared its write goes next", given(nodes("a c"), refuses("b")), []step{
+			{do: all(gone("a"), nodes("b")), notices: "Warning/Refused", writes: writes("remove a (NodeGone); add b (NodeJoined) => Refused", "remove a (NodeGone)", "add b (NodeJoined) => Refused")},
+		}},
+	})
+}
+
+func TestNextTakesTurns(t *testing.T) {
+	news := []event.Change{{Reason: v1alpha1.ReasonNodeJoined}}
+	retry := []event.Change{{Reason: v1alpha1.ReasonRefused}}
+	for _, tc := range []struct {
+		name   string
+		a, b   []event.Change
+		record v1alpha1.BalancerRecord
+		want   string
+	}{
+		{name: "the first goes first", a: news, b: news, want: "a"},
+		{name: "not the last to succeed", a: news, b: news, record: v1alpha1.BalancerRecord{LastWrite: &v1alpha1.FinishedWrite{Set: "a"}}, want: "b"},
+		{name: "not the last to fail", a: news, b: news, record: v1alpha1.BalancerRecord{Failure: &v1alpha1.Failure{Set: "a"}}, want: "b"},
+		{name: "a refused backend comes last", a: retry, b: news, want: "b"},
+		{name: "but it does come", a: retry, want: "a"},
+	} {
+		p := plan.Plan{Record: tc.record, Sets: []plan.Set{{Name: "a", Changes: tc.a}, {Name: "b", Changes: tc.b}}}
+		equal(t, tc.name, p.Next().Name, tc.want)
+	}
+}
+
+func TestWritesInDoubt(t *testing.T) {
+	lost := func(do action) action { return all(fault(provider.Unavailable), do, settle, fault("")) }
+	tell(t, []story{
+		{"an addition that lands after its node is deleted does not leak", given(nodes("a"), settle, lost(nodes("b"))), []step{
+			{do: gone("b"), wait: time.Minute, ledger: "a b"},
+			{do: land, writes: writes("remove b (NodeGone)"), ledger: "a b"},
+			{wait: 10 * time.Second, ledger: "a"},
+		}},
+		{"one that never lands is forgotten", given(nodes("a"), settle, lost(nodes("b"))), []step{
+			{do: gone("b"), wait: 2 * time.Minute, ledger: "a"},
+		}},
+		{"one that clearly failed is forgotten at once", given(nodes("a"), settle, fault(provider.Failed), nodes("b")), []step{
+			{do: gone("b"), ledger: "a"},
+		}},
+		{"a drain flag that lands after its reason has gone is cleared", given(nodes("a b"), settle, lost(on("a", scaledDown))), []step{
+			{do: on("a", taints()), wait: time.Minute},
+			{do: land, writes: writes("undrain a (DrainCancelled)")},
+		}},
+		{"our own removal is not called drift", given(nodes("a b"), settle, lost(on("a", asked(v1alpha1.DrainRequest{Force: true})))), []step{
+			{do: all(land, on("a", resumed)), wait: backoff, writes: writes("+30s add a (NodeJoined)")},
+		}},
+	})
+}
+
+func TestAWriteInFlightKeepsItsEntriesUntilWithdrawn(t *testing.T) {
+	w := newWorld(t, nodes("a"))
+	r := w.registrar("web")
+	p := plan.Make(w.input(r, "lb"))
+	w.save(r, p.Begin(p.Next(), "token", w.now))
+	all(gone("a"), settle)(w)
+	equal(t, "ledger in flight", w.ledger("web"), "a")
+
+	plan.Withdraw(&r.Status.Ledger.Balancers[0])
+	settle(w)
+	equal(t, "ledger after", w.ledger("web"), "")
+}

@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/provider"
+)
+
+// keep looks after a backend that is wanted and there, adopting it if need be.
+func (s *setPlanner) keep(b *backend) {
+	if !s.takeLedgerRoom(b) {
+		s.result.NotOurs = append(s.result.NotOurs, b.record.Address)
+		return
+	}
+	node := b.want.node
+	s.bind(b, node)
+
+	after := *b.seen
+	after.Weight = b.want.port.weight
+	after.Drain = b.seen.Drain && !b.record.OwnsDrain
+	// An adopted backend keeps its identity, unless it names a machine that the node is not.
+	if b.seen.InstanceID != "" && node.InstanceID != "" {
+		after.InstanceID = node.InstanceID
+	}
+	switch {
+	case b.drainIsOurs():
+		s.change(b, v1alpha1.ActionUndrain, drainCancelled, s.causeOf(b.want), &after)
+	case after.InstanceID != b.seen.InstanceID:
+		s.change(b, v1alpha1.ActionUpdate, verdict{v1alpha1.ReasonInstanceChanged, "another machine has the address now"}, node.Cause, &after)
+	case after.Weight != b.seen.Weight && s.unconfirmed():
+		s.change(b, v1alpha1.ActionUpdate, because(v1alpha1.ReasonWeightChanged, "the weight is %d, and the spec says %d", b.seen.Weight, after.Weight), s.registrarCause(), &after)
+	case after.Weight != b.seen.Weight:
+		s.change(b, v1alpha1.ActionUpdate, because(v1alpha1.ReasonDrift, "the weight at the balancer is %d, not %d", b.seen.Weight, after.Weight), "", &after)
+	case b.seen.Incomplete:
+		s.change(b, v1alpha1.ActionUpdate, verdict{v1alpha1.ReasonDrift, "adding it was cut short"}, "", &after)
+	default:
+		s.result.Kept = append(s.result.Kept, b.note(verdict{v1alpha1.ReasonServing, "it is wanted, and in the set"}))
+	}
+	s.stay(b)
+	if !passes(&s.Registrar.Spec, b.seen.Health) {
+		s.poll(later(b.record.Since.Time, retriedAt(node, v1alpha1.PhaseHealthy)))
+	}
+	s.remember(b)
+}
+
+var drainCancelled = verdict{v1alpha1.ReasonDrainCancelled, "the reason to drain it has gone"}
+
+// bind makes the backend the node's. It inherits nothing from a former machine at the address.
+func (s *setPlanner) bind(b *backend, node *event.Node) {
+	r := &b.record
+	if r.NodeUID != node.UID {
+		r.Suspect, r.Refusal, r.Since = false, nil, nil
+		if r.Registered {
+			r.Since = s.stamp()
+		}
+	}
+	r.Node, r.NodeUID = node.Name, node.UID
+}
+
+// stay clears every trace of leaving. The drain's start stays until a read
+// shows the flag gone, so that the backend does not count as serving too soon.
+func (s *setPlanner) stay(b *backend) {
+	r := &b.record
+	if r.Leaving != "" && r.Registered {
+		r.Since = s.stamp()
+	}
+	r.Leaving, r.Cause, r.Held, r.Drained = "", "", "", false
+	if !b.drainIsOurs() {
+		r.DrainStart = nil
+	}
+}
+
+// join adds wanted backends while there is room, and reports whether any that
+// has not been refused is on its way in.
+func (s *setPlanner) join(joining []*backend) (adding bool) {
+	room := s.room
+	if s.observed.Limit > 0 {
+		room = min(room, s.observed.Limit-len(s.observed.Backends))
+	}
+	// So far the only removals are those of nodes that are gone. They share the write.
+	for _, change := range s.result.Changes {
+		if change.Action == v1alpha1.ActionRemove {
+			room++
+		}
+	}
+	for _, b := range joining {
+		node := b.want.node
+		s.bind(b, node)
+		s.stay(b)
+		if b.owned {
+			s.remember(b)
+		}
+		why, cause := verdict{v1alpha1.ReasonNodeJoined, "the node is selected and ready"}, s.causeOf(b.want)
+		if refusal := b.record.Refusal; refusal != nil {
+			why = because(v1alpha1.ReasonRefused, "the balancer refused it: %s", refusal.Message)
+			if due := refusal.At.Add(refusalRetry); s.Now.Before(due) && !retriedAt(node, v1alpha1.PhaseRegistered).After(refusal.At.Time) {
+				s.recheckAt(due)
+				s.result.Skipped = append(s.result.Skipped, b.note(why))
+				continue
+			}
+		} else if b.record.Since != nil {
+			why, cause = verdict{v1alpha1.ReasonDrift, "it went missing from the set, and lbreg did not remove it"}, ""
+		}
+		if room <= 0 || !s.takeLedgerRoom(b) {
+			s.outOfRoom = true
+			s.result.Skipped = append(s.result.Skipped, b.note(verdict{v1alpha1.ReasonOverCapacity, "there is no room for it yet"}))
+			continue
+		}
+		room--
+		s.room--
+		adding = adding || b.record.Refusal == nil
+
+		added := &provider.Backend{Address: b.address.Addr(), Port: b.address.Port(), Weight: b.want.port.weight}
+		if s.observed.WantsInstanceID {
+			added.InstanceID = node.InstanceID
+		}
+		s.change(b, v1alpha1.ActionAdd, why, cause, added)
+	}
+	return adding
+}
+
+func (s *setPlanner) causeOf(w *want) string { return s.latestCause(w.node.Cause, w.port.cause) }
+
+// retriedAt is when an operator last asked for the phase to be tried again.
+func retriedAt(node *event.Node, phase v1alpha1.Phase) time.Time {
+	if node == nil || node.Retry == nil || cmp.Or(node.Retry.Phase, phase) != phase {
+		return time.Time{}
+	}
+	return node.Retry.Seen
+}
+
+func later(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

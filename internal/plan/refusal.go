@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+)
+
+// refusalRetry is how long a backend that the balancer refused waits for its next try.
+const refusalRetry = 30 * time.Second
+
+// narrowToFindRefusal keeps a bad backend from blocking the rest. A balancer
+// refuses a write as a whole, so the suspects are halved until one is left,
+// and a backend that is known to be refused is only ever sent alone.
+func (s *setPlanner) narrowToFindRefusal() {
+	var edits, additions, suspects, refused []event.Change
+	for _, change := range s.result.Changes {
+		switch record := findBackend(s.next.Backends, change.Address); {
+		case change.Action != v1alpha1.ActionAdd:
+			edits = append(edits, change)
+		case record != nil && record.Refusal != nil:
+			refused = append(refused, change)
+		case record != nil && record.Suspect:
+			suspects = append(suspects, change)
+		default:
+			additions = append(additions, change)
+		}
+	}
+	known, registered := tally(&s.next)
+	switch {
+	case len(suspects) > 0 && len(edits) > 0:
+		s.result.Changes = edits
+	case len(suspects) > 0:
+		// Other additions wait: a second bad one among them would shift the suspicion for ever.
+		s.result.Changes = suspects[:(len(suspects)+1)/2]
+	case len(additions) > 0 && len(known) > 1 && registered == 0:
+		// The set may refuse them all, and then a search for each would be wasted writes.
+		s.result.Changes = append(edits, additions[0])
+	case len(edits)+len(additions) > 0:
+		s.result.Changes = append(edits, additions...)
+	case len(refused) > 0:
+		refusedAt := func(c event.Change) time.Time { return findBackend(s.next.Backends, c.Address).Refusal.At.Time }
+		s.result.Changes = []event.Change{slices.MinFunc(refused, func(a, b event.Change) int { return refusedAt(a).Compare(refusedAt(b)) })}
+	}
+}
+
+// blame marks the additions of a refused write. It reports false if there were
+// none, or if it was a retry in a set where refusals are the rule.
+func blame(set *v1alpha1.SetRecord, refusal v1alpha1.Refusal) bool {
+	changes, additions, retry := 0, 0, false
+	for _, b := range set.Backends {
+		if b.Pending != "" {
+			changes++
+		}
+		if b.Pending == v1alpha1.ActionAdd {
+			additions, retry = additions+1, b.Refusal != nil
+		}
+	}
+	if additions == 0 {
+		return false
+	}
+	for i := range set.Backends {
+		b := &set.Backends[i]
+		b.Suspect = b.Pending == v1alpha1.ActionAdd && changes > 1
+		if b.Pending == v1alpha1.ActionAdd && changes == 1 {
+			b.Refusal = &refusal
+		}
+	}
+	refused, registered := tally(set)
+	return !retry || len(refused) <= registered
+}
+
+func tally(set *v1alpha1.SetRecord) (refused []v1alpha1.BackendRecord, registered int) {
+	for _, b := range set.Backends {
+		if b.Refusal != nil {
+			refused = append(refused, b)
+		} else if b.Registered {
+			registered++
+		}
+	}
+	return refused, registered
+}

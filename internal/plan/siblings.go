@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+)
+
+// rivals is what the other registrars want of, and own in, one set.
+type rivals struct {
+	claims []claim
+	// owned has the backends in their ledgers.
+	owned map[netip.AddrPort]bool
+	// lockedBy names the older registrar that we may not share the set with.
+	lockedBy string
+}
+
+type claim struct {
+	registrar string
+	older     bool
+	rules     *rules
+	demand
+}
+
+// rivalsIn admits registrars to a set oldest first. One that is Exclusive shares with nobody.
+func (p *planner) rivalsIn(name string, set *observedSet) rivals {
+	result := rivals{owned: map[netip.AddrPort]bool{}}
+	var contenders []*Registrar
+	if slices.Contains(p.Registrar.namedSets(), name) {
+		contenders = append(contenders, &p.Registrar)
+	}
+	for i := range p.Siblings {
+		sibling := &p.Siblings[i]
+		for _, backend := range sibling.setRecord(name).Backends {
+			result.owned[addressOf(&backend)] = true
+		}
+		if !sibling.Spec.DryRun && slices.Contains(sibling.namedSets(), name) {
+			contenders = append(contenders, sibling)
+		}
+	}
+	slices.SortFunc(contenders, byAge)
+
+	for i, contender := range contenders {
+		oldest := contenders[0]
+		lockedOut := i > 0 && (oldest.Spec.Ownership == v1alpha1.Exclusive || contender.Spec.Ownership == v1alpha1.Exclusive)
+		if contender == &p.Registrar {
+			if lockedOut {
+				result.lockedBy = oldest.Name
+			}
+			continue
+		}
+		if rules := newRules(&contender.Spec, p.Cluster); rules.invalid == nil && !lockedOut {
+			result.claims = append(result.claims, claim{
+				registrar: contender.Name,
+				older:     byAge(contender, &p.Registrar) < 0,
+				rules:     rules,
+				demand:    demandOf(rules, set, contender.setRecord(name), p.Now),
+			})
+		}
+	}
+	return result
+}
+
+// claimant returns the oldest other registrar that wants the address.
+func (r *rivals) claimant(address netip.AddrPort) *claim {
+	for i := range r.claims {
+		if r.claims[i].wants[address] != nil {
+			return &r.claims[i]
+		}
+	}
+	return nil
+}
+
+// heir names a registrar that wants a backend which we do not, or that may
+// want it once its Service is back.
+func (s *setPlanner) heir(b *backend) string {
+	if claim := s.rivals.claimant(b.address); claim != nil {
+		return claim.registrar
+	}
+	if node := s.Cluster.Machine(b.record.Node, b.record.NodeUID); node != nil && hasAddress(node, b.address.Addr()) {
+		for _, claim := range s.rivals.claims {
+			if claim.mayWant(b.address) && claim.rules.dismissal(node).reason == "" {
+				return claim.registrar
+			}
+		}
+	}
+	return ""
+}
+
+// handOver lets go of a backend only once its heir's ledger lists it, or a node
+// deleted in between would leak. A registrar that is itself being deleted does not wait.
+func (s *setPlanner) handOver(b *backend, heir string) {
+	inherited := s.rivals.owned[b.address] || s.Registrar.Deleting
+	if inherited && !b.drainIsOurs() && !b.inDoubt() {
+		return
+	}
+	why := verdict{cmp.Or(b.record.Leaving, v1alpha1.ReasonNotSelected), "it is no longer this registrar's"}
+	s.markLeaving(b, why, "")
+	s.hold(b, why, because(v1alpha1.ReasonHandingOver, "the registrar %q is to take it over", heir))
+}

@@ -1,0 +1,106 @@
+package snapshot
+
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+)
+
+// ScaleDownTaints always drain a node. They are cluster-autoscaler's and Karpenter's.
+var ScaleDownTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"}
+
+// Scope is which facts a snapshot holds, as sorted lists. Holding only what the
+// registrars ask about keeps it small, and keeps other changes off the bus. A
+// fact outside the scope is unknown, not absent.
+type Scope struct {
+	Labels   []string `json:"labels,omitempty"`
+	Taints   []string `json:"taints,omitempty"`
+	Services []string `json:"services,omitempty"`
+	// Endpoints names the Services whose endpoints are followed.
+	Endpoints []string `json:"endpoints,omitempty"`
+	Probes    []string `json:"probes,omitempty"`
+}
+
+// ScopeOf returns the facts that the specs ask about.
+func ScopeOf(specs ...*v1alpha1.LBRegistrarSpec) Scope {
+	s := Scope{Taints: slices.Clone(ScaleDownTaints)}
+	for _, spec := range specs {
+		if selector := spec.NodeSelector; selector != nil {
+			s.Labels = slices.AppendSeq(s.Labels, maps.Keys(selector.MatchLabels))
+			for _, expression := range selector.MatchExpressions {
+				s.Labels = append(s.Labels, expression.Key)
+			}
+		}
+		s.Taints = append(s.Taints, spec.Drain.Taints...)
+		for _, source := range spec.Sources() {
+			if source.Service == nil {
+				continue
+			}
+			key := ServiceKey(source.Service.Namespace, source.Service.Name)
+			s.Services = append(s.Services, key)
+			if source.Service.FilterByEndpoints {
+				s.Endpoints = append(s.Endpoints, key)
+			}
+		}
+		for _, gate := range spec.ReadinessGates {
+			s.Probes = append(s.Probes, ProbeKey(gate))
+		}
+	}
+	for _, list := range []*[]string{&s.Labels, &s.Taints, &s.Services, &s.Endpoints, &s.Probes} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
+	return s
+}
+
+// Lacks names the facts that spec asks about and the scope does not hold.
+func (s Scope) Lacks(spec *v1alpha1.LBRegistrarSpec) []string {
+	var lacking []string
+	check := func(kind string, have, need []string) {
+		for _, key := range need {
+			if !slices.Contains(have, key) {
+				lacking = append(lacking, kind+" "+key)
+			}
+		}
+	}
+	need := ScopeOf(spec)
+	check("the label", s.Labels, need.Labels)
+	check("the taint", s.Taints, need.Taints)
+	check("the Service", s.Services, need.Services)
+	check("the endpoints of", s.Endpoints, need.Endpoints)
+	check("the gate value", s.Probes, need.Probes)
+	return lacking
+}
+
+// ServiceKey is how a scope names a Service.
+func ServiceKey(namespace, name string) string { return namespace + "/" + name }
+
+// EndpointKey is how a node names a Service port that it has a ready endpoint of.
+func EndpointKey(serviceKey, portName string) string { return serviceKey + ":" + portName }
+
+// PodsKey names the pods that a gate reads.
+func PodsKey(pods *v1alpha1.PodSelector) string {
+	return pods.Namespace + "/" + metav1.FormatLabelSelector(&pods.Selector)
+}
+
+// ProbeKey names what a gate reads. Gates that read the same share one reading.
+func ProbeKey(gate v1alpha1.ReadinessGate) string {
+	if gate.Pod == nil {
+		return gate.JSONPath
+	}
+	return PodsKey(gate.Pod) + " " + gate.JSONPath
+}
+
+// Intersect returns the facts that both scopes hold.
+func (s Scope) Intersect(other Scope) Scope {
+	both := func(a, b []string) []string {
+		return slices.DeleteFunc(slices.Clone(a), func(key string) bool { return !slices.Contains(b, key) })
+	}
+	return Scope{
+		Labels: both(s.Labels, other.Labels), Taints: both(s.Taints, other.Taints), Services: both(s.Services, other.Services),
+		Endpoints: both(s.Endpoints, other.Endpoints), Probes: both(s.Probes, other.Probes),
+	}
+}

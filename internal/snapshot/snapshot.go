@@ -1,0 +1,95 @@
+// Package snapshot is the one view of the cluster that plans are made from.
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lbreg/lbreg/event"
+)
+
+// MaxAge is how long a snapshot is trusted after its informers were last known current.
+const MaxAge = 2 * time.Minute
+
+// ErrUnknown means that there is no snapshot to trust. It never means "no nodes".
+var ErrUnknown = errors.New("the state of the cluster is unknown")
+
+// Snapshot is shared between goroutines, and so is never changed.
+type Snapshot struct {
+	Head
+	// Nodes is every node of the cluster, sorted by name.
+	Nodes []*event.Node
+	// Shards are the same nodes as they were stored, in a snapshot that was read back.
+	Shards []Shard
+}
+
+// Head is the part of a snapshot that does not grow with the number of nodes.
+type Head struct {
+	// Cluster is the UID of the namespace kube-system.
+	Cluster types.UID `json:"cluster"`
+	// CurrentAt is when every informer was last known to be current.
+	CurrentAt time.Time `json:"currentAt"`
+	Scope     Scope     `json:"scope,omitzero"`
+	// Blind lists the probes whose pods cannot be seen right now.
+	Blind      []string          `json:"blind,omitempty"`
+	Services   []event.Service   `json:"services,omitempty"`
+	Registrars []event.Registrar `json:"registrars,omitempty"`
+	// Departed gives the id of the event that reported a node's deletion, for as
+	// long as a ledger lists the node.
+	Departed map[types.UID]string `json:"departed,omitempty"`
+}
+
+// Fresh returns an [ErrUnknown] if the snapshot is too old to act on.
+func (h *Head) Fresh(now time.Time) error {
+	if now.Sub(h.CurrentAt) > MaxAge {
+		return fmt.Errorf("%w: the bridge last heard from the API server at %s", ErrUnknown, h.CurrentAt.UTC().Format(time.RFC3339))
+	}
+	return nil
+}
+
+// Node returns the node of that name, or nil.
+func (s *Snapshot) Node(name string) *event.Node {
+	i, found := slices.BinarySearchFunc(s.Nodes, name, func(n *event.Node, name string) int { return strings.Compare(n.Name, name) })
+	if !found {
+		return nil
+	}
+	return s.Nodes[i]
+}
+
+// Machine returns the node of that name if it still has that UID, or nil.
+func (s *Snapshot) Machine(name string, uid types.UID) *event.Node {
+	if node := s.Node(name); node != nil && node.UID == uid {
+		return node
+	}
+	return nil
+}
+
+// Service returns a Service that is in scope, or nil.
+func (h *Head) Service(namespace, name string) *event.Service {
+	for i, service := range h.Services {
+		if service.Namespace == namespace && service.Name == name {
+			return &h.Services[i]
+		}
+	}
+	return nil
+}
+
+// Registrar returns the registrar of that name, or nil.
+func (h *Head) Registrar(name string) *event.Registrar {
+	for i, registrar := range h.Registrars {
+		if registrar.Name == name {
+			return &h.Registrars[i]
+		}
+	}
+	return nil
+}
+
+// SortNodes puts nodes in the order that a Snapshot needs.
+func SortNodes(nodes []*event.Node) {
+	slices.SortFunc(nodes, func(a, b *event.Node) int { return strings.Compare(a.Name, b.Name) })
+}
