@@ -42,19 +42,20 @@ const (
 // Parked is the type of a dead letter. Its data is a [DeadLetter].
 const Parked = "dev.lbreg.deadletter.parked"
 
-// New returns an event about subject, from the named component.
-func New[T Data](component, eventType, subject string, at time.Time, data T) Event {
+// New returns an event about subject, from the named component. The id comes from [NewID].
+func New[T Data](id, component, eventType, subject string, at time.Time, data T) Event {
 	e := cloudevents.New()
-	e.SetID(NewID())
+	e.SetID(id)
 	e.SetSource("/lbreg/" + component)
 	e.SetType(eventType)
 	e.SetSubject(subject)
 	e.SetTime(at)
 	_ = e.SetData(cloudevents.ApplicationJSON, data) // every Data marshals
+	SetCause(&e, id)
 	return e
 }
 
-// NewID returns a fresh event id. It is a version 7 UUID, so it tells its own time.
+// NewID returns a fresh event id. It is a version 7 UUID, so ids sort by time.
 func NewID() string { return uuid.Must(uuid.NewV7()).String() }
 
 // Data is what an event can carry.

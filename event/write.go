@@ -51,7 +51,9 @@ func (c Change) String() string {
 type Outcome struct {
 	Target
 	// Decision is the id of the event that announced the write.
-	Decision  string `json:"decision"`
+	Decision string `json:"decision"`
+	// Cause is the id of the oldest event that the write answers, if there is one.
+	Cause     string `json:"cause,omitempty"`
 	Summary   string `json:"summary"`
 	WorkID    string `json:"workID,omitempty"`
 	RequestID string `json:"requestID,omitempty"`

@@ -20,7 +20,8 @@ type Balancer interface {
 	Read(ctx context.Context, sets []string) (State, error)
 
 	// Write submits changes to one set, and leaves every other backend and
-	// setting as it is. Repeating a write is harmless.
+	// setting as it is. Repeating a write is harmless. One that fails may have
+	// been applied in part, but removes nothing unless the rest succeeded.
 	Write(ctx context.Context, w Write) (Receipt, error)
 
 	// Progress reports on the work that a Receipt named.

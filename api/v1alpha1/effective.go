@@ -6,6 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Defaults are applied here and not by the API server, so that a registrar read
@@ -119,4 +120,12 @@ func durationOr(d *metav1.Duration, fallback time.Duration) time.Duration {
 		return fallback
 	}
 	return d.Duration
+}
+
+// BelongsTo reports whether the registrar has only ever been synced by the given cluster.
+func (r *LBRegistrar) BelongsTo(cluster types.UID) bool {
+	if owner, ok := r.Annotations[ClusterAnnotation]; ok && owner != string(cluster) {
+		return false
+	}
+	return r.Status.Ledger == nil || r.Status.Ledger.Cluster == cluster
 }

@@ -128,6 +128,8 @@ type LBRegistrarSpec struct {
 	SkipPhases []Phase `json:"skipPhases,omitempty"`
 	// StalledAfter is how long a joining node may stay in one phase before its
 	// NodeClean shows it as stalled. The default is 10m.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 90s or 5m"
 	// +optional
 	StalledAfter *metav1.Duration `json:"stalledAfter,omitempty"`
@@ -203,6 +205,8 @@ type ServicePort struct {
 type Drain struct {
 	// Timeout is how long open connections get, from when the balancer shows the
 	// drain flag. It ends sooner if the balancer reports none. The default is 60s.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 90s or 5m"
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
@@ -235,7 +239,7 @@ type ReadinessGate struct {
 	// JSONPath picks the value, as in kubectl: {.status.conditions[?(@.type=="Ready")].status}.
 	// It sees labels, annotations, and each condition's type, status and reason.
 	// +kubebuilder:validation:MaxLength=256
-	// +kubebuilder:validation:XValidation:rule="self.matches('^[{][.](metadata[.](labels|annotations)|status[.]conditions).*[}]$')",message="must be in braces and start with .metadata.labels, .metadata.annotations or .status.conditions, such as {.metadata.labels.warm}"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[{][.](metadata[.](labels|annotations)|status[.]conditions)[^{}]*[}]$')",message="must be in braces and start with .metadata.labels, .metadata.annotations or .status.conditions, such as {.metadata.labels.warm}"
 	JSONPath string `json:"jsonPath"`
 	// Ready values let the node join.
 	// +kubebuilder:validation:MinItems=1
@@ -250,6 +254,8 @@ type ReadinessGate struct {
 	// +optional
 	Failed []string `json:"failed,omitempty"`
 	// StabilizeFor is how long a value must last before it moves the node in or out.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 90s or 5m"
 	// +optional
 	StabilizeFor *metav1.Duration `json:"stabilizeFor,omitempty"`

@@ -153,6 +153,9 @@ type Write struct {
 	Summary string `json:"summary"`
 	// Token is its retry token, and the id of its decision in the event log.
 	Token string `json:"token"`
+	// Cause is the id of the oldest event that it answers.
+	// +optional
+	Cause string `json:"cause,omitempty"`
 	// Started is when it was decided.
 	Started metav1.MicroTime `json:"started"`
 	// SendBy is when its worker gives up on sending it.

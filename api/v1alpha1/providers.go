@@ -94,6 +94,8 @@ type HAProxy struct {
 	// +optional
 	TLS *HAProxyTLS `json:"tls,omitempty"`
 	// CheckInterval of the health checks on servers added from now on. The default is HAProxy's.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 500ms or 2s"
 	// +optional
 	CheckInterval *metav1.Duration `json:"checkInterval,omitempty"`

@@ -227,6 +227,7 @@ spec:
                     description: |-
                       Timeout is how long open connections get, from when the balancer shows the
                       drain flag. It ends sooner if the balancer reports none. The default is 60s.
+                    maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 90s or 5m
@@ -244,6 +245,7 @@ spec:
                   checkInterval:
                     description: CheckInterval of the health checks on servers added
                       from now on. The default is HAProxy's.
+                    maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 500ms or 2s
@@ -476,7 +478,7 @@ spec:
                       x-kubernetes-validations:
                       - message: must be in braces and start with .metadata.labels,
                           .metadata.annotations or .status.conditions, such as {.metadata.labels.warm}
-                        rule: self.matches('^[{][.](metadata[.](labels|annotations)|status[.]conditions).*[}]$')
+                        rule: self.matches('^[{][.](metadata[.](labels|annotations)|status[.]conditions)[^{}]*[}]$')
                     name:
                       description: Name is shown wherever the gate holds a node up.
                       maxLength: 63
@@ -558,6 +560,7 @@ spec:
                     stabilizeFor:
                       description: StabilizeFor is how long a value must last before
                         it moves the node in or out.
+                      maxLength: 32
                       type: string
                       x-kubernetes-validations:
                       - message: must be a duration with a unit, such as 90s or 5m
@@ -690,6 +693,7 @@ spec:
                 description: |-
                   StalledAfter is how long a joining node may stay in one phase before its
                   NodeClean shows it as stalled. The default is 10m.
+                maxLength: 32
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration with a unit, such as 90s or 5m
@@ -1128,6 +1132,10 @@ spec:
                         write:
                           description: Write is the write in flight.
                           properties:
+                            cause:
+                              description: Cause is the id of the oldest event that
+                                it answers.
+                              type: string
                             requestID:
                               description: RequestID is the balancer's id of the request.
                               type: string

@@ -42,7 +42,7 @@ func (s *setPlanner) keep(b *backend) {
 	}
 	s.stay(b)
 	if !passes(&s.Registrar.Spec, b.seen.Health) {
-		s.poll(later(b.record.Since.Time, retriedAt(node, v1alpha1.PhaseHealthy)))
+		s.poll(later(b.record.Since.Time, RetriedAt(node, v1alpha1.PhaseHealthy)))
 	}
 	s.remember(b)
 }
@@ -97,7 +97,7 @@ func (s *setPlanner) join(joining []*backend) (adding bool) {
 		why, cause := verdict{v1alpha1.ReasonNodeJoined, "the node is selected and ready"}, s.causeOf(b.want)
 		if refusal := b.record.Refusal; refusal != nil {
 			why = because(v1alpha1.ReasonRefused, "the balancer refused it: %s", refusal.Message)
-			if due := refusal.At.Add(refusalRetry); s.Now.Before(due) && !retriedAt(node, v1alpha1.PhaseRegistered).After(refusal.At.Time) {
+			if due := refusal.At.Add(refusalRetry); s.Now.Before(due) && !RetriedAt(node, v1alpha1.PhaseRegistered).After(refusal.At.Time) {
 				s.recheckAt(due)
 				s.result.Skipped = append(s.result.Skipped, b.note(why))
 				continue
@@ -125,8 +125,8 @@ func (s *setPlanner) join(joining []*backend) (adding bool) {
 
 func (s *setPlanner) causeOf(w *want) string { return s.latestCause(w.node.Cause, w.port.cause) }
 
-// retriedAt is when an operator last asked for the phase to be tried again.
-func retriedAt(node *event.Node, phase v1alpha1.Phase) time.Time {
+// RetriedAt is when an operator last asked for the phase to be tried again.
+func RetriedAt(node *event.Node, phase v1alpha1.Phase) time.Time {
 	if node == nil || node.Retry == nil || cmp.Or(node.Retry.Phase, phase) != phase {
 		return time.Time{}
 	}
