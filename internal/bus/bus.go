@@ -1,0 +1,105 @@
+// Package bus is everything that lbreg keeps in NATS: the event log, the
+// wake-ups, the snapshot, the leases and the dead letters. All of it but the
+// history can be rebuilt from Kubernetes.
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Each of these must outlast the one before, so that neither a message nor a
+// lease needs renewing while a handler runs.
+const (
+	// HandlerTimeout bounds one call of a function.
+	HandlerTimeout = 20 * time.Second
+	leaseTTL       = 25 * time.Second
+	ackWait        = 30 * time.Second
+)
+
+// requestTimeout bounds one exchange with NATS.
+const requestTimeout = 5 * time.Second
+
+// Bus is a connection to NATS that outlives any outage.
+type Bus struct {
+	conn *nats.Conn
+	js   jetstream.JetStream
+	log  *slog.Logger
+
+	state  lazy[jetstream.Stream]
+	leases lazy[jetstream.KeyValue]
+}
+
+// Connect returns at once. If NATS is away, calls fail until it is back.
+func Connect(url string, log *slog.Logger, options ...nats.Option) (*Bus, error) {
+	conn, err := nats.Connect(url, append([]nats.Option{
+		nats.Name("lbreg"),
+		nats.RetryOnFailedConnect(true),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(500 * time.Millisecond),
+		nats.IgnoreAuthErrorAbort(),
+		nats.PingInterval(5 * time.Second),
+		// A buffered publish would land long after its caller had given up.
+		nats.ReconnectBufSize(-1),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				log.Warn("lost the connection to NATS", "error", err)
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
+		// A denied publish shows only here; its caller sees a timeout.
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS reported an error", "error", err) }),
+	}, options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(requestTimeout), jetstream.WithDefaultTimeout(requestTimeout))
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &Bus{conn: conn, js: js, log: log}, nil
+}
+
+// Close ends the connection, after sending what is buffered.
+func (b *Bus) Close() {
+	if b.conn.IsConnected() {
+		_ = b.conn.FlushTimeout(time.Second)
+	}
+	b.conn.Close()
+}
+
+// Check says what is wrong, unless NATS is connected and JetStream answers.
+func (b *Bus) Check(ctx context.Context) error {
+	if !b.conn.IsConnected() {
+		return errors.Join(errors.New("no NATS server answers"), b.conn.LastError())
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if _, err := b.js.AccountInfo(ctx); err != nil {
+		return fmt.Errorf("JetStream does not answer (is nats-server running with -js?): %w", err)
+	}
+	return nil
+}
+
+// lazy holds a handle that takes a request to open. A handle is only a name,
+// so it stays good when its stream is lost and made again.
+type lazy[T any] struct{ handle atomic.Pointer[T] }
+
+func (l *lazy[T]) get(ctx context.Context, name string, open func(context.Context, string) (T, error)) (T, error) {
+	if handle := l.handle.Load(); handle != nil {
+		return *handle, nil
+	}
+	handle, err := open(ctx, name)
+	if err == nil {
+		l.handle.Store(&handle)
+	}
+	return handle, err
+}

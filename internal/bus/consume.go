@@ -1,0 +1,125 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/backoff"
+	"github.com/lbreg/lbreg/internal/logging"
+	"github.com/lbreg/lbreg/internal/text"
+)
+
+// stopGrace is how long handlers that are running get to finish at shutdown.
+const stopGrace = 5 * time.Second
+
+// Consume hands the queue's events to the handler, up to workers at a time,
+// until ctx ends. It rides out outages, and the loss of the consumer.
+func (b *Bus) Consume(ctx context.Context, queue Queue, workers int, handler event.Handler) {
+	handlerCtx, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	var running sync.WaitGroup
+	free := make(chan struct{}, workers)
+
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		// Looking the consumer up after each error tells a wiped queue from an idle one.
+		consumer, err := b.js.Consumer(ctx, WorkStream, queue.Consumer())
+		for err == nil {
+			select {
+			case free <- struct{}{}:
+			case <-ctx.Done():
+				return
+			}
+			// One message for each free worker: one that waited in a buffer would run out its time.
+			var msg jetstream.Msg
+			if msg, err = next(ctx, consumer); err != nil {
+				<-free
+				break
+			}
+			running.Go(func() {
+				defer func() { <-free }()
+				b.deliver(handlerCtx, queue.Function, msg, handler)
+			})
+		}
+		b.log.Debug("cannot pull", "queue", queue.Consumer(), "error", err)
+	}, 200*time.Millisecond)
+
+	defer time.AfterFunc(stopGrace, abort).Stop()
+	running.Wait()
+}
+
+// next waits for a message. Pulls are short, since one that NATS has lost is never answered.
+func next(ctx context.Context, consumer jetstream.Consumer) (jetstream.Msg, error) {
+	for {
+		pull, cancel := context.WithTimeout(ctx, requestTimeout)
+		msg, err := consumer.Next(jetstream.FetchContext(pull))
+		cancel()
+		if !errors.Is(err, nats.ErrTimeout) {
+			return msg, err
+		}
+	}
+}
+
+// deliver is the one place where messages are settled. If settling fails, the
+// message comes again, which every handler allows for.
+func (b *Bus) deliver(ctx context.Context, function Function, msg jetstream.Msg, handler event.Handler) {
+	e, err := event.Decode(msg.Data())
+	if err == nil {
+		ctx = logging.WithEvent(ctx, e)
+		err = Call(ctx, handler, e)
+	}
+	if errors.Is(err, event.ErrMalformed) {
+		b.log.ErrorContext(ctx, "parking a dead letter", "function", function, "subject", msg.Subject(), "error", err)
+		if err = b.park(ctx, function, msg, err); err == nil {
+			_ = msg.Term()
+			return
+		}
+	}
+	var again event.AgainError
+	switch {
+	case err == nil:
+		_ = msg.Ack()
+	case errors.As(err, &again):
+		_ = msg.NakWithDelay(max(again.After, time.Millisecond))
+	default:
+		deliveries := 1
+		if metadata, err := msg.Metadata(); err == nil {
+			deliveries = int(metadata.NumDelivered)
+		}
+		delay := backoff.After(deliveries)
+		b.log.WarnContext(ctx, "will retry", "function", function, "subject", e.Subject(), "in", delay.Round(time.Millisecond).String(), "error", err)
+		_ = msg.NakWithDelay(delay)
+	}
+}
+
+// Call runs a handler within its time. A panic fails this event, and not the process that serves every other.
+func Call(ctx context.Context, handler event.Handler, e event.Event) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, HandlerTimeout)
+	defer cancel()
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return handler.Handle(ctx, e)
+}
+
+// park stores a copy of a message with its error.
+func (b *Bus) park(ctx context.Context, function Function, msg jetstream.Msg, cause error) error {
+	const limit = 256 << 10 // so that it fits in a message, in base64
+	data := msg.Data()
+	letter := event.DeadLetter{
+		Function: string(function), Subject: msg.Subject(), Error: text.Truncate(cause.Error(), 4096),
+		Message: data[:min(len(data), limit)], Truncated: len(data) > limit,
+	}
+	parked := event.New(event.NewID(), string(function), event.Parked, msg.Subject(), time.Now(), letter)
+	return publish(ctx, b, []event.Event{parked}, func(e event.Event) (*nats.Msg, error) { return message(deadPrefix+string(function), e) })
+}

@@ -1,0 +1,39 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// ErrLeaseHeld means that another worker has the lease.
+var ErrLeaseHeld = errors.New("the lease is held")
+
+// Lease takes the named lease, which lasts longer than any handler may run.
+//
+// It keeps workers from treading on each other, and is no fence: NATS can lose
+// it. The ledger's resourceVersion and the balancer's ETag are the fences.
+func (b *Bus) Lease(ctx context.Context, name string) (release func(), err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	leases, err := b.leases.get(ctx, LeaseBucket, b.js.KeyValue)
+	if err != nil {
+		return nil, fmt.Errorf("open the leases: %w", err)
+	}
+	key := Token(name)
+	revision, err := leases.Create(ctx, key, nil)
+	if errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+		return nil, ErrLeaseHeld
+	}
+	if err != nil {
+		return nil, fmt.Errorf("take the lease of %s: %w", name, err)
+	}
+	return func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = leases.Delete(ctx, key, jetstream.LastRevision(revision)) // else it expires
+	}, nil
+}

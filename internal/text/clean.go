@@ -1,0 +1,35 @@
+// Package text reads files as people save them, and keeps their text harmless on a terminal.
+package text
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Clean spells out whatever could move a cursor, start a line or reorder text.
+func Clean(s string) string {
+	if !strings.ContainsFunc(s, hidden) {
+		return s
+	}
+	var b strings.Builder
+	for _, r := range s {
+		if hidden(r) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// hidden includes U+FFFD, which is how a byte that is not UTF-8 reads.
+func hidden(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }
+
+// Truncate cuts s to about limit bytes, at a whole character.
+func Truncate(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit], "") + "…"
+}
