@@ -1,0 +1,200 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/projection"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+// watches are the informers, and a note of where their caches have changed.
+type watches struct {
+	client  *kube.Client
+	log     *slog.Logger
+	running *sync.WaitGroup
+
+	nodes, nodeCleans, services, slices, registrars *informer
+	pods                                            map[string]*podInformer
+
+	// changed has a value while there may be something to take.
+	changed chan struct{}
+
+	mu    sync.Mutex
+	dirty projection.Dirty
+	// records names the NodeCleans that have changed.
+	records sets.Set[string]
+	scope   snapshot.Scope
+}
+
+type podInformer struct {
+	*informer
+	stop context.CancelFunc
+}
+
+// seen is the caches at the start of a batch.
+type seen struct {
+	caches     projection.Caches
+	dirty      projection.Dirty
+	records    sets.Set[string]
+	registrars []*v1alpha1.LBRegistrar
+	// watchedVersion is how far the watch of registrars has come, deletions included.
+	watchedVersion string
+	currentAt      time.Time
+}
+
+func startWatches(ctx context.Context, client *kube.Client, running *sync.WaitGroup, log *slog.Logger) *watches {
+	w := &watches{
+		client: client, log: log, running: running, pods: map[string]*podInformer{}, changed: make(chan struct{}, 1),
+		dirty: projection.Dirty{Nodes: sets.New[string]()}, records: sets.New[string](),
+	}
+	w.nodes = newInformer(client.CoreV1().Nodes(), "", func(before, after *corev1.Node) {
+		if before == nil || after == nil || !projection.SameNode(before, after) {
+			w.note(func() { w.dirty.Nodes.Insert(cmp.Or(after, before).Name) })
+		}
+	})
+	w.nodeCleans = newInformer(client.NodeCleans, "", func(before, after *v1alpha1.NodeClean) {
+		name := cmp.Or(after, before).Name
+		w.note(func() { w.dirty.Nodes.Insert(name); w.records.Insert(name) })
+	})
+	w.registrars = newInformer(client.Registrars, "", func(_, _ *v1alpha1.LBRegistrar) { w.note(func() {}) })
+	w.services = newInformer(client.CoreV1().Services(""), "", func(before, after *corev1.Service) {
+		service := cmp.Or(after, before)
+		if slices.Contains(w.currentScope().Services, snapshot.ServiceKey(service.Namespace, service.Name)) {
+			w.note(func() {})
+		}
+	})
+	w.slices = newInformer(client.DiscoveryV1().EndpointSlices(""), discoveryv1.LabelServiceName, func(before, after *discoveryv1.EndpointSlice) {
+		followed := w.currentScope().Endpoints
+		if slices.Contains(followed, projection.ServiceOf(cmp.Or(after, before))) || slices.Contains(followed, projection.ServiceOf(cmp.Or(before, after))) {
+			w.note(func() { w.dirty.Endpoints = true })
+		}
+	})
+	for _, i := range w.required() {
+		running.Go(func() { i.controller.RunWithContext(ctx) })
+	}
+	return w
+}
+
+// required are the informers that there is no snapshot without.
+func (w *watches) required() []*informer {
+	return []*informer{w.nodes, w.nodeCleans, w.services, w.slices, w.registrars}
+}
+
+func (w *watches) awaitSync(ctx context.Context) bool {
+	for _, i := range w.required() {
+		select {
+		case <-i.controller.HasSyncedChecker().Done():
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+func (w *watches) note(mark func()) {
+	w.mu.Lock()
+	mark()
+	w.mu.Unlock()
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (w *watches) currentScope() snapshot.Scope {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.scope
+}
+
+// setScope says which Services matter. One that has just begun to may have
+// changed unnoticed since the batch read it, so another batch follows.
+func (w *watches) setScope(scope snapshot.Scope) {
+	if last := w.currentScope(); !slices.Equal(last.Services, scope.Services) || !slices.Equal(last.Endpoints, scope.Endpoints) {
+		w.note(func() { w.scope, w.dirty.Endpoints = scope, true })
+	}
+}
+
+// take returns what has changed since it was last called.
+func (w *watches) take(ctx context.Context) seen {
+	// The time is read before the caches, so that it never flatters them.
+	s := seen{currentAt: time.Now()}
+	for _, i := range w.required() {
+		if at := i.currentAt(); at.Before(s.currentAt) {
+			s.currentAt = at
+		}
+	}
+	w.mu.Lock()
+	s.dirty, s.records = w.dirty, w.records
+	w.dirty, w.records = projection.Dirty{Nodes: sets.New[string]()}, sets.New[string]()
+	w.mu.Unlock()
+
+	s.registrars = w.listRegistrars()
+	s.watchedVersion = w.registrars.LastStoreSyncResourceVersion()
+	s.caches = projection.Caches{Nodes: w.nodes, NodeCleans: w.nodeCleans, Services: w.services, Slices: w.slices, Pods: w.followPods(ctx, s.registrars)}
+	return s
+}
+
+func (w *watches) listRegistrars() []*v1alpha1.LBRegistrar {
+	var registrars []*v1alpha1.LBRegistrar
+	for _, object := range w.registrars.List() {
+		registrars = append(registrars, object.(*v1alpha1.LBRegistrar))
+	}
+	slices.SortFunc(registrars, func(a, b *v1alpha1.LBRegistrar) int { return cmp.Compare(a.Name, b.Name) })
+	return registrars
+}
+
+func (w *watches) anyLedger() bool {
+	return slices.ContainsFunc(w.listRegistrars(), func(r *v1alpha1.LBRegistrar) bool { return r.Status.Ledger != nil })
+}
+
+// followPods runs an informer for each selector that a gate names, and returns
+// the caches that can be trusted. The rest hold up only their own gates.
+func (w *watches) followPods(ctx context.Context, registrars []*v1alpha1.LBRegistrar) map[string]cache.Indexer {
+	selectors := projection.PodSelectors(registrars)
+	for key, pods := range w.pods {
+		if _, named := selectors[key]; !named {
+			pods.stop()
+			delete(w.pods, key)
+		}
+	}
+	known := map[string]cache.Indexer{}
+	for key, selector := range selectors {
+		if w.pods[key] == nil {
+			w.log.InfoContext(ctx, "watching pods for a readiness gate", "pods", key)
+			w.pods[key] = w.startPods(ctx, selector)
+		}
+		if pods := w.pods[key]; pods.controller.HasSynced() && time.Since(pods.currentAt()) < snapshot.MaxAge {
+			known[key] = pods
+		}
+	}
+	return known
+}
+
+func (w *watches) startPods(ctx context.Context, selector projection.PodSelector) *podInformer {
+	ctx, stop := context.WithCancel(ctx)
+	pods := newInformer(w.client.CoreV1().Pods(selector.Namespace), selector.Labels, func(before, after *corev1.Pod) {
+		w.note(func() { w.dirty.Nodes.Insert(cmp.Or(before, after).Spec.NodeName, cmp.Or(after, before).Spec.NodeName) })
+	})
+	w.running.Go(func() { pods.controller.RunWithContext(ctx) })
+	w.running.Go(func() {
+		select {
+		case <-pods.controller.HasSyncedChecker().Done():
+			w.note(func() {})
+		case <-ctx.Done():
+		}
+	})
+	return &podInformer{pods, stop}
+}

@@ -1,0 +1,69 @@
+package projection
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+func scopeOf(registrars []*v1alpha1.LBRegistrar) snapshot.Scope {
+	specs := make([]*v1alpha1.LBRegistrarSpec, len(registrars))
+	for i, r := range registrars {
+		specs[i] = &r.Spec
+	}
+	return snapshot.ScopeOf(specs...)
+}
+
+// projectRegistrars sees no status: if a change of status woke reconcile, a
+// failure would cancel its own backoff.
+func (s *step) projectRegistrars(registrars []*v1alpha1.LBRegistrar) {
+	for i := range s.last.Registrars {
+		before := &s.last.Registrars[i]
+		if !slices.ContainsFunc(registrars, func(r *v1alpha1.LBRegistrar) bool { return r.UID == before.UID }) {
+			s.registrarChanged(event.NewID(), event.RegistrarDeleted, before.Name, event.RegistrarChange{Before: before})
+		}
+	}
+	for _, r := range registrars {
+		after := event.Registrar{
+			Name: r.Name, UID: r.UID, Generation: r.Generation, Deleting: r.DeletionTimestamp != nil,
+			Suspended: r.Suspended(), SyncRequest: r.Annotations[v1alpha1.SyncAnnotation],
+		}
+		eventType, before := event.RegistrarAdded, s.last.Registrar(r.Name)
+		if before != nil && before.UID == r.UID {
+			eventType, after.Cause = event.RegistrarChanged, before.Cause
+		} else {
+			before = nil
+		}
+		if before == nil || *before != after {
+			after.Cause = event.NewID()
+			s.registrarChanged(after.Cause, eventType, r.Name, event.RegistrarChange{Before: before, After: &after, Spec: &r.Spec})
+		}
+		s.next.Registrars = append(s.next.Registrars, after)
+	}
+}
+
+func (s *step) registrarChanged(id, eventType, name string, change event.RegistrarChange) {
+	s.Registrars = append(s.Registrars, change)
+	s.Events = append(s.Events, event.New(id, source, eventType, name, s.now, change))
+}
+
+// keepDeparted carries the causes of deletions along for as long as a ledger lists their nodes.
+func (s *step) keepDeparted(registrars []*v1alpha1.LBRegistrar) {
+	if len(s.departed) == 0 {
+		return
+	}
+	for _, r := range registrars {
+		for _, backend := range r.Status.Ledger.Backends() {
+			if cause, ok := s.departed[backend.NodeUID]; ok {
+				if s.next.Departed == nil {
+					s.next.Departed = map[types.UID]string{}
+				}
+				s.next.Departed[backend.NodeUID] = cause
+			}
+		}
+	}
+}
