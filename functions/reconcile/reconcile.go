@@ -1,0 +1,83 @@
+// Package reconcile is the function that changes balancers.
+//
+// A call takes one balancer, under its lease, and gives each of its registrars
+// a turn: read, plan, record, confirm, submit. It never waits. While a write or
+// a drain runs it asks to be called again, and finds its place in the ledger.
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/balancers"
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+const source = "reconcile"
+
+// Function handles [event.WakeBalancer].
+type Function struct {
+	Kube      *kube.Client
+	Snapshots snapshots
+	Bus       messageBus
+	Balancers opener
+	Now       func() time.Time
+	Log       *slog.Logger
+}
+
+type snapshots interface {
+	Read(ctx context.Context) (*snapshot.Snapshot, error)
+}
+
+type messageBus interface {
+	Lease(ctx context.Context, name string) (release func(), err error)
+	// Log returns once the events are stored.
+	Log(ctx context.Context, events ...event.Event) error
+}
+
+type opener interface {
+	Open(ctx context.Context, spec *v1alpha1.LBRegistrarSpec, id string) (balancers.Opened, error)
+}
+
+// Handle implements [event.Handler].
+func (f *Function) Handle(ctx context.Context, e event.Event) error {
+	wake, err := event.DataOf[event.BalancerWake](e)
+	if err != nil {
+		return err
+	}
+	if e.Type() != event.WakeBalancer || wake.Balancer == "" || slices.ContainsFunc(wake.Registrars, func(name string) bool { return !kube.IsName(name) }) {
+		return fmt.Errorf("%w: reconcile takes %s with a balancer and the names of its registrars", event.ErrMalformed, event.WakeBalancer)
+	}
+
+	release, err := f.Bus.Lease(ctx, wake.Balancer)
+	if errors.Is(err, bus.ErrLeaseHeld) {
+		// Its holder may have read the state before this event's cause, so the event must stay.
+		return event.Again(wait.Jitter(50*time.Millisecond, 2))
+	}
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	p := &pass{Function: f, balancer: wake.Balancer}
+	if err := p.load(ctx, wake.Registrars); err != nil {
+		return err
+	}
+	if err := p.run(ctx); err != nil {
+		return err
+	}
+	if p.againAt.IsZero() {
+		return nil
+	}
+	return event.Again(p.againAt.Sub(f.Now()))
+}

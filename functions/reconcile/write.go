@@ -1,0 +1,200 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/provider"
+)
+
+// submit makes one write. The order is what keeps the promises: the ledger
+// first, so that nothing leaks; then the live check, which a deletion of the
+// node either precedes or finds in the ledger; then the log; then the balancer.
+func (t *turn) submit(ctx context.Context, next *plan.Plan, set *plan.Set) error {
+	t.settled, t.planned = true, true
+	decision := event.New(event.NewID(), source, event.WriteDecided, t.registrar.Name, t.now(),
+		event.Decision{Target: t.target(set.Name), Changes: set.Changes})
+	t.record = next.Begin(set, decision.ID(), t.now())
+	if failure := t.record.Failure; failure != nil {
+		failure.NotBefore = failure.At // this is the retry; its count stays until it succeeds
+	}
+	write := t.record.Write
+	write.Cause = oldestCause(set.Changes)
+	event.SetCause(&decision, cmp.Or(write.Cause, write.Token))
+	if err := t.save(ctx); err != nil {
+		return err
+	}
+
+	current, err := t.confirm(ctx, set.Changes)
+	if err == nil && current {
+		err = t.Bus.Log(ctx, decision)
+	}
+	if err != nil || !current {
+		plan.Withdraw(&t.record)
+		t.again(2 * time.Second) // the bridge is behind, and will say when it has caught up
+		return errors.Join(err, t.save(ctx))
+	}
+
+	// Other workers take the write for lost after SendBy, so it must not leave later.
+	remaining := write.SendBy.Sub(t.Now())
+	if remaining <= 0 {
+		t.finish(ctx, &provider.Error{Code: provider.Conflict, Message: "the worker was held up, and did not send the write"}, 0)
+		return t.save(ctx)
+	}
+	t.Log.InfoContext(ctx, "writing", "registrar", t.registrar.Name, "set", set.Name, "changes", write.Summary)
+	sendCtx, cancel := context.WithTimeout(ctx, remaining)
+	receipt, err := t.opened.Write(sendCtx, set.Write(write.Token))
+	cancel()
+
+	write.WorkID, write.RequestID = receipt.WorkID, receipt.RequestID
+	switch {
+	case err != nil:
+		t.finish(ctx, asProviderError(err), 0)
+	case receipt.WorkID == "":
+		t.finish(ctx, nil, 0)
+		t.again(0)
+	default:
+		t.occupied = true
+		t.againBy(t.nextPoll())
+	}
+	return t.save(ctx)
+}
+
+// oldestCause passes over the end of a drain, which is late on purpose.
+func oldestCause(changes []event.Change) string {
+	var causes []string
+	for _, change := range changes {
+		drained := change.Action == v1alpha1.ActionRemove && change.Before.Drain && change.Reason != v1alpha1.ReasonNodeGone
+		if change.Cause != "" && !drained {
+			causes = append(causes, change.Cause)
+		}
+	}
+	if len(causes) == 0 {
+		return ""
+	}
+	return slices.Min(causes)
+}
+
+// confirm asks the API server itself whether the nodes to add still exist, and
+// whether those to remove as gone are gone.
+func (t *turn) confirm(ctx context.Context, changes []event.Change) (bool, error) {
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c event.Change) bool {
+		return c.Action != v1alpha1.ActionAdd && c.Reason != v1alpha1.ReasonNodeGone
+	})
+	var names []string
+	for _, change := range changes {
+		names = append(names, change.Node)
+	}
+	live, err := t.Kube.LiveNodes(ctx, slices.Compact(names)...)
+	if err != nil {
+		return false, err
+	}
+	for _, change := range changes {
+		if exists := live[change.Node] == change.NodeUID; exists != (change.Action == v1alpha1.ActionAdd) {
+			t.Log.InfoContext(ctx, "withdrew a write: the snapshot is behind the cluster", "registrar", t.registrar.Name, "node", change.Node)
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// follow looks once at the write in flight.
+func (t *turn) follow(ctx context.Context) {
+	write := t.record.Write
+	switch {
+	case write.WorkID == "" && t.Now().Before(write.SendBy.Time):
+		// Its worker died, or is paused and may yet send it.
+		t.occupied = true
+		t.againBy(write.SendBy.Time)
+		return
+	case write.WorkID == "":
+		t.finish(ctx, &provider.Error{Code: provider.Unavailable, Message: "the worker stopped before it learned the outcome"}, 0)
+		t.record.Failure = nil // the read that follows shows how things stand
+		return
+	case t.backingOff():
+		return
+	case t.Now().Before(t.firstPoll()):
+		t.occupied = true
+		t.againBy(t.firstPoll())
+		return
+	}
+
+	progress, err := t.progress(ctx, write.WorkID)
+	switch {
+	case provider.CodeOf(err) == provider.NotFound:
+		t.finish(ctx, &provider.Error{Code: provider.Unavailable, Message: err.Error()}, 0)
+	case err != nil:
+		t.balancerFailed(err)
+	case progress.Done:
+		t.finish(ctx, progress.Failure, progress.Took)
+	case t.Now().Sub(write.Started.Time) > 10*time.Minute:
+		t.fail(v1alpha1.ReasonBalancerBusy, fmt.Sprintf("the work request %s has run for over 10 minutes: look at it in the provider's console", write.WorkID), write.Set)
+	default:
+		t.occupied = true
+		t.againBy(t.nextPoll())
+	}
+}
+
+func (t *turn) progress(ctx context.Context, workID string) (provider.Progress, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if err := t.open(ctx); err != nil {
+		return provider.Progress{}, err
+	}
+	return t.opened.Progress(ctx, workID)
+}
+
+// maxPoll is the longest between two looks at a write.
+const maxPoll = 5 * time.Second
+
+// firstPoll expects a write to take as long as the last did: users are throttled on calls.
+func (t *turn) firstPoll() time.Time {
+	expected := 20 * time.Millisecond
+	if last := t.record.LastWrite; last != nil {
+		expected += last.Took.Duration + last.Took.Duration/50
+	}
+	return t.record.Write.Started.Add(min(expected, 3*maxPoll))
+}
+
+func (t *turn) nextPoll() time.Time {
+	now := t.Now()
+	if first := t.firstPoll(); now.Before(first) {
+		return first
+	}
+	return now.Add(min(20*time.Millisecond+now.Sub(t.firstPoll())/3, maxPoll))
+}
+
+// finish ends the write in flight, in the log and in the record.
+func (t *turn) finish(ctx context.Context, failure *provider.Error, took time.Duration) {
+	write, now := t.record.Write, t.now()
+	outcome := event.Outcome{
+		Target: t.target(write.Set), Decision: write.Token, Cause: write.Cause, Summary: write.Summary,
+		WorkID: write.WorkID, RequestID: write.RequestID, Failure: failure,
+	}
+	eventType := event.WriteConfirmed
+	if failure == nil {
+		plan.Succeed(&t.record, took, now)
+		t.Log.InfoContext(ctx, "write confirmed", "registrar", t.registrar.Name, "set", write.Set, "changes", write.Summary, "request", write.RequestID)
+	} else {
+		eventType = event.WriteFailed
+		t.writeFailed(write, failure, plan.Fail(&t.record, failure, now))
+	}
+
+	e := event.New(event.NewID(), source, eventType, t.registrar.Name, now, outcome)
+	event.SetCause(&e, cmp.Or(write.Cause, write.Token))
+	if err := t.Bus.Log(ctx, e); err != nil {
+		// History is worth less than the ledger, which is saved regardless.
+		t.Log.WarnContext(ctx, "cannot log the outcome of a write", "registrar", t.registrar.Name, "error", err)
+	}
+}
+
+func (t *turn) target(set string) event.Target {
+	return event.Target{Registrar: t.registrar.Name, Balancer: t.balancer, Set: set}
+}

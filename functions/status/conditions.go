@@ -1,0 +1,92 @@
+package status
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/text"
+)
+
+// conditions edits one object's conditions.
+type conditions struct {
+	list       *[]metav1.Condition
+	generation int64
+	now        time.Time
+}
+
+func (c conditions) set(conditionType string, holds bool, f finding) {
+	status := metav1.ConditionFalse
+	if holds {
+		status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(c.list, metav1.Condition{
+		Type: conditionType, Status: status, ObservedGeneration: c.generation, LastTransitionTime: metav1.NewTime(c.now),
+		Reason: string(f.reason), Message: text.Truncate(text.Clean(f.message), 4096),
+	})
+}
+
+// flag sets a condition that is True or absent, as kstatus expects of abnormal ones.
+func (c conditions) flag(conditionType string, f finding) {
+	if f.reason == "" {
+		meta.RemoveStatusCondition(c.list, conditionType)
+		return
+	}
+	c.set(conditionType, true, f)
+}
+
+func setConditions(r *v1alpha1.LBRegistrar, a assessment, now time.Time) {
+	c := conditions{&r.Status.Conditions, r.Generation, now}
+	ready, why := readiness(r, a)
+	c.set(v1alpha1.ReadyCondition, ready, why)
+	c.set(v1alpha1.SyncedCondition, a.unsynced.reason == "", cmp.Or(a.unsynced, finding{v1alpha1.ReasonSynced, "the sets equal the plan"}))
+	c.flag(v1alpha1.StalledCondition, a.stalled)
+	c.flag(v1alpha1.DegradedCondition, combine(a.warnings))
+	var reconciling finding
+	if !a.confirmed && a.stalled.reason == "" && !r.Suspended() {
+		reconciling = finding{v1alpha1.ReasonProgressing, a.unsynced.message}
+	}
+	c.flag(v1alpha1.ReconcilingCondition, reconciling)
+
+	r.Status.ObservedGeneration, r.Status.Balancers = r.Generation, a.balancers
+	switch {
+	case ready:
+		r.Status.Phase = v1alpha1.RegistrarReady
+	case a.failing.reason != "" || r.Suspended():
+		r.Status.Phase = v1alpha1.RegistrarPending
+	default:
+		r.Status.Phase = v1alpha1.RegistrarRegistering
+	}
+}
+
+func readiness(r *v1alpha1.LBRegistrar, a assessment) (bool, finding) {
+	switch {
+	case a.failing.reason != "":
+		return false, a.failing
+	case r.DeletionTimestamp != nil:
+		return false, finding{v1alpha1.ReasonRegistrarDeleted, "it is being deleted"}
+	case r.Suspended():
+		// Nothing new is learned, so the last verdict stands.
+		return meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.ReadyCondition), a.unsynced
+	case !a.confirmed:
+		return false, a.unsynced
+	case r.Spec.DryRun:
+		return true, finding{v1alpha1.ReasonDryRun, "the balancer can be read, and nothing is written to it"}
+	}
+	return true, finding{v1alpha1.ReasonSynced, "the spec is confirmed at the balancer"}
+}
+
+func combine(findings []finding) finding {
+	if len(findings) == 0 {
+		return finding{}
+	}
+	messages := make([]string, len(findings))
+	for i, f := range findings {
+		messages[i] = f.message
+	}
+	return finding{findings[0].reason, strings.Join(messages, " | ")}
+}

@@ -1,0 +1,106 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+func (f *Function) syncNode(ctx context.Context, name, registrarsVersion string) error {
+	before, err := kube.Find(ctx, f.Kube.NodeCleans.Get, name)
+	if err != nil || before == nil {
+		return err
+	}
+	registrars, err := f.registrars.since(ctx, f.Kube, registrarsVersion)
+	if err != nil {
+		return err
+	}
+	if before.DeletionTimestamp != nil {
+		if released, err := f.releaseIfClean(ctx, before, registrars); released || err != nil {
+			return err
+		}
+	}
+	cluster, err := f.Snapshots.Read(ctx)
+	if err != nil {
+		return err
+	}
+	if !caughtUp(cluster, before, registrars) {
+		return event.Again(time.Second) // the bridge's own wake-up will come first
+	}
+
+	now := f.Now()
+	var changesAt time.Time
+	after, err := kube.Patch(ctx, f.Kube.NodeCleans, before, func(record *v1alpha1.NodeClean) {
+		changesAt = setProgress(record, registrars, cluster, now)
+	}, "status")
+	if err != nil {
+		return fmt.Errorf("patch the status of NodeClean %s: %w", name, err)
+	}
+	f.announce(ctx, after, "NodeClean", nodeNews(before, after))
+	if changesAt.IsZero() {
+		return nil
+	}
+	return event.Again(changesAt.Sub(now))
+}
+
+// caughtUp reports whether the snapshot has the record's request, and what the registrars ask about.
+func caughtUp(cluster *snapshot.Snapshot, record *v1alpha1.NodeClean, registrars []*v1alpha1.LBRegistrar) bool {
+	if node := cluster.Machine(record.Name, record.Spec.NodeUID); node != nil {
+		var retry *v1alpha1.RetryRequest
+		if node.Retry != nil {
+			retry = &node.Retry.RetryRequest
+		}
+		if !equality.Semantic.DeepEqual(node.Drain, record.Spec.Drain) || !equality.Semantic.DeepEqual(retry, record.Spec.Retry) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(registrars, func(r *v1alpha1.LBRegistrar) bool {
+		seen := cluster.Registrar(r.Name)
+		return (seen == nil || seen.Generation != r.Generation) && len(cluster.Scope.Lacks(&r.Spec)) > 0
+	})
+}
+
+// releaseIfClean lets a deleted NodeClean go. The Node is read before the
+// ledgers, and both live: reconcile records a backend before it checks the
+// Node, so one of us always sees the other.
+func (f *Function) releaseIfClean(ctx context.Context, record *v1alpha1.NodeClean, registrars []*v1alpha1.LBRegistrar) (bool, error) {
+	live, err := f.Kube.LiveNodes(ctx, record.Name)
+	if err != nil {
+		return false, err
+	}
+	// The record of a live node was deleted by hand, or with its CRD, and has nothing to wait for.
+	if uid := record.Spec.NodeUID; live[record.Name] != uid {
+		if listed(registrars, uid) {
+			return false, nil
+		}
+		if registrars, err = f.registrars.since(ctx, f.Kube, ""); err != nil || listed(registrars, uid) {
+			return false, err
+		}
+	}
+	_, err = kube.Patch(ctx, f.Kube.NodeCleans, record, func(record *v1alpha1.NodeClean) { kube.SetFinalizer(record, v1alpha1.CleanFinalizer, false) })
+	if err != nil {
+		return false, fmt.Errorf("release NodeClean %s: %w", record.Name, err)
+	}
+	f.Log.InfoContext(ctx, "released a NodeClean", "node", record.Name)
+	return true, nil
+}
+
+func listed(registrars []*v1alpha1.LBRegistrar, node types.UID) bool {
+	for _, r := range registrars {
+		for _, backend := range r.Status.Ledger.Backends() {
+			if backend.NodeUID == node {
+				return true
+			}
+		}
+	}
+	return false
+}

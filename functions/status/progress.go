@@ -1,0 +1,150 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+// phaseOrder puts first the phase that says most about a node in several
+// registrars: leaving before joining, and the least advanced of each.
+var phaseOrder = []v1alpha1.Phase{
+	v1alpha1.PhaseDraining, v1alpha1.PhaseDeregistering, v1alpha1.PhaseDrained,
+	v1alpha1.PhaseSelected, v1alpha1.PhaseReady, v1alpha1.PhaseRegistered, v1alpha1.PhaseHealthy, v1alpha1.PhaseClean,
+}
+
+// setProgress fills in a NodeClean's status, and returns when it changes with nothing but time.
+func setProgress(record *v1alpha1.NodeClean, registrars []*v1alpha1.LBRegistrar, cluster *snapshot.Snapshot, now time.Time) (changesAt time.Time) {
+	node := cluster.Machine(record.Name, record.Spec.NodeUID)
+	var standings []plan.Standing
+	var stalled finding
+	for _, r := range registrars {
+		standing, ok := plan.StandingOf(r, cluster, record.Name, record.Spec.NodeUID, now)
+		if !ok {
+			continue
+		}
+		carrySince(&standing, record.Status.Registrars, node, now)
+		if step, stallsAt := blocker(&standing, r.Spec.StallTimeout()); step != nil && now.Before(stallsAt) {
+			changesAt = sooner(changesAt, stallsAt)
+		} else if step != nil {
+			if step.State != v1alpha1.StepFailed {
+				step.State = v1alpha1.StepStalled
+			}
+			stalled = cmp.Or(stalled, found(step.Reason, "%s: not %s after %s: %s", r.Name, step.Phase, r.Spec.StallTimeout(), step.Message))
+		}
+		changesAt = sooner(changesAt, standing.ChangesAt)
+		standings = append(standings, standing)
+	}
+
+	status := &record.Status
+	status.ObservedGeneration, status.Phase, status.Registrars = record.Generation, v1alpha1.PhaseClean, nil
+	for _, standing := range standings {
+		status.Registrars = append(status.Registrars, standing.NodeProgress)
+		if slices.Index(phaseOrder, standing.Phase) < slices.Index(phaseOrder, status.Phase) {
+			status.Phase = standing.Phase
+		}
+	}
+	c := conditions{&status.Conditions, record.Generation, now}
+	ready, why := serving(standings)
+	c.set(v1alpha1.ReadyCondition, ready, why)
+	c.flag(v1alpha1.StalledCondition, stalled)
+	if !listed(registrars, record.Spec.NodeUID) {
+		clean := finding{v1alpha1.ReasonClean, "no ledger lists the node"}
+		c.set(v1alpha1.CleanCondition, true, clean)
+		c.set(v1alpha1.DrainedCondition, true, clean)
+		return changesAt
+	}
+	drained := !slices.ContainsFunc(standings, func(s plan.Standing) bool { return s.Phase != v1alpha1.PhaseDrained && s.Phase != v1alpha1.PhaseClean })
+	c.set(v1alpha1.CleanCondition, false, why)
+	c.set(v1alpha1.DrainedCondition, drained, why)
+	return changesAt
+}
+
+// carrySince keeps each step's time for as long as its state lasts. A retry starts it afresh.
+func carrySince(standing *plan.Standing, earlier []v1alpha1.NodeProgress, node *event.Node, now time.Time) {
+	var last []v1alpha1.Step
+	if i := slices.IndexFunc(earlier, func(p v1alpha1.NodeProgress) bool { return p.Name == standing.Name }); i >= 0 {
+		last = earlier[i].Steps
+	}
+	for i := range standing.Steps {
+		step := &standing.Steps[i]
+		step.Since = metav1.NewTime(now.Truncate(time.Second))
+		if i < len(last) && (last[i].State == step.State || last[i].State == v1alpha1.StepStalled && waits(*step)) {
+			step.Since = last[i].Since
+		}
+		if retried := plan.RetriedAt(node, step.Phase).Truncate(time.Second); waits(*step) && retried.After(step.Since.Time) {
+			step.Since = metav1.NewTime(retried)
+		}
+	}
+}
+
+func waits(step v1alpha1.Step) bool {
+	return step.State == v1alpha1.StepWaiting || step.State == v1alpha1.StepUnknown || step.State == v1alpha1.StepFailed
+}
+
+// blocker returns the step that a joining node waits at, and when that counts as stalled.
+func blocker(standing *plan.Standing, timeout time.Duration) (*v1alpha1.Step, time.Time) {
+	if !standing.Wanted || standing.Phase == v1alpha1.PhaseHealthy {
+		return nil, time.Time{}
+	}
+	var since time.Time
+	for i := range standing.Steps {
+		step := &standing.Steps[i]
+		if step.Since.After(since) {
+			since = step.Since.Time
+		}
+		if waits(*step) {
+			return step, since.Add(timeout)
+		}
+	}
+	return nil, time.Time{}
+}
+
+// serving reports whether the node is healthy in every registrar that wants it, and leaving none.
+func serving(standings []plan.Standing) (bool, finding) {
+	healthy := false
+	var unwanted finding
+	for _, standing := range standings {
+		switch {
+		case standing.Wanted && standing.Phase == v1alpha1.PhaseHealthy:
+			healthy = true
+		case standing.Wanted || standing.Phase != v1alpha1.PhaseClean:
+			return false, obstacle(standing)
+		default:
+			unwanted = cmp.Or(unwanted, obstacle(standing))
+		}
+	}
+	if healthy {
+		return true, finding{v1alpha1.ReasonServing, "it is healthy in every registrar that wants it"}
+	}
+	return false, cmp.Or(unwanted, finding{v1alpha1.ReasonNotSelected, "no registrar selects the node"})
+}
+
+// obstacle gives the first step's reason, and for a node that is leaving, how far that has come.
+func obstacle(standing plan.Standing) finding {
+	var f finding
+	for _, step := range standing.Steps {
+		switch {
+		case step.Reason == "":
+		case f.reason == "":
+			f = found(step.Reason, "%s: %s", standing.Name, step.Message)
+		case step.State == v1alpha1.StepLeaving || step.Reason == v1alpha1.ReasonDrained:
+			f.message += "; " + step.Message
+		}
+	}
+	return cmp.Or(f, found(v1alpha1.ReasonProgressing, "%s: it is on its way", standing.Name))
+}
+
+func sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,68 @@
+// Package status is the function that tells people how things stand.
+//
+// It derives everything from the ledgers and the snapshot, never from an
+// event's payload, and patches only its own fields, only when they change.
+package status
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+// Function handles [event.WakeRegistrar] and [event.WakeNode].
+type Function struct {
+	Kube      *kube.Client
+	Snapshots snapshots
+	Now       func() time.Time
+	Log       *slog.Logger
+
+	cluster    atomic.Pointer[types.UID]
+	registrars registrarCache
+}
+
+type snapshots interface {
+	Read(ctx context.Context) (*snapshot.Snapshot, error)
+}
+
+// Handle implements [event.Handler].
+func (f *Function) Handle(ctx context.Context, e event.Event) (err error) {
+	switch named := kube.IsName(e.Subject()); {
+	case named && e.Type() == event.WakeRegistrar:
+		err = f.syncRegistrar(ctx, e.Subject())
+	case named && e.Type() == event.WakeNode:
+		var wake event.NodeWake
+		if wake, err = event.DataOf[event.NodeWake](e); err == nil {
+			err = f.syncNode(ctx, e.Subject(), wake.RegistrarsVersion)
+		}
+	default:
+		err = fmt.Errorf("%w: status takes %s or %s with a name as the subject", event.ErrMalformed, event.WakeRegistrar, event.WakeNode)
+	}
+	switch {
+	case kube.IsRace(err):
+		return event.Again(50 * time.Millisecond)
+	case apierrors.IsNotFound(err):
+		return nil // deleted since it was read
+	}
+	return err
+}
+
+func (f *Function) clusterID(ctx context.Context) (types.UID, error) {
+	if id := f.cluster.Load(); id != nil {
+		return *id, nil
+	}
+	id, err := f.Kube.ClusterID(ctx)
+	if err == nil {
+		f.cluster.Store(&id)
+	}
+	return id, err
+}
