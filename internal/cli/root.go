@@ -1,0 +1,116 @@
+// Package cli is the lbreg command line.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/text"
+)
+
+// Main runs one command, and returns its exit code.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRoot()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	code := 1
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		code, err = exit.code, exit.err
+	}
+	if err != nil {
+		for line := range strings.Lines(err.Error()) {
+			if line = strings.TrimSpace(line); line != "" {
+				fmt.Fprintln(stderr, "lbreg:", text.Clean(line))
+			}
+		}
+	}
+	return code
+}
+
+// exitError ends the program with a chosen code. With no err it prints nothing.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e *exitError) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.err) }
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "lbreg",
+		Short:         "Keep the backends of existing load balancers in step with a cluster's nodes",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	c := &cluster{}
+	root.PersistentFlags().StringVar(&c.kubeconfig, "kubeconfig", "", "path of the kubeconfig file (default as for kubectl)")
+	root.PersistentFlags().StringVar(&c.context, "context", "", "name of the kubeconfig context to use")
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Look", newPlan(c), newStatus(c), newPhases(c), newWait(c))
+	group("Act", newDrain(c), newResume(c), newRetry(c), newSuspend(c), newUnsuspend(c), newRelease(c))
+	group("Run", newRun(c))
+	root.AddCommand(newVersion())
+	return root
+}
+
+// cluster is the flags that choose a cluster, as kubectl's do.
+type cluster struct{ kubeconfig, context string }
+
+func (c *cluster) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = c.kubeconfig
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context})
+}
+
+func (c *cluster) config() (*rest.Config, error) {
+	config, err := c.loader().ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured: set KUBECONFIG or --kubeconfig, or try lbreg out with make sandbox")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	return config, nil
+}
+
+func (c *cluster) client() (*kube.Client, error) {
+	config, err := c.config()
+	if err != nil {
+		return nil, err
+	}
+	return kube.New(config)
+}
+
+// installed returns a client of a cluster that answers, and has lbreg's CRDs.
+func (c *cluster) installed(ctx context.Context) (*kube.Client, error) {
+	client, err := c.client()
+	if err != nil {
+		return nil, err
+	}
+	return client, client.CheckInstalled(ctx)
+}

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/kube"
+)
+
+func newSuspend(c *cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "suspend (REGISTRAR... | --all)",
+		Short: "Stop registrars from changing their balancers",
+		Long: `Stop registrars from changing their balancers, until lbreg unsuspend. A write
+that a balancer has already accepted still finishes.
+
+It sets an annotation and leaves the spec alone, so a GitOps tool does not undo it.`,
+	}
+	return editsRegistrars(cmd, c, func(r *v1alpha1.LBRegistrar) string {
+		if !metav1.HasAnnotation(r.ObjectMeta, v1alpha1.SuspendedAnnotation) {
+			metav1.SetMetaDataAnnotation(&r.ObjectMeta, v1alpha1.SuspendedAnnotation, time.Now().UTC().Format(time.RFC3339))
+		}
+		return "is suspended; even deleted nodes stay in its balancer until: lbreg unsuspend " + r.Name
+	})
+}
+
+func newUnsuspend(c *cluster) *cobra.Command {
+	cmd := &cobra.Command{Use: "unsuspend (REGISTRAR... | --all)", Short: "Undo lbreg suspend"}
+	return editsRegistrars(cmd, c, func(r *v1alpha1.LBRegistrar) string {
+		delete(r.Annotations, v1alpha1.SuspendedAnnotation)
+		if r.Spec.Suspend {
+			return "is still suspended by its spec.suspend"
+		}
+		return "is syncing again"
+	})
+}
+
+// editsRegistrars makes cmd apply edit to the named registrars, and print what edit says of each.
+func editsRegistrars(cmd *cobra.Command, c *cluster, edit func(*v1alpha1.LBRegistrar) string) *cobra.Command {
+	all := cmd.Flags().Bool("all", false, "every registrar")
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if err := namesOrAll(names, *all); err != nil {
+			return err
+		}
+		client, registrars, err := c.registrars(cmd.Context(), names)
+		if err != nil {
+			return err
+		}
+		if len(registrars) == 0 {
+			say(cmd.OutOrStdout(), "There are no registrars.")
+		}
+		for _, r := range registrars {
+			var outcome string
+			if _, err := kube.Edit(cmd.Context(), client.Registrars, r.Name, func(r *v1alpha1.LBRegistrar) { outcome = edit(r) }); err != nil {
+				return fmt.Errorf("%s %s: %w", cmd.Name(), r.Name, err)
+			}
+			say(cmd.OutOrStdout(), "%s %s", r.Name, outcome)
+		}
+		return nil
+	}
+	return cmd
+}

@@ -1,0 +1,107 @@
+// Package manifest reads LBRegistrars from the files that people apply.
+package manifest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/text"
+)
+
+// Load returns the registrars in the files, where "-" is stdin. Objects of
+// other kinds are passed over, so the output of kustomize will do.
+func Load(paths []string, stdin io.Reader) ([]*v1alpha1.LBRegistrar, error) {
+	var all []*v1alpha1.LBRegistrar
+	for _, path := range paths {
+		registrars, err := loadFile(path, stdin)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		for _, r := range registrars {
+			if slices.ContainsFunc(all, func(other *v1alpha1.LBRegistrar) bool { return other.Name == r.Name }) {
+				return nil, fmt.Errorf("%s: the registrar %q is defined twice: rename or remove one", path, r.Name)
+			}
+			all = append(all, r)
+		}
+	}
+	return all, nil
+}
+
+func loadFile(path string, stdin io.Reader) ([]*v1alpha1.LBRegistrar, error) {
+	if path == "-" {
+		return read(stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer file.Close()
+	return read(file)
+}
+
+func read(r io.Reader) ([]*v1alpha1.LBRegistrar, error) {
+	documents, err := text.Documents(r)
+	if err != nil {
+		return nil, err
+	}
+	var registrars []*v1alpha1.LBRegistrar
+	for i, document := range documents {
+		found, err := decode(document, true)
+		if err != nil {
+			return nil, fmt.Errorf("document %d: %w", i+1, err)
+		}
+		registrars = append(registrars, found...)
+	}
+	if len(registrars) == 0 {
+		return nil, errors.New("it holds no object of kind LBRegistrar")
+	}
+	return registrars, nil
+}
+
+func decode(document json.RawMessage, mayBeList bool) ([]*v1alpha1.LBRegistrar, error) {
+	var object struct {
+		metav1.TypeMeta
+		Items []json.RawMessage `json:"items"`
+	}
+	if json.Unmarshal(document, &object) != nil || object.Kind == "" {
+		return nil, errors.New("it is not a Kubernetes object: it needs an apiVersion and a kind")
+	}
+	ourGroup := object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group
+	switch {
+	case mayBeList && (object.Kind == "List" || object.Kind == "LBRegistrarList"):
+		var registrars []*v1alpha1.LBRegistrar
+		for i, item := range object.Items {
+			found, err := decode(item, false)
+			if err != nil {
+				return nil, fmt.Errorf("item %d: %w", i+1, err)
+			}
+			registrars = append(registrars, found...)
+		}
+		return registrars, nil
+	case object.Kind == "NodeClean" || object.Kind != "LBRegistrar" && !ourGroup:
+		return nil, nil
+	case object.Kind != "LBRegistrar" || object.APIVersion != v1alpha1.GroupVersion.String():
+		return nil, fmt.Errorf("%s %s is unknown: write apiVersion: %s and kind: LBRegistrar", object.APIVersion, object.Kind, v1alpha1.GroupVersion)
+	}
+
+	r := &v1alpha1.LBRegistrar{}
+	unknown, err := strictjson.UnmarshalStrict(document, r)
+	if err == nil && len(unknown) > 0 {
+		err = fmt.Errorf("%w; kubectl explain lbregistrar.spec lists the fields", errors.Join(unknown...))
+	}
+	if err == nil {
+		err = validate(r)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("registrar %q: %w", r.Name, err)
+	}
+	return []*v1alpha1.LBRegistrar{r}, nil
+}
