@@ -34,10 +34,10 @@ generate: $(CONTROLLER_GEN) ## Regenerate deepcopy code and deploy/crds from api
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=deploy/crds
 
 demo: build controlplane ## Watch nodes join and leave a simulated load balancer
-	go run ./test/demo
+	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo
 
 sandbox: build controlplane ## Leave the demo running, to explore with kubectl
-	go run ./test/demo -keep
+	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo -keep
 
 controlplane: ## Build kube-apiserver, etcd and kubectl once, and print where they are
 	@go run ./test/sandbox/prebuild
