@@ -162,15 +162,14 @@ func editOf(name string, edits ...specEdit) action {
 	}
 }
 
-// deleting leaves the registrar waiting on its finalizer, and drop takes it away.
-func deleting(name string) action {
-	return all(editOf(name), func(w *world) { w.registrar(name).DeletionTimestamp = &metav1.Time{Time: w.now} })
+// deleteWeb leaves the registrar waiting on its finalizer, and dropWeb takes it away.
+func deleteWeb(w *world) {
+	edit()(w)
+	w.registrar("web").DeletionTimestamp = &metav1.Time{Time: w.now}
 }
 
-func drop(name string) action {
-	return func(w *world) {
-		w.registrars = slices.DeleteFunc(w.registrars, func(r *v1alpha1.LBRegistrar) bool { return r.Name == name })
-	}
+func dropWeb(w *world) {
+	w.registrars = slices.DeleteFunc(w.registrars, func(r *v1alpha1.LBRegistrar) bool { return r.Name == "web" })
 }
 
 func port(number int32) specEdit           { return func(s *spec) { s.Port = number } }

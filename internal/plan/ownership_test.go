@@ -19,11 +19,11 @@ func TestStrangers(t *testing.T) {
 			}},
 			{do: gone("a"), wait: time.Hour, writes: writes("remove a (NodeGone)"), notices: "Warning/NoNodes", set: vms + " a:22"},
 		}},
-		{"they drain from an exclusive set once ours serve", given(drop("web"), byHand(vms+" 192.0.2.3:80 192.0.2.4:80"), nodes("a b c")), []step{{
+		{"they drain from an exclusive set once ours serve", given(dropWeb, byHand(vms+" 192.0.2.3:80 192.0.2.4:80"), nodes("a b c")), []step{{
 			do: create("web", exclusive), wait: time.Hour, set: "a:80 b:80 c:80", ledger: "a b c",
 			writes: writes("add a, b, c (NodeJoined)", "drain "+all4+" (Stranger)", "+1m0s remove "+all4+" (Stranger)"),
 		}}},
-		{"a first spec that would evict most of a set is held", given(drop("web"), byHand(vms+" 192.0.2.3:80 10.0.0.1:80 10.0.0.2:80"), nodes("a b")), []step{
+		{"a first spec that would evict most of a set is held", given(dropWeb, byHand(vms+" 192.0.2.3:80 10.0.0.1:80 10.0.0.2:80"), nodes("a b")), []step{
 			{do: create("web", exclusive), wait: time.Hour, notices: "Stalled/ShrinkHeld", says: "from 5 backends to 2"},
 		}},
 		{"going back to Shared restores them and lets go", given(nodes("a b"), byHand(vms)), []step{
@@ -63,7 +63,7 @@ func TestSiblings(t *testing.T) {
 		}},
 		{"the older wins a backend, and the younger names it", given(nodes("a b")), []step{
 			{do: create("api", weight(5)), notices: "api:Stalled/Conflict", says: `older registrar "web"`, check: apiOwns("")},
-			{do: drop("web"), writes: writes("api: update a, b (WeightChanged)"), check: apiOwns("a b")},
+			{do: dropWeb, writes: writes("api: update a, b (WeightChanged)"), check: apiOwns("a b")},
 		}},
 		{"an older exclusive one locks the set", given(nodes("a"), edit(exclusive)), []step{
 			{do: create("api", port(81)), notices: "api:Stalled/Conflict", says: `older registrar "web"`, set: "a:80"},
@@ -122,18 +122,18 @@ func TestFormerSets(t *testing.T) {
 func TestDeletingARegistrar(t *testing.T) {
 	tell(t, []story{
 		{"backends stay, and a successor adopts them", given(nodes("a b")), []step{
-			{do: deleting("web"), wait: time.Hour, set: "a:80 b:80", ledger: none},
-			{do: all(drop("web"), create("api"))},
+			{do: deleteWeb, wait: time.Hour, set: "a:80 b:80", ledger: none},
+			{do: all(dropWeb, create("api"))},
 			{do: gone("a"), writes: writes("api: remove a (NodeGone)")},
 		}},
 		{"Deregister drains its own, with no floor", given(edit(deregister, atLeast(2)), nodes("a b"), byHand("192.0.2.1:80")), []step{
-			{do: deleting("web"), wait: time.Hour, writes: writes("drain a, b (RegistrarDeleted)", "+1m0s remove a, b (RegistrarDeleted)"), set: "192.0.2.1:80", ledger: none},
+			{do: deleteWeb, wait: time.Hour, writes: writes("drain a, b (RegistrarDeleted)", "+1m0s remove a, b (RegistrarDeleted)"), set: "192.0.2.1:80", ledger: none},
 		}},
 		{"it spares what another registrar wants", given(edit(deregister), nodes("a", pool("green")), nodes("b")), []step{
-			{do: all(deleting("web"), create("api", selects("green"))), wait: time.Hour, writes: writes("drain b (RegistrarDeleted)", "+1m0s remove b (RegistrarDeleted)"), set: "a:80", ledger: none},
+			{do: all(deleteWeb, create("api", selects("green"))), wait: time.Hour, writes: writes("drain b (RegistrarDeleted)", "+1m0s remove b (RegistrarDeleted)"), set: "a:80", ledger: none},
 		}},
-		{"one that never wrote has nothing to remove", given(drop("web"), nodes("a"), byHand("10.0.0.1:80")), []step{
-			{do: all(create("web", deregister), deleting("web")), set: "a:80", ledger: none},
+		{"one that never wrote has nothing to remove", given(dropWeb, nodes("a"), byHand("10.0.0.1:80")), []step{
+			{do: all(create("web", deregister), deleteWeb), set: "a:80", ledger: none},
 		}},
 	})
 }

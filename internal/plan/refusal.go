@@ -37,9 +37,9 @@ func (s *setPlanner) narrowToFindRefusal() {
 		s.result.Changes = suspects[:(len(suspects)+1)/2]
 	case len(additions) > 0 && len(known) > 1 && registered == 0:
 		// The set may refuse them all, and then a search for each would be wasted writes.
-		s.result.Changes = append(edits, additions[0])
+		s.result.Changes = slices.Concat(edits, additions[:1])
 	case len(edits)+len(additions) > 0:
-		s.result.Changes = append(edits, additions...)
+		s.result.Changes = slices.Concat(edits, additions)
 	case len(refused) > 0:
 		refusedAt := func(c event.Change) time.Time { return findBackend(s.next.Backends, c.Address).Refusal.At.Time }
 		s.result.Changes = []event.Change{slices.MinFunc(refused, func(a, b event.Change) int { return refusedAt(a).Compare(refusedAt(b)) })}

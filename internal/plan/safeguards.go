@@ -97,8 +97,9 @@ func displaceable(l leaver) bool {
 		return false
 	case v1alpha1.ReasonTainted:
 		return !slices.ContainsFunc(l.node.Taints, func(t string) bool { return slices.Contains(snapshot.ScaleDownTaints, t) })
+	default:
+		return true
 	}
-	return true
 }
 
 // objection returns the first safeguard that holds the backend in.

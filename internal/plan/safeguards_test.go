@@ -148,7 +148,7 @@ func TestDryRun(t *testing.T) {
 			{do: edit(func(s *spec) { s.DryRun = false }), writes: writes("add b (NodeJoined)"), ledger: "a b", check: planned("")},
 		}},
 		{"it never writes, not even on deletion", given(edit(deregister), nodes("a b"), settle, edit(dryRun)), []step{
-			{do: all(gone("a"), deleting("web")), wait: time.Hour, set: "a:80 b:80", check: planned("remove a (10.0.0.1:80): NodeGone; drain b (10.0.0.2:80): RegistrarDeleted")},
+			{do: all(gone("a"), deleteWeb), wait: time.Hour, set: "a:80 b:80", check: planned("remove a (10.0.0.1:80): NodeGone; drain b (10.0.0.2:80): RegistrarDeleted")},
 		}},
 		{"trying another set out lets go of nothing", given(nodes("a b")), []step{
 			{do: all(edit(dryRun, inSet("https")), gone("a")), ledger: "a b"},
