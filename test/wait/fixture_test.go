@@ -1,0 +1,154 @@
+// Package wait_test runs lbreg wait against a real API server. The tests play every controller.
+package wait_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lbreg/lbreg/internal/cli"
+	"github.com/lbreg/lbreg/test/sandbox"
+	"github.com/lbreg/lbreg/test/sandbox/check"
+)
+
+// output is written by a command while a test reads it.
+type output struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+func (o *output) shows(t *testing.T, want string) {
+	t.Helper()
+	check.Eventually(t, fmt.Sprintf("the output to show %q", want), func() error {
+		if text := o.String(); !strings.Contains(text, want) {
+			return fmt.Errorf("it is:\n%s", text)
+		}
+		return nil
+	})
+}
+
+// command is lbreg wait, running.
+type command struct {
+	output
+	code chan int
+}
+
+func (c *command) exits(t *testing.T, want int, says string) {
+	t.Helper()
+	if code := <-c.code; code != want || !strings.Contains(c.String(), says) {
+		t.Fatalf("got exit code %d, want %d and %q in:\n%s", code, want, says, c)
+	}
+}
+
+// fixture is a cluster as one test sees it.
+type fixture struct {
+	*sandbox.Cluster
+	t *testing.T
+}
+
+// wait starts the command. A flag in args overrides the one given here.
+func (f fixture) wait(args ...string) *command {
+	c := &command{code: make(chan int, 1)}
+	args = append([]string{"wait", "--kubeconfig", f.Kubeconfig, "--timeout=1m"}, args...)
+	go func() { c.code <- cli.Main(f.t.Context(), args, nil, c, c) }()
+	return c
+}
+
+func (f fixture) must(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f fixture) kubectl(args ...string) {
+	f.t.Helper()
+	_, err := f.Kubectl(f.t.Context(), args...)
+	f.must(err)
+}
+
+func (f fixture) setStatus(object, status string) {
+	f.t.Helper()
+	f.kubectl("patch", object, "--subresource=status", "--type=merge", "--patch", "status: "+status)
+}
+
+func (f fixture) node(name string, opts ...sandbox.NodeOption) types.UID {
+	f.t.Helper()
+	node, err := f.CreateNode(f.t.Context(), name, "10.0.0.1", opts...)
+	f.must(err)
+	return node.UID
+}
+
+func (f fixture) nodeClean(name string, uid types.UID) {
+	f.t.Helper()
+	f.must(f.Apply(f.t.Context(), fmt.Sprintf(`
+apiVersion: nodes.peppy-ratio.dev/v1alpha1
+kind: NodeClean
+metadata: {name: %s}
+spec: {nodeUID: %q}`, name, uid)))
+}
+
+func (f fixture) registrar(name string) {
+	f.t.Helper()
+	f.must(f.Apply(f.t.Context(), fmt.Sprintf(`
+apiVersion: nodes.peppy-ratio.dev/v1alpha1
+kind: LBRegistrar
+metadata: {name: %s}
+spec: {backendSetName: http, port: 80, haproxy: {instances: [{name: a, address: "unix:///unused"}]}}`, name)))
+}
+
+// holds makes a node the only entry of a registrar's ledger.
+func (f fixture) holds(registrar, node string, uid types.UID) {
+	f.t.Helper()
+	f.setStatus("lbr/"+registrar, fmt.Sprintf(
+		`{ledger: {cluster: c, balancers: [{id: a, sets: [{name: http, backends: [{address: "10.0.0.1:80", node: %s, nodeUID: %q, registered: true}]}]}]}}`, node, uid))
+}
+
+func (f fixture) event(node string, uid types.UID, message string) *corev1.Event {
+	f.t.Helper()
+	event, err := f.Client.CoreV1().Events("default").Create(f.t.Context(), &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: "event-"},
+		InvolvedObject: corev1.ObjectReference{Kind: "Node", Name: node, UID: uid},
+		Reason:         "Noted", Message: message,
+	}, metav1.CreateOptions{})
+	f.must(err)
+	return event
+}
+
+// account returns the kubeconfig of an account that may do only this to nodes.
+func (f fixture) account(name, verbs string) string {
+	f.t.Helper()
+	f.kubectl("create", "serviceaccount", name)
+	f.kubectl("create", "clusterrole", name, "--resource=nodes", "--verb="+verbs)
+	f.kubectl("create", "clusterrolebinding", name, "--clusterrole="+name, "--serviceaccount=default:"+name)
+	kubeconfig, err := f.ServiceAccountKubeconfig(f.t.Context(), "default", name)
+	f.must(err)
+	check.Eventually(f.t, "the role to apply", func() error {
+		verb, _, _ := strings.Cut(verbs, ",")
+		_, err := f.Kubectl(f.t.Context(), "auth", "can-i", verb, "nodes", "--as=system:serviceaccount:default:"+name)
+		return err
+	})
+	return kubeconfig
+}
+
+// isTrue returns a condition in YAML, with the fields that the CRDs require.
+func isTrue(kind string) string {
+	return fmt.Sprintf(`{type: %s, status: "True", reason: Because, message: so it is, lastTransitionTime: "2026-01-01T00:00:00Z"}`, kind)
+}
