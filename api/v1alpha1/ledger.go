@@ -76,7 +76,7 @@ type SetRecord struct {
 type Baseline struct {
 	// Generation of the spec.
 	Generation int64 `json:"generation"`
-	// Size is how many wanted backends were registered.
+	// Size is how many backends were wanted.
 	Size int32 `json:"size"`
 }
 

@@ -1092,8 +1092,7 @@ spec:
                                     format: int64
                                     type: integer
                                   size:
-                                    description: Size is how many wanted backends
-                                      were registered.
+                                    description: Size is how many backends were wanted.
                                     format: int32
                                     type: integer
                                 required:

@@ -93,9 +93,6 @@ func (t *turn) sync(ctx context.Context, mayWrite bool) error {
 	in.Now = t.now() // a drain's clock must not start before the read that shows its flag
 	next := plan.Make(in)
 	set := next.Next()
-	if t.registrar.Spec.DryRun {
-		set = nil
-	}
 	if in.Observed.Busy {
 		t.awaitIdle(set != nil)
 		return nil
@@ -153,6 +150,9 @@ func (t *turn) awaitIdle(hasChanges bool) {
 // at. A warning about it stays until the spec is next edited.
 func (t *turn) leaveBalancer() {
 	t.planned, t.settled = true, true
+	if t.registrar.Spec.DryRun && len(addresses(&t.record)) > 0 {
+		return // trying another balancer out gives nothing up
+	}
 	if len(t.record.Sets) > 0 || t.record.Generation != t.registrar.Generation || !hasNotice(&t.record, v1alpha1.ReasonFormerBalancerFailed) {
 		t.record = v1alpha1.BalancerRecord{ID: t.balancer}
 	}
