@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/projection"
+	"github.com/lbreg/lbreg/internal/track"
 )
 
 func newDrain(c *cluster) *cobra.Command {
@@ -28,29 +30,54 @@ The request is written to the node's NodeClean; the running lbreg carries it out
 	}
 	cmd.Flags().BoolVar(&drain.KeepRegistered, "keep-registered", false, "leave its backends in their sets, with the drain flag on")
 	cmd.Flags().BoolVar(&drain.Force, "force", false, "pass minBackends and the drain time, which can cut connections")
+	await := addWait(cmd, c, "until it is out, or with --keep-registered until it is drained")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if _, err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Drain = &drain }); err != nil {
+		if err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Drain = &drain }); err != nil {
 			return err
 		}
 		say(cmd.OutOrStdout(), "Asked for %s to drain.", args[0])
 		if drain.Force {
 			say(cmd.OutOrStdout(), "Forced: this passes minBackends and the drain time, so open connections may be cut and a set may be left empty.")
 		}
-		return nil
+		if drain.KeepRegistered {
+			return await(args[0], v1alpha1.DrainedCondition)
+		}
+		return await(args[0], v1alpha1.CleanCondition)
 	}
 	return cmd
 }
 
 func newResume(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{Use: "resume NODE", Short: "Undo lbreg drain", Args: cobra.ExactArgs(1)}
+	await := addWait(cmd, c, "until it is Healthy")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if _, err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Drain = nil }); err != nil {
+		if err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Drain = nil }); err != nil {
 			return err
 		}
 		say(cmd.OutOrStdout(), "Asked for %s to serve again.", args[0])
-		return nil
+		return await(args[0], v1alpha1.ReadyCondition)
 	}
 	return cmd
+}
+
+// addWait adds --wait, and returns what follows a NodeClean to a condition if it was given.
+func addWait(cmd *cobra.Command, c *cluster, until string) func(node, condition string) error {
+	wait := cmd.Flags().Bool("wait", false, "follow the node "+until+"; exit codes are those of lbreg wait")
+	timeout := cmd.Flags().Duration("timeout", 10*time.Minute, "with --wait, give up after this long; 0 is never")
+	return func(node, condition string) error {
+		if !*wait {
+			return nil
+		}
+		config, err := c.config()
+		if err != nil {
+			return err
+		}
+		tracker, err := track.New(config, track.Options{Timeout: *timeout, Feed: textFeed(cmd)})
+		if err != nil {
+			return err
+		}
+		return waitExit(tracker.Condition(cmd.Context(), node, condition))
+	}
 }
 
 func newRetry(c *cluster) *cobra.Command {
@@ -74,7 +101,7 @@ that was refused is sent again; for Healthy, its health is polled again.`,
 			}
 			retry.Phase = phases[i].Phase
 		}
-		if _, err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Retry = retry }); err != nil {
+		if err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Retry = retry }); err != nil {
 			return err
 		}
 		say(cmd.OutOrStdout(), "Asked for %s to be tried again; see: lbreg phases %[1]s", args[0])
@@ -85,26 +112,26 @@ that was refused is sent again; for Healthy, its health is polled again.`,
 
 // request writes an operator's intent to a live node's NodeClean, creating it
 // if lbreg has not come to that yet.
-func (c *cluster) request(ctx context.Context, name string, edit func(*v1alpha1.NodeCleanSpec)) (*v1alpha1.NodeClean, error) {
+func (c *cluster) request(ctx context.Context, name string, edit func(*v1alpha1.NodeCleanSpec)) error {
 	client, err := c.installed(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	node, err := kube.Find(ctx, client.CoreV1().Nodes().Get, name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if node == nil {
-		return nil, fmt.Errorf("there is no node %q: kubectl get nodes lists them", name)
+		return fmt.Errorf("there is no node %q: kubectl get nodes lists them", name)
 	}
 	if record, err := kube.Find(ctx, client.NodeCleans.Get, name); err == nil && record == nil {
 		record = projection.NewRecord(name, node.UID, projection.Addresses(node))
 		if _, err := client.NodeCleans.Create(ctx, record, metav1.CreateOptions{FieldManager: kube.FieldManager}); err != nil && !apierrors.IsAlreadyExists(err) {
-			return nil, fmt.Errorf("create NodeClean %s: %w", name, err)
+			return fmt.Errorf("create NodeClean %s: %w", name, err)
 		}
 	}
 	current := false
-	record, err := kube.Edit(ctx, client.NodeCleans, name, func(record *v1alpha1.NodeClean) {
+	_, err = kube.Edit(ctx, client.NodeCleans, name, func(record *v1alpha1.NodeClean) {
 		if current = record.Spec.NodeUID == node.UID && record.DeletionTimestamp == nil; current {
 			edit(&record.Spec)
 		}
@@ -112,5 +139,5 @@ func (c *cluster) request(ctx context.Context, name string, edit func(*v1alpha1.
 	if err == nil && !current {
 		err = fmt.Errorf("an earlier node named %q is still being cleaned up: see lbreg phases %[1]s, and try again when it is done", name)
 	}
-	return record, err
+	return err
 }
