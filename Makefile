@@ -16,7 +16,7 @@ GOLANGCI_LINT  := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 PKGS ?= ./...
 
-.PHONY: help build test lint generate demo sandbox controlplane
+.PHONY: help build test lint generate demo demo-haproxy sandbox controlplane
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,6 +35,9 @@ generate: $(CONTROLLER_GEN) ## Regenerate deepcopy code and deploy/crds from api
 
 demo: build controlplane ## Watch nodes join and leave a simulated load balancer
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo
+
+demo-haproxy: build controlplane ## Replace every node under real traffic through HAProxy
+	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo -haproxy
 
 sandbox: build controlplane ## Leave the demo running, to explore with kubectl
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo -keep

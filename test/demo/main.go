@@ -15,9 +15,14 @@ import (
 
 func main() {
 	keep := flag.Bool("keep", false, "leave everything running afterwards")
+	haproxy := flag.Bool("haproxy", false, "move real traffic through HAProxy, in place of the simulated OCI")
 	flag.Parse()
+	story := ociStory
+	if *haproxy {
+		story = haproxyStory
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *keep)
+	err := run(ctx, story, *keep)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
@@ -25,8 +30,8 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, keep bool) error {
-	fmt.Println("Starting kube-apiserver, etcd and a simulated OCI load balancer...")
+func run(ctx context.Context, story func(*stage) error, keep bool) error {
+	fmt.Println("Starting kube-apiserver and etcd...")
 	cluster, err := sandbox.Start(ctx, sandbox.Options{})
 	if err != nil {
 		return err
@@ -40,7 +45,7 @@ func run(ctx context.Context, keep bool) error {
 
 	s := newStage(ctx, r)
 	defer s.close()
-	if err := ociStory(s); err != nil {
+	if err := story(s); err != nil {
 		return s.explain(err)
 	}
 	if keep {

@@ -53,14 +53,28 @@ type HAProxy struct {
 	pid       int
 }
 
-// New starts an instance that stops when the test ends. Without HAProxy, the
-// test is skipped as by [check.Require].
+func find() (string, error) {
+	// Debian installs it outside an ordinary user's PATH.
+	for _, name := range []string{"haproxy", "/usr/sbin/haproxy"} {
+		if binary, err := exec.LookPath(name); err == nil {
+			return binary, nil
+		}
+	}
+	return "", ErrNotInstalled
+}
+
+// Require skips the test without HAProxy, as [check.Require] does.
+func Require(t testing.TB) {
+	t.Helper()
+	_, err := find()
+	check.Require(t, err)
+}
+
+// New starts an instance that stops when the test ends. It calls [Require].
 func New(t testing.TB, opts Options) *HAProxy {
 	t.Helper()
+	Require(t)
 	h, err := Start(t.Context(), opts)
-	if errors.Is(err, ErrNotInstalled) {
-		check.Require(t, err)
-	}
 	if err != nil {
 		t.Fatalf("start HAProxy: %v", err)
 	}
@@ -71,12 +85,9 @@ func New(t testing.TB, opts Options) *HAProxy {
 // Start returns an instance that is ready for use. It runs until
 // [HAProxy.Stop]; ctx only bounds the start.
 func Start(ctx context.Context, opts Options) (*HAProxy, error) {
-	binary, err := exec.LookPath("haproxy")
+	binary, err := find()
 	if err != nil {
-		// Debian installs it outside an ordinary user's PATH.
-		if binary, err = exec.LookPath("/usr/sbin/haproxy"); err != nil {
-			return nil, ErrNotInstalled
-		}
+		return nil, err
 	}
 	dir, err := os.MkdirTemp("", "lbreg-haproxy-")
 	if err != nil {
