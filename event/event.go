@@ -61,7 +61,7 @@ func NewID() string { return uuid.Must(uuid.NewV7()).String() }
 // Data is what an event can carry.
 type Data interface {
 	NodeChange | ServiceChange | RegistrarChange | Decision | Outcome | Gap |
-		BalancerWake | NodeWake | DeadLetter | struct{}
+		BalancerWake | NodeWake | DeadLetter | Export | json.RawMessage | struct{}
 }
 
 // DataOf decodes an event's data. Its error is an [ErrMalformed].

@@ -21,6 +21,12 @@ type Target struct {
 type Decision struct {
 	Target
 	Changes []Change `json:"changes"`
+	// Input is the hash of what the planner was given. It is empty if that could not be stored.
+	Input string `json:"input,omitempty"`
+	// A write of many changes is logged as several events. All but the last have
+	// More, and all but the first name the first in Continues.
+	More      bool   `json:"more,omitempty"`
+	Continues string `json:"continues,omitempty"`
 }
 
 // Change is what a write does to one backend, and why.

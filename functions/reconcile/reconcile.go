@@ -43,6 +43,7 @@ type messageBus interface {
 	Lease(ctx context.Context, name string) (release func(), err error)
 	// Log returns once the events are stored.
 	Log(ctx context.Context, events ...event.Event) error
+	StoreInput(ctx context.Context, writer string, parts []bus.Part) error
 }
 
 type opener interface {

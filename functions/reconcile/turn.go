@@ -106,7 +106,7 @@ func (t *turn) sync(ctx context.Context, mayWrite bool) error {
 	case set == nil:
 		t.rest(&next)
 	case mayWrite:
-		return t.submit(ctx, &next, set)
+		return t.submit(ctx, in, &next, set)
 	}
 	return nil
 }

@@ -17,24 +17,23 @@ import (
 // submit makes one write. The order is what keeps the promises: the ledger
 // first, so that nothing leaks; then the live check, which a deletion of the
 // node either precedes or finds in the ledger; then the log; then the balancer.
-func (t *turn) submit(ctx context.Context, next *plan.Plan, set *plan.Set) error {
+func (t *turn) submit(ctx context.Context, in *plan.Input, next *plan.Plan, set *plan.Set) error {
 	t.settled, t.planned = true, true
-	decision := event.New(event.NewID(), source, event.WriteDecided, t.registrar.Name, t.now(),
-		event.Decision{Target: t.target(set.Name), Changes: set.Changes})
-	t.record = next.Begin(set, decision.ID(), t.now())
+	input := t.storeInput(ctx, in)
+	defer input()
+	t.record = next.Begin(set, event.NewID(), t.now())
 	if failure := t.record.Failure; failure != nil {
 		failure.NotBefore = failure.At // this is the retry; its count stays until it succeeds
 	}
 	write := t.record.Write
 	write.Cause = oldestCause(set.Changes)
-	event.SetCause(&decision, cmp.Or(write.Cause, write.Token))
 	if err := t.save(ctx); err != nil {
 		return err
 	}
 
 	current, err := t.confirm(ctx, set.Changes)
 	if err == nil && current {
-		err = t.Bus.Log(ctx, decision)
+		err = t.Bus.Log(ctx, t.decision(write, set.Changes, input())...)
 	}
 	if err != nil || !current {
 		plan.Withdraw(&t.record)

@@ -21,7 +21,9 @@ const (
 	// HandlerTimeout bounds one call of a function.
 	HandlerTimeout = 20 * time.Second
 	leaseTTL       = 25 * time.Second
-	ackWait        = 30 * time.Second
+	// DispatchTimeout bounds a call over HTTP. Knative's timeoutSeconds lies between it and HandlerTimeout.
+	DispatchTimeout = 28 * time.Second
+	ackWait         = 30 * time.Second
 )
 
 // requestTimeout bounds one exchange with NATS.
@@ -34,6 +36,7 @@ type Bus struct {
 	log  *slog.Logger
 
 	state  lazy[jetstream.Stream]
+	inputs lazy[jetstream.Stream]
 	leases lazy[jetstream.KeyValue]
 }
 

@@ -12,7 +12,7 @@ import (
 // Storage is how the streams are kept.
 type Storage struct {
 	Replicas int
-	// MaxAge and MaxBytes bound the event log.
+	// MaxAge and MaxBytes bound the history: the event log and the inputs of its decisions.
 	MaxAge   time.Duration
 	MaxBytes int64
 }
@@ -20,7 +20,11 @@ type Storage struct {
 func (s Storage) streams() []jetstream.StreamConfig {
 	streams := []jetstream.StreamConfig{{
 		Name: EventStream, Description: "What changed in the cluster, and what lbreg did about it",
-		Subjects: []string{eventPrefix + ">"}, MaxAge: s.MaxAge, MaxBytes: s.MaxBytes,
+		Subjects: []string{eventPrefix + ">"}, MaxAge: s.MaxAge, MaxBytes: s.MaxBytes / 4,
+	}, {
+		// The keeper trims it. Its own limit is only a backstop.
+		Name: InputStream, Description: "What the decisions in the log were made from",
+		Subjects: []string{inputPrefix + ">"}, MaxMsgsPerSubject: 1, MaxBytes: s.MaxBytes / 4 * 3,
 	}, {
 		// One message a subject is what coalesces wake-ups.
 		Name: WorkStream, Description: "Wake-ups that a function has yet to finish with",
@@ -80,6 +84,7 @@ func (k *Keeper) Ensure(ctx context.Context) (loss Loss, err error) {
 	if reconnects := k.bus.conn.Stats().Reconnects; reconnects != k.reconnects {
 		k.reconnects, loss.Work = reconnects, true
 	}
+	streams := map[string]jetstream.Stream{}
 	for _, config := range k.storage.streams() {
 		stream, err := ensure(k, config.Name, jetstream.ErrStreamNotFound,
 			func() (jetstream.Stream, error) { return js.Stream(ctx, config.Name) },
@@ -87,6 +92,7 @@ func (k *Keeper) Ensure(ctx context.Context) (loss Loss, err error) {
 		if err != nil {
 			return loss, err
 		}
+		streams[config.Name] = stream
 		if k.remade(config.Name, stream.CachedInfo().Created) {
 			loss.Work, loss.History = true, loss.History || config.Name == EventStream
 		}
@@ -110,6 +116,9 @@ func (k *Keeper) Ensure(ctx context.Context) (loss Loss, err error) {
 		return loss, err
 	}
 	k.created[LeaseBucket] = time.Time{}
+	if err := k.trimInputs(ctx, streams[EventStream], streams[InputStream]); err != nil {
+		k.bus.log.WarnContext(ctx, "cannot trim the history", "error", err)
+	}
 	return loss, nil
 }
 

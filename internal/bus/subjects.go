@@ -10,6 +10,7 @@ import (
 // The streams, and the bucket of leases.
 const (
 	EventStream = "LBREG_EVENTS"
+	InputStream = "LBREG_INPUTS"
 	WorkStream  = "LBREG_WORK"
 	StateStream = "LBREG_STATE"
 	DeadStream  = "LBREG_DEAD"
@@ -18,6 +19,7 @@ const (
 
 const (
 	eventPrefix = "lbreg.events."
+	inputPrefix = "lbreg.inputs."
 	workPrefix  = "lbreg.work."
 	statePrefix = "lbreg.state."
 	deadPrefix  = "lbreg.dead."

@@ -1,0 +1,77 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lbreg/lbreg/event"
+)
+
+// Letter is a dead letter that is parked.
+type Letter struct {
+	// Number is its sequence in the stream.
+	Number uint64    `json:"number"`
+	Parked time.Time `json:"parked"`
+	event.DeadLetter
+}
+
+// DeadLetters returns them all, oldest first.
+func (b *Bus) DeadLetters(ctx context.Context) ([]Letter, error) {
+	letters := []Letter{}
+	err := (&cursor{bus: b, stream: DeadStream, visit: func(stored Stored) error {
+		if stored.Missing != "" {
+			return nil // redriven
+		}
+		letter := Letter{Number: stored.Sequence, Parked: stored.Time}
+		e, err := event.Decode(stored.Data)
+		if err == nil {
+			letter.DeadLetter, err = event.DataOf[event.DeadLetter](e)
+		}
+		if err != nil {
+			letter.DeadLetter = event.DeadLetter{Error: "lbreg did not park this: " + err.Error(), Message: stored.Data}
+		}
+		letters = append(letters, letter)
+		return nil
+	}}).run(ctx)
+	return letters, err
+}
+
+// Redrive puts a letter back in its queue, and then deletes it.
+func (b *Bus) Redrive(ctx context.Context, letter Letter) error {
+	if letter.Truncated {
+		return errors.New("only its start was kept")
+	}
+	// Whoever can park a letter must not get to publish anywhere with the operator's rights.
+	if !slices.ContainsFunc(Queues(), func(q Queue) bool { return strings.HasPrefix(letter.Subject, q.prefix()) }) {
+		return fmt.Errorf("%q is not the subject of a queue", letter.Subject)
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	// It must not replace a wake-up that is waiting, which may well be good.
+	msg := &nats.Msg{Subject: letter.Subject, Data: letter.Message, Header: nats.Header{"Content-Type": {contentType}}}
+	_, err := b.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(0))
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(wrongLastSequence, refusal.ErrorCode) {
+		return errors.New("a newer wake-up for the same place is waiting: try again once it is handled")
+	}
+	if err != nil {
+		return fmt.Errorf("publish it (a read-only user may not): %w", err)
+	}
+	dead, err := b.js.Stream(ctx, DeadStream)
+	if err == nil {
+		err = dead.DeleteMsg(ctx, letter.Number)
+	}
+	if err != nil {
+		return fmt.Errorf("it is queued, but still listed: %w", err)
+	}
+	return nil
+}
+
+// wrongLastSequence is how one server, and a replicated stream, refuse a compare-and-set.
+var wrongLastSequence = []jetstream.ErrorCode{10071, 10164}

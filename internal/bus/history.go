@@ -1,0 +1,163 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// readTimeout allows for a port-forward over a slow link.
+	readTimeout = 15 * time.Second
+	// idleCheck is how long a reader waits before it asks whether its stream still exists.
+	idleCheck = time.Second
+)
+
+// Stored is a message of the log or of the dead letters, or a stretch that is missing.
+type Stored struct {
+	Sequence uint64
+	Time     time.Time
+	Data     []byte
+	// Missing, if set, says what is not there.
+	Missing string
+}
+
+// ReadLog visits what was logged at or after since, in order. If it follows, it
+// rides out outages and returns only when ctx ends or visit fails.
+func (b *Bus) ReadLog(ctx context.Context, since time.Time, follow bool, visit func(Stored) error) error {
+	return (&cursor{bus: b, stream: EventStream, since: since, follow: follow, visit: visit}).run(ctx)
+}
+
+// cursor is a reader's place in a stream.
+type cursor struct {
+	bus    *Bus
+	stream string
+	since  time.Time
+	follow bool
+	visit  func(Stored) error
+
+	created time.Time
+	// next is 0 until the first message. A reader that does not follow stops at last.
+	next, last uint64
+}
+
+// interruptedError is a failure of NATS, which a reader that follows outlasts.
+type interruptedError struct{ error }
+
+func (c *cursor) run(ctx context.Context) error {
+	for {
+		err := c.read(ctx)
+		interrupted, ok := errors.AsType[interruptedError](err)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case !ok:
+			return err
+		case errors.Is(interrupted.error, jetstream.ErrStreamNotFound) && c.created.IsZero():
+			return fmt.Errorf("this NATS has no stream %s: lbreg has not run against it, or uses another account", c.stream)
+		case !c.follow || c.created.IsZero():
+			return fmt.Errorf("read %s: %w", c.stream, interrupted.error)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(idleCheck / 4):
+		}
+	}
+}
+
+func (c *cursor) read(ctx context.Context) error {
+	stream, err := c.bus.js.Stream(ctx, c.stream)
+	if err != nil {
+		return interruptedError{err}
+	}
+	info := stream.CachedInfo()
+	if err := c.begin(info); err != nil {
+		return err
+	}
+	if !c.follow && (info.State.Msgs == 0 || info.State.LastTime.Before(c.since)) {
+		return nil
+	}
+	config := jetstream.OrderedConsumerConfig{MaxResetAttempts: 1, InactiveThreshold: time.Minute}
+	if c.next > 0 {
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, c.next
+	} else if !c.since.IsZero() {
+		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &c.since
+	}
+	consumer, err := stream.OrderedConsumer(ctx, config)
+	if err != nil {
+		return interruptedError{err}
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxBytes(4 << 20))
+	if err != nil {
+		return interruptedError{err}
+	}
+	defer messages.Stop()
+	defer context.AfterFunc(ctx, messages.Stop)()
+
+	patience := readTimeout
+	if c.follow {
+		patience = idleCheck
+	}
+	for done := false; !done; {
+		msg, err := messages.Next(jetstream.NextMaxWait(patience))
+		if errors.Is(err, nats.ErrTimeout) && c.follow {
+			// A wiped stream looks like an idle one.
+			if info, err = stream.Info(ctx); err == nil && !c.remade(info) {
+				continue
+			}
+		}
+		if msg == nil {
+			return interruptedError{err}
+		}
+		if done, err = c.deliver(msg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cursor) remade(info *jetstream.StreamInfo) bool {
+	return !c.created.IsZero() && info.Created.Sub(c.created).Abs() > 100*time.Millisecond
+}
+
+// begin reports what is missing ahead of the first message.
+func (c *cursor) begin(info *jetstream.StreamInfo) error {
+	state, first, remade := info.State, c.created.IsZero(), c.remade(info)
+	c.created, c.last = info.Created, state.LastSeq
+	if state.Msgs == 0 {
+		state.FirstTime = time.Now()
+	}
+	switch {
+	case remade:
+		c.next = 1
+		return c.visit(Stored{Time: info.Created, Missing: "the log was lost and has begun again"})
+	case !first || state.FirstTime.Before(c.since):
+		return nil
+	case state.FirstSeq > 1:
+		c.next = state.FirstSeq
+		return c.visit(Stored{Time: state.FirstTime, Missing: fmt.Sprintf("the log starts here: %d earlier events have aged out", state.FirstSeq-1)})
+	}
+	c.next = 1
+	return nil
+}
+
+func (c *cursor) deliver(msg jetstream.Msg) (done bool, err error) {
+	metadata, err := msg.Metadata()
+	if err != nil {
+		return false, err
+	}
+	sequence := metadata.Sequence.Stream
+	if c.next > 0 && sequence > c.next {
+		missing := fmt.Sprintf("NATS no longer has messages %d to %d of the log", c.next, sequence-1)
+		if err := c.visit(Stored{Time: metadata.Timestamp, Missing: missing}); err != nil {
+			return false, err
+		}
+	}
+	c.next = sequence + 1
+	done = !c.follow && (sequence >= c.last || metadata.NumPending == 0)
+	return done, c.visit(Stored{Sequence: sequence, Time: metadata.Timestamp, Data: msg.Data()})
+}

@@ -1,0 +1,148 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lbreg/lbreg/event"
+)
+
+// A part can serve decisions made long after it was stored, so no limit of
+// JetStream's can tell when it may go. Parts come in generations instead. The
+// keeper starts one by storing a mark, after which writers store each part that
+// they need afresh. What precedes the mark in both streams can then go together.
+const (
+	partPrefix  = inputPrefix + "part."
+	indexPrefix = inputPrefix + "index."
+	markSubject = inputPrefix + "mark"
+)
+
+// Part is a piece of a decision's input, named by the hash of its JSON.
+type Part struct {
+	Hash   string
+	Encode func() ([]byte, error)
+}
+
+// index lists the parts of a writer's last input, so that even a cold function sends only new ones.
+type index struct {
+	// Mark is the sequence of the mark that began the generation.
+	Mark   uint64   `json:"mark"`
+	Hashes []string `json:"hashes"`
+}
+
+type mark struct {
+	// NextEvent is the first sequence of the log that needs no earlier generation.
+	NextEvent uint64 `json:"nextEvent"`
+}
+
+// StoreInput returns once all the parts are stored. Inputs that share a writer's name are expected to be alike.
+func (b *Bus) StoreInput(ctx context.Context, writer string, parts []Part) error {
+	stream, err := b.inputs.get(ctx, InputStream, b.js.Stream)
+	if err != nil {
+		return fmt.Errorf("open %s: %w", InputStream, err)
+	}
+	subject := indexPrefix + Token(writer)
+	_, generation, markErr := lastValue[mark](ctx, stream, markSubject)
+	last, _, err := lastValue[index](ctx, stream, subject)
+	if err = errors.Join(markErr, err); err != nil {
+		return err
+	}
+	next := index{Mark: generation}
+	var missing []Part
+	for _, part := range parts {
+		next.Hashes = append(next.Hashes, part.Hash)
+		if last.Mark != generation || !slices.Contains(last.Hashes, part.Hash) {
+			missing = append(missing, part)
+		}
+	}
+	if err := publish(ctx, b, missing, partMessage); err != nil {
+		return err
+	}
+	return b.putValue(ctx, subject, next)
+}
+
+func partMessage(part Part) (*nats.Msg, error) {
+	data, err := part.Encode()
+	if err != nil {
+		return nil, err
+	}
+	return message(partPrefix+part.Hash, event.New(part.Hash, string(Reconcile), event.InputStored, "", time.Now(), json.RawMessage(data)))
+}
+
+// ErrNoPart means that a part of an input is not stored.
+var ErrNoPart = errors.New("its input is no longer stored")
+
+// InputPart returns the [event.InputStored] with the given hash.
+func (b *Bus) InputPart(ctx context.Context, hash string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	stream, err := b.inputs.get(ctx, InputStream, b.js.Stream)
+	var msg *jetstream.RawStreamMsg
+	if err == nil {
+		msg, err = stream.GetLastMsgForSubject(ctx, partPrefix+Token(hash))
+	}
+	switch {
+	case errors.Is(err, jetstream.ErrMsgNotFound) || errors.Is(err, jetstream.ErrStreamNotFound):
+		return nil, ErrNoPart
+	case err != nil:
+		return nil, fmt.Errorf("read %s: %w", InputStream, err)
+	}
+	return msg.Data, nil
+}
+
+// trimInputs starts a generation when the stream is half full, or as old as the
+// log may get. It drops the one before when the log has moved past it, or when
+// the stream is nearly full, and then takes the head of the log along.
+func (k *Keeper) trimInputs(ctx context.Context, events, inputs jetstream.Stream) error {
+	log, parts, limit := events.CachedInfo().State, inputs.CachedInfo().State, inputs.CachedInfo().Config.MaxBytes
+	fuller := func(percent int64) bool { return limit > 0 && int64(parts.Bytes) > limit/100*percent }
+	old := k.storage.MaxAge > 0 && parts.Msgs > 1 && time.Since(parts.FirstTime) > k.storage.MaxAge
+	if !old && !fuller(45) {
+		return nil
+	}
+	last, sequence, err := lastValue[mark](ctx, inputs, markSubject)
+	switch {
+	case err != nil:
+		return err
+	case sequence <= parts.FirstSeq:
+		return k.bus.putValue(ctx, markSubject, mark{NextEvent: log.LastSeq + 1})
+	case log.FirstSeq >= last.NextEvent || log.Msgs == 0:
+	case !fuller(90):
+		return nil
+	default:
+		if err := events.Purge(ctx, jetstream.WithPurgeSequence(last.NextEvent)); err != nil {
+			return err
+		}
+	}
+	return inputs.Purge(ctx, jetstream.WithPurgeSequence(sequence))
+}
+
+// lastValue returns the zero value and sequence if the subject holds nothing readable.
+func lastValue[T index | mark](ctx context.Context, stream jetstream.Stream, subject string) (value T, sequence uint64, err error) {
+	msg, err := stream.GetLastMsgForSubject(ctx, subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return value, 0, nil
+	}
+	if err != nil {
+		return value, 0, fmt.Errorf("read %s: %w", subject, err)
+	}
+	if json.Unmarshal(msg.Data, &value) == nil {
+		sequence = msg.Sequence
+	}
+	return value, sequence, nil
+}
+
+func (b *Bus) putValue(ctx context.Context, subject string, value any) error {
+	data, err := json.Marshal(value)
+	if err == nil {
+		_, err = b.js.Publish(ctx, subject, data)
+	}
+	return err
+}

@@ -1,0 +1,127 @@
+// Package inputs takes the planner's input apart for storage, and puts it together again.
+//
+// Whatever grows with the cluster is cut into parts that are named by their
+// content. Successive inputs then share most of their parts, and none is large.
+package inputs
+
+import (
+	"context"
+	"encoding/json"
+	"hash/crc32"
+	"slices"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/snapshot"
+	"github.com/lbreg/lbreg/provider"
+)
+
+// root is the part that a decision names. It is the input without its long lists.
+type root struct {
+	Input plan.Input    `json:"input"`
+	Head  snapshot.Head `json:"head"`
+	references
+}
+
+type references struct {
+	// Nodes has the hashes of the snapshot's shards, and Lists those of each list's pages.
+	Nodes []string            `json:"nodes"`
+	Lists map[string][]string `json:"lists,omitempty"`
+}
+
+// lists returns the long lists by their names, which are part of the export format.
+func (r *root) lists() map[string]list {
+	lists := map[string]list{
+		"registrars": listOf(&r.Head.Registrars, func(r event.Registrar) string { return r.Name }),
+		"services":   listOf(&r.Head.Services, func(s event.Service) string { return s.Name }),
+	}
+	for i := range r.Input.Observed.Sets {
+		set := &r.Input.Observed.Sets[i]
+		lists["observed/"+set.Name] = listOf(&set.Backends, func(b provider.Backend) string { return b.Name })
+	}
+	for _, registrar := range r.registrars() {
+		for i := range registrar.Record.Sets {
+			set := &registrar.Record.Sets[i]
+			lists["ledger/"+registrar.Name+"/"+set.Name] = listOf(&set.Backends, func(b v1alpha1.BackendRecord) string { return b.Address })
+		}
+	}
+	return lists
+}
+
+func (r *root) registrars() []*plan.Registrar {
+	all := []*plan.Registrar{&r.Input.Registrar}
+	for i := range r.Input.Siblings {
+		all = append(all, &r.Input.Siblings[i])
+	}
+	return all
+}
+
+// Split returns the hash that names the input, and all its parts.
+func Split(in *plan.Input) (hash string, parts []bus.Part, err error) {
+	r := root{Input: *in, Head: in.Cluster.Head, references: references{Lists: map[string][]string{}}}
+	r.Input.Observed.Sets, r.Input.Siblings = slices.Clone(in.Observed.Sets), slices.Clone(in.Siblings)
+	for _, registrar := range r.registrars() {
+		registrar.Record.Sets = slices.Clone(registrar.Record.Sets)
+	}
+	for _, shard := range in.Cluster.Shards {
+		r.Nodes = append(r.Nodes, shard.Hash)
+		parts = append(parts, bus.Part{Hash: shard.Hash, Encode: func() ([]byte, error) { return snapshot.EncodeNodes(shard.Nodes) }})
+	}
+	for name, list := range r.lists() {
+		pages, err := list.take()
+		if err != nil {
+			return "", nil, err
+		}
+		for _, page := range pages {
+			r.Lists[name] = append(r.Lists[name], page.Hash)
+		}
+		parts = append(parts, pages...)
+	}
+	top, err := partOf(r)
+	return top.Hash, append(parts, top), err
+}
+
+func partOf[T any](value T) (bus.Part, error) {
+	data, err := json.Marshal(value)
+	return bus.Part{Hash: snapshot.Hash(data), Encode: func() ([]byte, error) { return data, nil }}, err
+}
+
+// list is a slice in a root.
+type list interface {
+	// take empties it into pages.
+	take() ([]bus.Part, error)
+	// fill appends a page to it.
+	fill(ctx context.Context, l *Loader, hash string) error
+}
+
+type pagedList[T any] struct {
+	items *[]T
+	key   func(T) string
+}
+
+func listOf[T any](items *[]T, key func(T) string) list { return pagedList[T]{items, key} }
+
+// take ends a page where an item's key says so, so that an insertion changes one page and not all that follow.
+func (p pagedList[T]) take() (pages []bus.Part, err error) {
+	const usual, most = 32, 256
+	items, start := *p.items, 0
+	*p.items = nil
+	for i, item := range items {
+		if i+1 == len(items) || i+1-start == most || crc32.ChecksumIEEE([]byte(p.key(item)))%usual == 0 {
+			page, err := partOf(items[start : i+1])
+			if err != nil {
+				return nil, err
+			}
+			pages, start = append(pages, page), i+1
+		}
+	}
+	return pages, nil
+}
+
+func (p pagedList[T]) fill(ctx context.Context, l *Loader, hash string) error {
+	page, err := cached[[]T](ctx, l, hash)
+	*p.items = append(*p.items, page...)
+	return err
+}
