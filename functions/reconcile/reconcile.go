@@ -33,6 +33,8 @@ type Function struct {
 	Balancers opener
 	Now       func() time.Time
 	Log       *slog.Logger
+	// Synced, if set, is told of each read that left a registrar nothing to write.
+	Synced func(registrar, balancer string)
 }
 
 type snapshots interface {

@@ -124,6 +124,9 @@ func (t *turn) read(ctx context.Context, sets []string) (provider.State, error) 
 func (t *turn) rest(next *plan.Plan) {
 	t.record, t.planned, t.settled = next.Record, true, true
 	t.record.Failure = nil
+	if t.Synced != nil {
+		t.Synced(t.registrar.Name, t.balancer)
+	}
 	if next.RecheckIn > 0 {
 		t.again(next.RecheckIn)
 	}

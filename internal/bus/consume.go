@@ -102,7 +102,7 @@ func (b *Bus) deliver(ctx context.Context, function Function, msg jetstream.Msg,
 
 // Call runs a handler within its time. A panic fails this event, and not the process that serves every other.
 func Call(ctx context.Context, handler event.Handler, e event.Event) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, HandlerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, TimeoutOf(handler))
 	defer cancel()
 	defer func() {
 		if p := recover(); p != nil {
@@ -110,6 +110,14 @@ func Call(ctx context.Context, handler event.Handler, e event.Event) (err error)
 		}
 	}()
 	return handler.Handle(ctx, e)
+}
+
+// TimeoutOf is how long a handler may run: [HandlerTimeout], unless it says otherwise.
+func TimeoutOf(handler event.Handler) time.Duration {
+	if remote, ok := handler.(interface{ Timeout() time.Duration }); ok {
+		return remote.Timeout()
+	}
+	return HandlerTimeout
 }
 
 // park stores a copy of a message with its error.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/election"
 	"github.com/lbreg/lbreg/internal/kube"
 )
 
@@ -35,7 +36,7 @@ func newRelease(c *cluster) *cobra.Command {
 		Long: `Clear the ledger and finalizer of registrars, and with --all delete every
 NodeClean too. No balancer is touched.
 
-To roll back or uninstall, stop lbreg first, or it takes everything up again.
+To roll back or uninstall, stop lbreg first: --all refuses while it runs.
 To adopt a registrar that was restored from another cluster, or to let go of one
 whose deletion is stuck, name it; lbreg may keep running.`,
 	}
@@ -49,6 +50,11 @@ whose deletion is stuck, name it; lbreg may keep running.`,
 		if err != nil {
 			return err
 		}
+		if all {
+			if err := requireStopped(cmd.Context(), client); err != nil {
+				return err
+			}
+		}
 		report, err := release(cmd.Context(), client, names)
 		if err != nil {
 			return err
@@ -56,6 +62,20 @@ whose deletion is stuck, name it; lbreg may keep running.`,
 		return render(cmd.OutOrStdout(), o, report, printRelease)
 	}
 	return cmd
+}
+
+func requireStopped(ctx context.Context, client *kube.Client) error {
+	lease, err := election.Live(ctx, client)
+	switch {
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("cannot tell whether lbreg is still running (ask for list on leases, or name the registrars): %w", err)
+	case err != nil:
+		return client.Unreachable(err)
+	case lease != nil:
+		return fmt.Errorf("lbreg is still running as %s, and would take everything up again: stop it first, as with kubectl -n %s scale deployment -l app.kubernetes.io/name=lbreg --replicas=0",
+			*lease.Spec.HolderIdentity, lease.Namespace)
+	}
+	return nil
 }
 
 // release works with either CRD gone, so that uninstalling can go in any order.

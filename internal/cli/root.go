@@ -73,7 +73,7 @@ func newRoot() *cobra.Command {
 	}
 	group("Look", newPlan(c), newStatus(c), newPhases(c), newWait(c))
 	group("Act", newDrain(c), newResume(c), newRetry(c), newSuspend(c), newUnsuspend(c), newRelease(c))
-	group("Run", newRun(c))
+	group("Run", newRun(c), newServe(c), newCredentials(c))
 	root.AddCommand(newVersion())
 	return root
 }

@@ -1,38 +1,57 @@
 package cli
 
 import (
+	"log/slog"
+	"strings"
+
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
 	"github.com/lbreg/lbreg/internal/host"
+	"github.com/lbreg/lbreg/internal/kube"
 )
 
 func newRun(c *cluster) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run the bridge and the functions in one process",
 		Long: `Run the bridge and the functions in one process, until SIGTERM.
 
 Settings come from the environment; docs/settings.md lists them. With none,
-lbreg starts a NATS server of its own on 127.0.0.1:4222.`,
+lbreg starts a NATS server of its own on 127.0.0.1:4222. A function that has a
+URL in the settings is not run here: the dispatcher posts its events there.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			settings, err := host.LoadSettings()
-			if err != nil {
-				return err
-			}
-			client, err := c.client()
-			if err != nil {
-				return err
-			}
-			log := settings.Logger(cmd.ErrOrStderr())
-			klog.SetSlogLogger(log.With("component", "client-go"))
-			log.Info("starting", "version", currentVersion().Version, "cluster", client.Host)
-			if err := host.Run(cmd.Context(), settings, client, log); err != nil && cmd.Context().Err() == nil {
-				return err
-			}
-			log.Info("stopped")
-			return nil
-		},
 	}
+	list := cmd.Flags().StringSlice("components", []string{"*"},
+		"what to run, of "+strings.Join(host.ComponentNames, ", ")+"; * is all, and -name leaves one out")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		settings, err := host.LoadSettings()
+		if err != nil {
+			return err
+		}
+		components, err := host.Choose(*list, settings)
+		if err != nil {
+			return err
+		}
+		return c.untilStopped(cmd, settings, components.String(), func(client *kube.Client, log *slog.Logger) error {
+			return host.Run(cmd.Context(), components, currentVersion().Version, settings, client, log)
+		})
+	}
+	return cmd
+}
+
+// untilStopped runs a server, for which a signal is a clean end.
+func (c *cluster) untilStopped(cmd *cobra.Command, settings host.Settings, components string, run func(*kube.Client, *slog.Logger) error) error {
+	client, err := c.client()
+	if err != nil {
+		return err
+	}
+	log := settings.Logger(cmd.ErrOrStderr())
+	klog.SetSlogLogger(log.With("component", "client-go"))
+	log.Info("starting", "version", currentVersion().Version, "cluster", client.Host, "components", components)
+	if err := run(client, log); err != nil && cmd.Context().Err() == nil {
+		return err
+	}
+	log.Info("stopped")
+	return nil
 }

@@ -5,109 +5,137 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/bridge"
-	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/functions/nodeevents"
-	"github.com/lbreg/lbreg/functions/reconcile"
-	"github.com/lbreg/lbreg/functions/status"
-	"github.com/lbreg/lbreg/internal/balancers"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/election"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/metrics"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
 // startTimeout is how long each thing that lbreg needs gets to appear.
 const startTimeout = 10 * time.Second
 
-// workers is how many events each queue handles at once. Reconcile has many
-// because a balancer that hangs holds one until its call times out.
-var workers = map[bus.Queue]int{
-	{Function: bus.Reconcile, Lane: bus.Urgent}:  64,
-	{Function: bus.Reconcile, Lane: bus.Bulk}:    8,
-	{Function: bus.NodeEvents, Lane: bus.Urgent}: 4,
-	{Function: bus.NodeEvents, Lane: bus.Bulk}:   2,
-	{Function: bus.Status, Lane: bus.Urgent}:     4,
-	{Function: bus.Status, Lane: bus.Bulk}:       2,
+// process is one "lbreg run".
+type process struct {
+	settings   Settings
+	components Components
+	client     *kube.Client
+	log        *slog.Logger
+	metrics    *metrics.Registry
+	candidate  *election.Candidate
+	// identity is the process's name in the election.
+	identity string
+
+	// The rest is what health checks read.
+	stored  atomic.Pointer[snapshot.Head]
+	standby atomic.Bool
 }
 
-// Run runs everything until ctx ends.
-func Run(ctx context.Context, settings Settings, client *kube.Client, log *slog.Logger) error {
+// Run runs the components until ctx ends.
+func Run(ctx context.Context, components Components, version string, settings Settings, client *kube.Client, log *slog.Logger) error {
+	p := &process{
+		settings: settings, components: components, client: client, log: log,
+		metrics: metrics.New(version, settings.Resync), identity: passingIdentity(),
+		candidate: &election.Candidate{Client: client, Namespace: settings.Namespace, Log: log.With("component", bridgeComponent)},
+	}
 	if err := await(ctx, client.CheckInstalled); err != nil {
 		return err
 	}
-	b, disconnect, err := connect(ctx, settings, client, log)
+	b, disconnect, err := p.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer disconnect()
-
-	var consumers sync.WaitGroup
-	defer consumers.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-
-	// Wake-ups left from the last run would otherwise find its snapshot, gone stale.
-	handlers := functions(settings, client, b, log)
-	consume := sync.OnceFunc(func() {
-		for _, queue := range bus.Queues() {
-			consumers.Go(func() { b.Consume(ctx, queue, workers[queue], handlers[queue.Function]) })
-		}
-	})
-	return (&bridge.Bridge{
-		Kube: client, Bus: b, Resync: settings.Resync, Log: log.With("component", "bridge"),
-		Storage:   bus.Storage{Replicas: settings.NatsReplicas, MaxAge: 7 * 24 * time.Hour, MaxBytes: 256 << 20},
-		Published: func(*snapshot.Snapshot, []*v1alpha1.LBRegistrar) { consume() },
-	}).Run(ctx)
-}
-
-func functions(settings Settings, client *kube.Client, b *bus.Bus, log *slog.Logger) map[bus.Function]event.Handler {
-	snapshots := b.NewSnapshotReader()
-	return map[bus.Function]event.Handler{
-		bus.NodeEvents: &nodeevents.Function{Kube: client, Log: log.With("component", bus.NodeEvents)},
-		bus.Reconcile: &reconcile.Function{
-			Kube: client, Snapshots: snapshots, Bus: b, Now: time.Now, Log: log.With("component", bus.Reconcile),
-			Balancers: balancers.NewOpener(client, settings.Namespace, settings.OciEndpoint),
-		},
-		bus.Status: &status.Function{Kube: client, Snapshots: snapshots, Now: time.Now, Log: log.With("component", bus.Status)},
+	handlers, err := p.handlers(b)
+	if err != nil {
+		return err
 	}
+	stopOps, err := p.serveOps(ctx, b)
+	if err != nil {
+		return err
+	}
+	defer stopOps()
+	stopProfiles, err := serveProfiles(ctx, settings, log)
+	if err != nil {
+		return err
+	}
+	defer stopProfiles()
+
+	shared := newConsumers(ctx, b, handlers)
+	defer shared.stop()
+	if !components.bridge {
+		shared.start()
+		<-ctx.Done()
+		return nil
+	}
+
+	// Consumers wait for some bridge, or wake-ups left from the last run would find its snapshot, gone stale.
+	ownNats := settings.NatsUrl == ""
+	p.candidate.Standby = func() {
+		p.standby.Store(true)
+		p.metrics.Cluster.StandBy()
+		if !ownNats {
+			shared.start()
+		}
+	}
+	return p.candidate.Run(ctx, p.identity, func(term context.Context) error {
+		if !ownNats {
+			return p.lead(term, b, shared.start)
+		}
+		// The next leader has a NATS of its own, and ours must not go on beside it.
+		own := newConsumers(term, b, handlers)
+		defer own.stop()
+		return p.lead(term, b, own.start)
+	})
 }
 
 // connect reaches NATS, starting it first if none is named.
-func connect(ctx context.Context, settings Settings, client *kube.Client, log *slog.Logger) (b *bus.Bus, disconnect func(), err error) {
+func (p *process) connect(ctx context.Context) (b *bus.Bus, disconnect func(), err error) {
 	stopServer := func() {}
-	var options []nats.Option
-	if settings.NatsUrl == "" {
-		cluster, err := client.ClusterID(ctx)
+	options := p.settings.NatsOptions(p.settings.NatsUrl)
+	if p.settings.NatsUrl == "" {
+		server, err := p.embed(ctx)
 		if err != nil {
 			return nil, nil, err
 		}
-		dir, err := settings.dataDir(string(cluster))
-		if err != nil {
-			return nil, nil, err
-		}
-		server, err := startEmbedded(settings.NatsListen, dir, log)
-		if err != nil {
-			return nil, nil, err
-		}
-		stopServer, options = server.stop, append(options, nats.InProcessServer(server))
+		stopServer, options = server.stop, []nats.Option{nats.InProcessServer(server)}
 	}
-	if b, err = bus.Connect(settings.NatsUrl, log, options...); err != nil {
+	if b, err = bus.Connect(p.settings.NatsUrl, p.log, options...); err != nil {
 		stopServer()
 		return nil, nil, err
 	}
 	disconnect = func() { b.Close(); stopServer() }
 	if err := await(ctx, b.Check); err != nil {
 		disconnect()
-		return nil, nil, fmt.Errorf("cannot use NATS (check LBREG_NATS_URL, or unset it to use the embedded server): %w", err)
+		return nil, nil, fmt.Errorf("cannot use NATS (check LBREG_NATS_URL and its credentials, or unset it to use the embedded server): %w", err)
 	}
 	return b, disconnect, nil
+}
+
+func (p *process) embed(ctx context.Context) (*embedded, error) {
+	cluster, err := p.client.ClusterID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := p.settings.dataDir(string(cluster))
+	if err != nil {
+		return nil, err
+	}
+	server, err := startEmbedded(p.settings.NatsListen, dir, p.log)
+	if err != nil {
+		return nil, err
+	}
+	if p.identity, err = lastingIdentity(dir); err != nil {
+		server.stop()
+		return nil, err
+	}
+	return server, nil
 }
 
 // await gives check some time to pass, and returns its last error if it does not.

@@ -5,41 +5,69 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/kelseyhightower/envconfig"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/logging"
 )
+
+const prefix = "lbreg"
 
 // Settings come from the environment, each under the prefix LBREG_.
 type Settings struct {
 	// Names come from split_words and not from envconfig tags, which would
 	// also read a bare NAMESPACE or NATS_URL meant for some other program.
-	NatsUrl      string        `split_words:"true"` //nolint:revive // the field's spelling gives the variable's
-	NatsListen   string        `split_words:"true" default:"127.0.0.1:4222"`
-	NatsReplicas int           `split_words:"true" default:"1"`
-	DataDir      string        `split_words:"true"`
-	Namespace    string        `split_words:"true"`
-	Resync       time.Duration `default:"5m"`
-	OciEndpoint  string        `split_words:"true"`
-	LogLevel     slog.Level    `split_words:"true" default:"info"`
-	LogFormat    string        `split_words:"true" default:"json"`
+	NatsUrl       string        `split_words:"true"` //nolint:revive // the field's spelling gives the variable's
+	NatsListen    string        `split_words:"true" default:"127.0.0.1:4222"`
+	NatsReplicas  int           `split_words:"true" default:"1"`
+	DataDir       string        `split_words:"true"`
+	Namespace     string        `split_words:"true"`
+	Resync        time.Duration `default:"5m"`
+	HistoryMaxAge time.Duration `split_words:"true" default:"168h"`
+	HistoryMaxMib int64         `split_words:"true" default:"512"`
+	OciEndpoint   string        `split_words:"true"`
+	LogLevel      slog.Level    `split_words:"true" default:"info"`
+	LogFormat     string        `split_words:"true" default:"json"`
+
+	NatsUser      string `split_words:"true"`
+	NatsPassword  string `split_words:"true" secret:"true"`
+	NatsCredsFile string `split_words:"true"`
+	NatsCaFile    string `split_words:"true"`
+	NatsCertFile  string `split_words:"true"`
+	NatsKeyFile   string `split_words:"true"`
+
+	OpsAddr     string `split_words:"true" default:":8081"`
+	ProfileAddr string `split_words:"true"`
+
+	NodeeventsURL string `split_words:"true"`
+	ReconcileURL  string `split_words:"true"`
+	StatusURL     string `split_words:"true"`
+	TokenFile     string `split_words:"true" default:"/var/run/secrets/lbreg/token"`
+	Caller        string
 }
 
 // LoadSettings reads and checks the environment.
 func LoadSettings() (Settings, error) {
 	var s Settings
-	if err := envconfig.Process("lbreg", &s); err != nil {
+	if err := envconfig.Process(prefix, &s); err != nil {
 		if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
 			return s, fmt.Errorf("%s=%q is not a valid %s: %w", bad.KeyName, bad.Value, bad.TypeName, bad.Err)
 		}
 		return s, err
 	}
 	switch {
+	case s.HistoryMaxAge < time.Second:
+		return s, fmt.Errorf("LBREG_HISTORY_MAX_AGE=%s is too short: give 1s or more, such as 168h", s.HistoryMaxAge)
+	case s.HistoryMaxMib < 16 || s.HistoryMaxMib > 1<<20:
+		return s, fmt.Errorf("LBREG_HISTORY_MAX_MIB=%d is out of range: give 16 to 1048576", s.HistoryMaxMib)
 	case s.Resync < time.Second:
 		return s, fmt.Errorf("LBREG_RESYNC=%s is too short: give 1s or more, such as 5m", s.Resync)
 	case s.LogFormat != "json" && s.LogFormat != "text":
@@ -50,7 +78,37 @@ func LoadSettings() (Settings, error) {
 	if s.Namespace == "" {
 		s.Namespace = podNamespace()
 	}
-	return s, nil
+	if s.Caller == "" {
+		s.Caller = "system:serviceaccount:" + s.Namespace + ":lbreg-bridge"
+	}
+	return s, errors.Join(s.checkNats(), s.checkAddresses())
+}
+
+func (s Settings) checkAddresses() error {
+	if problems := validation.IsDNS1123Label(s.Namespace); len(problems) > 0 {
+		return fmt.Errorf("LBREG_NAMESPACE=%q cannot be a namespace: give a name such as lbreg-system", s.Namespace)
+	}
+	if s.ProfileAddr != "" {
+		if address, err := netip.ParseAddrPort(s.ProfileAddr); err != nil || !address.Addr().IsLoopback() {
+			return fmt.Errorf("LBREG_PROFILE_ADDR=%q is not on loopback, and profiles can hold keys: give 127.0.0.1:6060, and use kubectl port-forward", s.ProfileAddr)
+		}
+	}
+	for _, function := range bus.Functions {
+		address := s.functionURL(function)
+		if u, err := url.Parse(address); address != "" && (err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https") {
+			return fmt.Errorf("%s is not an HTTP URL without a password: give one such as http://lbreg-%s.lbreg-system.svc.cluster.local", urlVariable(function), function)
+		}
+	}
+	return nil
+}
+
+// functionURL is empty for a function that the dispatcher is not to call.
+func (s Settings) functionURL(function bus.Function) string {
+	return map[bus.Function]string{bus.NodeEvents: s.NodeeventsURL, bus.Reconcile: s.ReconcileURL, bus.Status: s.StatusURL}[function]
+}
+
+func urlVariable(function bus.Function) string {
+	return strings.ToUpper(prefix + "_" + string(function) + "_url")
 }
 
 func podNamespace() string {

@@ -1,0 +1,44 @@
+package host
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/functions/nodeevents"
+	"github.com/lbreg/lbreg/functions/reconcile"
+	"github.com/lbreg/lbreg/functions/status"
+	"github.com/lbreg/lbreg/internal/balancers"
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/metrics"
+)
+
+// functions makes the functions of one process, which share a reader of the snapshot.
+func functions(settings Settings, client *kube.Client, b *bus.Bus, log *slog.Logger) map[bus.Function]event.Handler {
+	snapshots, reporter := b.NewSnapshotReader(), metrics.Reporter{Bus: b}
+	return map[bus.Function]event.Handler{
+		bus.NodeEvents: &nodeevents.Function{Kube: client, Log: log.With("component", bus.NodeEvents)},
+		bus.Reconcile: &reconcile.Function{
+			Kube: client, Snapshots: snapshots, Bus: reporter, Synced: reporter.Synced, Now: time.Now, Log: log.With("component", bus.Reconcile),
+			Balancers: watchedOpener{balancers.NewOpener(client, settings.Namespace, settings.OciEndpoint), reporter},
+		},
+		bus.Status: &status.Function{Kube: client, Snapshots: snapshots, Now: time.Now, Log: log.With("component", bus.Status)},
+	}
+}
+
+// watchedOpener opens balancers whose calls are counted.
+type watchedOpener struct {
+	*balancers.Opener
+	reporter metrics.Reporter
+}
+
+func (o watchedOpener) Open(ctx context.Context, spec *v1alpha1.LBRegistrarSpec, id string) (balancers.Opened, error) {
+	opened, err := o.Opener.Open(ctx, spec, id)
+	if err == nil {
+		opened.Balancer = o.reporter.Watch(id, opened.Balancer)
+	}
+	return opened, err
+}
