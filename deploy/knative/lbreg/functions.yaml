@@ -1,0 +1,130 @@
+# timeoutSeconds lies between a function's own limit (20s) and the dispatcher's (28s).
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
+  name: lbreg-nodeevents
+  namespace: lbreg-system
+  labels:
+    app.kubernetes.io/name: lbreg
+    app.kubernetes.io/component: nodeevents
+    networking.knative.dev/visibility: cluster-local
+spec:
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lbreg
+        app.kubernetes.io/component: nodeevents
+      annotations:
+        autoscaling.knative.dev/min-scale: "0"
+        autoscaling.knative.dev/max-scale: "3"
+    spec:
+      serviceAccountName: lbreg-nodeevents
+      enableServiceLinks: false
+      timeoutSeconds: 25
+      containers:
+        - name: lbreg
+          image: lbreg
+          args: [serve, nodeevents]
+          envFrom:
+            - configMapRef: {name: lbreg-settings}
+          resources:
+            requests: {cpu: 25m, memory: 64Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            seccompProfile: {type: RuntimeDefault}
+---
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
+  name: lbreg-reconcile
+  namespace: lbreg-system
+  labels:
+    app.kubernetes.io/name: lbreg
+    app.kubernetes.io/component: reconcile
+    networking.knative.dev/visibility: cluster-local
+spec:
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lbreg
+        app.kubernetes.io/component: reconcile
+      annotations:
+        autoscaling.knative.dev/min-scale: "0"
+        autoscaling.knative.dev/max-scale: "3"
+    spec:
+      serviceAccountName: lbreg-reconcile
+      enableServiceLinks: false
+      timeoutSeconds: 25
+      containers:
+        - name: lbreg
+          image: lbreg
+          args: [serve, reconcile]
+          envFrom:
+            - configMapRef: {name: lbreg-settings}
+          env:
+            - name: LBREG_NATS_USER
+              valueFrom: {secretKeyRef: {name: lbreg-nats-reconcile, key: username}}
+            - name: LBREG_NATS_PASSWORD
+              valueFrom: {secretKeyRef: {name: lbreg-nats-reconcile, key: password}}
+          resources:
+            requests: {cpu: 25m, memory: 64Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            seccompProfile: {type: RuntimeDefault}
+---
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
+  name: lbreg-status
+  namespace: lbreg-system
+  labels:
+    app.kubernetes.io/name: lbreg
+    app.kubernetes.io/component: status
+    networking.knative.dev/visibility: cluster-local
+spec:
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lbreg
+        app.kubernetes.io/component: status
+      annotations:
+        autoscaling.knative.dev/min-scale: "0"
+        autoscaling.knative.dev/max-scale: "3"
+    spec:
+      serviceAccountName: lbreg-status
+      enableServiceLinks: false
+      timeoutSeconds: 25
+      containers:
+        - name: lbreg
+          image: lbreg
+          args: [serve, status]
+          envFrom:
+            - configMapRef: {name: lbreg-settings}
+          env:
+            - name: LBREG_NATS_USER
+              valueFrom: {secretKeyRef: {name: lbreg-nats-status, key: username}}
+            - name: LBREG_NATS_PASSWORD
+              valueFrom: {secretKeyRef: {name: lbreg-nats-status, key: password}}
+          resources:
+            requests: {cpu: 25m, memory: 64Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            seccompProfile: {type: RuntimeDefault}

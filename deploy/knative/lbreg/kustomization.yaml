@@ -1,0 +1,16 @@
+# Everything but NATS. To use your own, build on this folder and set LBREG_NATS_URL.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+  - accounts.yaml
+  - bridge.yaml
+  - functions.yaml
+configurations:
+  - references.yaml
+configMapGenerator:
+  - name: lbreg-settings
+    namespace: lbreg-system
+    literals:
+      - LBREG_NATS_URL=nats://lbreg-nats:4222
+      - LBREG_NATS_REPLICAS=3

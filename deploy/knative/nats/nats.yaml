@@ -1,0 +1,154 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: lbreg-nats
+  namespace: lbreg-system
+spec:
+  selector:
+    app.kubernetes.io/name: lbreg-nats
+  ports:
+    - {name: client, port: 4222}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: lbreg-nats-peers
+  namespace: lbreg-system
+spec:
+  clusterIP: None
+  # The servers must find each other before any can be ready.
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: lbreg-nats
+  ports:
+    - {name: cluster, port: 6222}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: lbreg-nats
+  namespace: lbreg-system
+  labels:
+    app.kubernetes.io/name: lbreg-nats
+spec:
+  replicas: 3
+  serviceName: lbreg-nats-peers
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: lbreg-nats
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lbreg-nats
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: lbreg-nats
+      containers:
+        - name: nats
+          image: nats:2.15.3-scratch
+          args: [--config, /etc/nats/nats.conf]
+          env:
+            - name: SERVER_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - {name: GOMEMLIMIT, value: 400MiB}
+            - name: BRIDGE_PASSWORD
+              valueFrom: {secretKeyRef: {name: lbreg-nats-bridge, key: password}}
+            - name: NODEEVENTS_PASSWORD
+              valueFrom: {secretKeyRef: {name: lbreg-nats-nodeevents, key: password}}
+            - name: RECONCILE_PASSWORD
+              valueFrom: {secretKeyRef: {name: lbreg-nats-reconcile, key: password}}
+            - name: STATUS_PASSWORD
+              valueFrom: {secretKeyRef: {name: lbreg-nats-status, key: password}}
+            - name: READER_PASSWORD
+              valueFrom: {secretKeyRef: {name: lbreg-nats-reader, key: password}}
+            - name: OPERATOR_PASSWORD
+              valueFrom: {secretKeyRef: {name: lbreg-nats-operator, key: password}}
+            - name: ROUTE_PASSWORD
+              valueFrom: {secretKeyRef: {name: lbreg-nats-route, key: password}}
+            - name: ROUTE_0
+              value: nats://route:$(ROUTE_PASSWORD)@lbreg-nats-0.lbreg-nats-peers:6222
+            - name: ROUTE_1
+              value: nats://route:$(ROUTE_PASSWORD)@lbreg-nats-1.lbreg-nats-peers:6222
+            - name: ROUTE_2
+              value: nats://route:$(ROUTE_PASSWORD)@lbreg-nats-2.lbreg-nats-peers:6222
+          ports:
+            - {name: client, containerPort: 4222}
+            - {name: cluster, containerPort: 6222}
+            - {name: monitor, containerPort: 8222}
+          startupProbe:
+            httpGet: {path: /healthz, port: monitor}
+            periodSeconds: 5
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: "/healthz?js-server-only=true", port: monitor}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 50m, memory: 128Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: config, mountPath: /etc/nats, readOnly: true}
+            - {name: data, mountPath: /data}
+      volumes:
+        - name: config
+          configMap: {name: lbreg-nats}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 2Gi}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: lbreg-nats
+  namespace: lbreg-system
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: lbreg-nats
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: lbreg-nats
+  namespace: lbreg-system
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: lbreg-nats
+  ingress:
+    - ports: [{port: 4222}]
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: lbreg
+    - ports: [{port: 6222}]
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: lbreg-nats

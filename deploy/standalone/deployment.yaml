@@ -1,0 +1,71 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: lbreg
+  namespace: lbreg-system
+  labels:
+    app.kubernetes.io/name: lbreg
+    app.kubernetes.io/component: standalone
+spec:
+  # One pod at a time can have the volume.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: lbreg
+      app.kubernetes.io/component: standalone
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lbreg
+        app.kubernetes.io/component: standalone
+    spec:
+      serviceAccountName: lbreg
+      enableServiceLinks: false
+      securityContext:
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+      containers:
+        - name: lbreg
+          image: lbreg
+          args: [run]
+          envFrom:
+            - configMapRef: {name: lbreg-settings}
+          ports:
+            - {name: ops, containerPort: 8081}
+          startupProbe:
+            httpGet: {path: /healthz, port: ops}
+            periodSeconds: 2
+            failureThreshold: 45
+          livenessProbe:
+            httpGet: {path: /healthz, port: ops}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: ops}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 50m, memory: 128Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/lbreg}
+      volumes:
+        - name: data
+          persistentVolumeClaim: {claimName: lbreg}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: lbreg
+  namespace: lbreg-system
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 2Gi}
