@@ -5,7 +5,10 @@ package rig
 import (
 	"context"
 	"fmt"
+	"net"
+	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,7 +46,7 @@ type Rig struct {
 // New sets a rig up on a cluster, which stays the caller's to stop.
 func New(ctx context.Context, cluster *sandbox.Cluster) (_ *Rig, err error) {
 	r := &Rig{Cluster: cluster, Sim: ocisim.New()}
-	if r.Binary, err = sandbox.Binary(); err != nil {
+	if r.Binary, err = binary(); err != nil {
 		return nil, err
 	}
 	if r.Kube, err = kube.New(cluster.Config); err != nil {
@@ -61,8 +64,22 @@ func New(ctx context.Context, cluster *sandbox.Cluster) (_ *Rig, err error) {
 	if r.Dir, err = os.MkdirTemp("", "lbreg-rig-"); err != nil {
 		return nil, err
 	}
-	r.oci = httptest.NewServer(r.Sim)
-	return r, nil
+	return r, r.serveSim()
+}
+
+// serveSim listens beside the API server, so that whatever reaches the one reaches the other.
+func (r *Rig) serveSim() error {
+	apiServer, err := url.Parse(r.Config.Host)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(apiServer.Hostname(), "0"))
+	if err != nil {
+		return err
+	}
+	r.oci = &httptest.Server{Listener: listener, Config: &http.Server{Handler: r.Sim}}
+	r.oci.Start()
+	return nil
 }
 
 // Close ends the simulator and deletes lbreg's data.
