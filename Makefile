@@ -16,13 +16,35 @@ GOLANGCI_LINT  := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 PKGS ?= ./...
 
-.PHONY: help build test lint generate demo demo-haproxy sandbox controlplane
+VERSION   ?= $(shell git describe --tags --always --dirty)
+IMAGE     ?= lbreg:$(VERSION)
+ARCHS     ?= amd64 arm64
+PLATFORMS ?= $(ARCHS:%=linux/%) $(ARCHS:%=darwin/%)
+KUBECTL   ?= $(or $(shell command -v kubectl),$(shell go run ./test/sandbox/prebuild)/kubectl)
+DIST      := GOFLAGS=-trimpath bin/dist -version=$(VERSION) -image=$(IMAGE)
+
+.PHONY: help build image dist smoke bin/dist test lint generate demo demo-haproxy sandbox controlplane
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/lbreg
 	go build -o bin/lbreg ./cmd/lbreg
+
+image: bin/dist ## Load the images IMAGE-amd64 and IMAGE-arm64 into Docker, and tag this machine's as IMAGE
+	$(DIST) -out=bin/images -platforms="$(ARCHS:%=linux/%)"
+	$(foreach arch,$(ARCHS),docker load --input bin/images/image_$(arch).tar &&) true
+	docker tag $(IMAGE)-$(or $(filter $(shell go env GOARCH),$(ARCHS)),$(firstword $(ARCHS))) $(IMAGE)
+
+dist: bin/dist ## Put archives, images, one-file manifests and their checksums in dist/
+	rm -rf dist
+	$(DIST) -platforms="$(PLATFORMS)" -kubectl="$(KUBECTL)"
+
+bin/dist:
+	go build -o $@ ./internal/dist
+
+smoke: ## Check the install in your current cluster, with REGISTRAR=FILE for a scratch backend set
+	go run ./test/smoke "$(REGISTRAR)"
 
 test: controlplane ## Run the tests with the race detector; PKGS=./bridge/... runs some
 	@test/sandbox/go-test $(PKGS)

@@ -19,6 +19,9 @@ spec:
       labels:
         app.kubernetes.io/name: lbreg
         app.kubernetes.io/component: standalone
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8081"
     spec:
       serviceAccountName: lbreg
       enableServiceLinks: false

@@ -17,6 +17,9 @@ spec:
       labels:
         app.kubernetes.io/name: lbreg
         app.kubernetes.io/component: bridge
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8081"
     spec:
       serviceAccountName: lbreg-bridge
       enableServiceLinks: false
