@@ -83,6 +83,8 @@ type Backend struct {
 
 	// Standby means that someone set the backend offline, or as a backup.
 	Standby bool `json:"standby,omitempty"`
+	// Offline means that it takes no new connections, whatever Drain says.
+	Offline bool `json:"offline,omitempty"`
 	// Incomplete means that adding it was cut short. An update finishes the job.
 	Incomplete bool   `json:"incomplete,omitempty"`
 	Health     Health `json:"health,omitempty"`

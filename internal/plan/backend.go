@@ -23,6 +23,9 @@ type backend struct {
 
 func (b *backend) drainIsOurs() bool { return b.seen != nil && b.seen.Drain && b.record.OwnsDrain }
 
+// shut reports whether the backend takes no new connections. One that is offline may be unable to show a drain flag.
+func (b *backend) shut() bool { return b.seen != nil && (b.seen.Drain || b.seen.Offline) }
+
 // inDoubt reports whether a write may yet land on the backend.
 func (b *backend) inDoubt() bool { return b.record.DoubtUntil != nil || b.record.Pending != "" }
 
@@ -68,13 +71,15 @@ func (s *setPlanner) refresh(b *backend) {
 		s.poll(r.DoubtUntil.Add(-doubtTime))
 		s.recheckAt(r.DoubtUntil.Time)
 	}
-	if b.seen == nil || !b.seen.Drain {
+	if !b.shut() {
 		r.DrainStart, r.Drained = nil, false
+	}
+	if b.seen == nil || !b.seen.Drain {
 		r.OwnsDrain = r.OwnsDrain && b.inDoubt()
 	}
 	if b.seen == nil {
 		r.Registered, r.Health, r.Standby, r.Name = false, "", false, ""
-		if r.Leaving != "" {
+		if r.Leaving != "" && (b.inDoubt() || !s.blank()) {
 			r.Since = nil // it was meant to go, so its absence is no drift
 		}
 		return
@@ -92,7 +97,10 @@ func (s *setPlanner) refresh(b *backend) {
 
 // forget drops a backend that is neither there nor wanted, unless a write may still add it.
 func (s *setPlanner) forget(b *backend) {
-	if b.inDoubt() {
+	if s.absenceUnproven(b) {
+		s.unproven = append(s.unproven, b.record.Address)
+	}
+	if b.inDoubt() || s.absenceUnproven(b) {
 		s.remember(b)
 	}
 }

@@ -18,13 +18,13 @@ func (s *setPlanner) drain(l leaver) {
 		l.why.message += "; the drain was forced"
 	}
 
-	if !l.seen.Drain && (timeout > 0 || parks) {
+	if !l.shut() && (timeout > 0 || parks) {
 		after := *l.seen
 		after.Drain = true
 		s.change(l.backend, v1alpha1.ActionDrain, l.why, r.Cause, &after)
 		return
 	}
-	if l.seen.Drain && r.DrainStart == nil {
+	if l.shut() && r.DrainStart == nil {
 		r.DrainStart = s.stamp()
 	}
 	idle := l.seen.Connections != nil && *l.seen.Connections == 0
@@ -34,7 +34,7 @@ func (s *setPlanner) drain(l leaver) {
 	case r.Drained:
 		s.result.Kept = append(s.result.Kept, l.note(verdict{v1alpha1.ReasonDrained, "it is drained, and stays registered at an operator's request"}))
 	case over:
-		s.change(l.backend, v1alpha1.ActionRemove, l.why, r.Cause, nil)
+		s.removeDrained(l)
 	default:
 		end := r.DrainStart.Add(timeout)
 		s.result.Kept = append(s.result.Kept, l.note(because(v1alpha1.ReasonDraining, "%s; it drains until %s", l.why.message, end.UTC().Format(time.RFC3339))))

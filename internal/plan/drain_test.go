@@ -40,6 +40,7 @@ func TestDrainClock(t *testing.T) {
 	timeout := func(d time.Duration) specEdit {
 		return func(s *spec) { s.Drain.Timeout = &metav1.Duration{Duration: d} }
 	}
+	offline := func(is bool) backendEdit { return func(b *provider.Backend) { b.Offline, b.Standby = is, is } }
 	tell(t, []story{
 		{"the full time follows a slow write", given(nodes("a b"), settle, onBalancer(func(b *balancer) { b.latency = 2 * time.Minute })), []step{
 			{do: on("a", scaledDown), wait: time.Hour, writes: writes("drain a (Tainted)", "+3m0s remove a (Tainted)")},
@@ -51,6 +52,13 @@ func TestDrainClock(t *testing.T) {
 		{"clearing the flag by hand restarts it", given(nodes("a b")), []step{
 			{do: on("a", scaledDown), wait: 40 * time.Second, writes: writes("drain a (Tainted)")},
 			{do: byHand("10.0.0.1:80", func(b *provider.Backend) { b.Drain = false }), wait: time.Hour, writes: writes("drain a (Tainted)", "+1m0s remove a (Tainted)")},
+		}},
+		{"it runs with no flag while the backend is offline", given(nodes("a b"), byHand("10.0.0.1:80", offline(true))), []step{
+			{do: on("a", scaledDown), wait: time.Hour, writes: writes("+1m0s remove a (Tainted)")},
+		}},
+		{"coming back online restarts it", given(nodes("a b"), byHand("10.0.0.1:80", offline(true))), []step{
+			{do: on("a", scaledDown), wait: 40 * time.Second, writes: writes()},
+			{do: byHand("10.0.0.1:80", offline(false)), wait: time.Hour, writes: writes("drain a (Tainted)", "+1m0s remove a (Tainted)")},
 		}},
 		{"it ends when the last connection does", given(nodes("a b"), byHand("10.0.0.1:80", connections(3))), []step{
 			{do: on("a", scaledDown), wait: 5 * time.Second, writes: writes("drain a (Tainted)"), check: func(t *testing.T, w *world) {

@@ -36,10 +36,10 @@ func TestServersFromTheConfigurationFile(t *testing.T) {
 		{Name: "dead", Address: dead.Addr(), Port: dead.Port(), Weight: 1, Health: provider.Unhealthy},
 		{Name: "follower", Address: dead.Addr(), Port: dead.Port(), Weight: 1, Health: provider.Unhealthy},
 		{Name: "spare", Address: n.Address, Port: n.Port, Weight: 1, Standby: true},
-		{Name: "off", Address: n.Address, Port: n.Port, Weight: 1, Standby: true},
+		{Name: "off", Address: n.Address, Port: n.Port, Weight: 1, Standby: true, Offline: true},
 		{Name: "revived", Address: n.Address, Port: n.Port, Weight: 1},
-		{Name: "lbreg-lookalike", Address: n.Address, Port: n.Port, Weight: 1, Standby: true},
-		{Name: "unresolved", Port: 80, Weight: 1, Standby: true},
+		{Name: "lbreg-lookalike", Address: n.Address, Port: n.Port, Weight: 1, Standby: true, Offline: true},
+		{Name: "unresolved", Port: 80, Weight: 1, Standby: true, Offline: true},
 		{Name: "local", Weight: 1},
 	}
 	if diff := cmp.Diff(want, f.backends(), cmpopts.EquateComparable(netip.Addr{}), cmpopts.IgnoreFields(provider.Backend{}, "Connections")); diff != "" {

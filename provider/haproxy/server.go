@@ -117,7 +117,8 @@ func (s server) backend() provider.Backend {
 	// The state of an incomplete server is a step of ours, not anyone's wish.
 	if !b.Incomplete {
 		b.Drain = s.draining()
-		b.Standby = s.backup || s.admin&adminOutOfService != 0
+		b.Offline = s.admin&adminOutOfService != 0
+		b.Standby = s.backup || b.Offline
 	}
 	return b
 }

@@ -36,7 +36,7 @@ func TestReadDescribesSetsAndCountsTheWholeBalancer(t *testing.T) {
 				Backends: []provider.Backend{
 					{Name: "10.0.0.1:80", Address: node(1).Address, Port: 80, Weight: 3, Drain: true, Health: provider.Healthy},
 					{Name: "10.0.0.2:80", Address: node(2).Address, Port: 80, Weight: 1, Standby: true, Health: provider.Unhealthy},
-					{Name: "10.0.0.3:80", Address: node(3).Address, Port: 80, Weight: 1, Standby: true, Health: provider.Unhealthy},
+					{Name: "10.0.0.3:80", Address: node(3).Address, Port: 80, Weight: 1, Standby: true, Offline: true, Health: provider.Unhealthy},
 					{Name: "10.0.0.4:80", Address: node(4).Address, Port: 80, Weight: 1, Health: provider.HealthUnknown},
 				},
 			}},

@@ -67,6 +67,7 @@ func (b backend) view() provider.Backend {
 		Weight:  b.weight,
 		Drain:   b.drain,
 		Standby: b.backup || b.offline,
+		Offline: b.offline,
 	}
 	if ocidType(b.targetID) == "instance" {
 		view.InstanceID = b.targetID
