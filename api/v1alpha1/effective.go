@@ -53,6 +53,9 @@ func (s *LBRegistrarSpec) SetNames() []string {
 
 // BalancerIDs returns the balancers that the spec names.
 func (s *LBRegistrarSpec) BalancerIDs() []string {
+	if s.Plugin != nil {
+		return []string{s.Plugin.BalancerID()}
+	}
 	if s.HAProxy == nil {
 		return []string{s.LoadBalancerID}
 	}

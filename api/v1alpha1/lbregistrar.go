@@ -43,8 +43,8 @@ type LBRegistrarList struct {
 
 // LBRegistrarSpec names the balancer, the ports and the nodes.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.loadBalancerId) != has(self.haproxy)",message="name exactly one provider: set loadBalancerId for OCI, or haproxy"
-// +kubebuilder:validation:XValidation:rule="has(self.loadBalancerId) == has(oldSelf.loadBalancerId)",message="the provider cannot change: create a second registrar, then delete this one"
+// +kubebuilder:validation:XValidation:rule="[has(self.loadBalancerId), has(self.haproxy), has(self.plugin)].exists_one(named, named)",message="name exactly one provider: set loadBalancerId for OCI, or haproxy, or plugin"
+// +kubebuilder:validation:XValidation:rule="has(self.loadBalancerId) == has(oldSelf.loadBalancerId) && has(self.plugin) == has(oldSelf.plugin)",message="the provider cannot change: create a second registrar, then delete this one"
 // +kubebuilder:validation:XValidation:rule="!has(self.loadBalancerId) || has(self.apiKey) != (has(self.oci) && has(self.oci.auth) && self.oci.auth != 'APIKey')",message="choose one identity: set apiKey, or set oci.auth to InstancePrincipal or WorkloadIdentity"
 // +kubebuilder:validation:XValidation:rule="has(self.loadBalancerId) || !(has(self.apiKey) || has(self.oci))",message="apiKey and oci are for OCI only: remove them, or set loadBalancerId"
 // +kubebuilder:validation:XValidation:rule="(has(self.services) && size(self.services) > 0) || has(self.service) || (has(self.port) && self.port > 0) || (has(self.nodePort) && self.nodePort > 0)",message="the backends need a port: set services, service or port"
@@ -65,6 +65,9 @@ type LBRegistrarSpec struct {
 	// HAProxy registers the nodes with HAProxy in place of OCI.
 	// +optional
 	HAProxy *HAProxy `json:"haproxy,omitempty"`
+	// Plugin registers the nodes with a balancer that a plugin provides.
+	// +optional
+	Plugin *Plugin `json:"plugin,omitempty"`
 
 	// BackendSetName is the set to fill (for HAProxy, the backend), and the
 	// default for every entry of services.
@@ -136,6 +139,15 @@ type LBRegistrarSpec struct {
 	// Drain says when a node leaves gently, and for how long.
 	// +optional
 	Drain Drain `json:"drain,omitzero"`
+	// Hooks are plugins that set weights, hold removals or refuse writes. Those of
+	// one type are asked in order. None has a say in removing a node that is gone.
+	// +kubebuilder:validation:MaxItems=4
+	// +kubebuilder:validation:XValidation:rule="size(self) == 0 || self.map(h, has(h.timeoutSeconds) ? h.timeoutSeconds : 1).sum() <= 4",message="the hooks' timeouts add up to more than 4 seconds: shorten one"
+	// +listType=map
+	// +listMapKey=name
+	// +listMapKey=type
+	// +optional
+	Hooks []Hook `json:"hooks,omitempty"`
 
 	// MinBackends is the floor of each set: nothing drains until this many wanted
 	// backends are healthy. A deleted node leaves regardless. The default is 1.

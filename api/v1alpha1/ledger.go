@@ -23,7 +23,7 @@ type Ledger struct {
 
 // BalancerRecord is a registrar's dealings with one balancer.
 type BalancerRecord struct {
-	// ID is the OCID, or the HAProxy address.
+	// ID is the OCID, the HAProxy address, or plugin:NAME/BALANCER.
 	ID string `json:"id"`
 	// Generation of the spec that was last acted on.
 	// +optional
@@ -34,6 +34,9 @@ type BalancerRecord struct {
 	// Sets holds our backends.
 	// +optional
 	Sets []SetRecord `json:"sets,omitempty"`
+	// Hooks has the answers of spec.hooks.
+	// +optional
+	Hooks []HookRecord `json:"hooks,omitempty"`
 	// Notices are what the last plan found wrong.
 	// +optional
 	Notices []Notice `json:"notices,omitempty"`

@@ -55,6 +55,7 @@ const (
 	ReasonAwaitingReplacement Reason = "AwaitingReplacement"
 	ReasonHealthUnknown       Reason = "HealthUnknown"
 	ReasonHandingOver         Reason = "HandingOver"
+	ReasonHeldByHook          Reason = "HeldByHook"
 )
 
 // What is wrong with a registrar, or worth a warning.
@@ -76,6 +77,8 @@ const (
 	ReasonHealthCheckPinned    Reason = "HealthCheckPinned"
 	ReasonFingerprintMismatch  Reason = "FingerprintMismatch"
 	ReasonFormerBalancerFailed Reason = "FormerBalancerFailed"
+	ReasonHookFailed           Reason = "HookFailed"
+	ReasonAbsenceUnproven      Reason = "AbsenceUnproven"
 )
 
 // How things stand when nothing is wrong.

@@ -320,6 +320,74 @@ spec:
                 - message: 'two instances have the same address: remove one'
                   rule: self.instances.all(a, self.instances.exists_one(b, a.address
                     == b.address))
+              hooks:
+                description: |-
+                  Hooks are plugins that set weights, hold removals or refuse writes. Those of
+                  one type are asked in order. None has a say in removing a node that is gone.
+                items:
+                  description: Hook is a plugin that has a say in a registrar's changes.
+                  properties:
+                    config:
+                      description: Config is passed to the plugin with every call.
+                        It is logged, so put no secret in it.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    failurePolicy:
+                      description: |-
+                        FailurePolicy is Fail (the default) to hold what the hook could not be asked
+                        about, or Ignore to go by its last answer, and without it if there is none.
+                      enum:
+                      - Fail
+                      - Ignore
+                      type: string
+                    name:
+                      description: Name of the plugin.
+                      maxLength: 40
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be the plugin''s name as lbreg plugins shows
+                          it: lower-case letters, digits and -'
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                    nodeLabels:
+                      description: NodeLabels are the keys of the labels that a Weight
+                        or Removal hook is shown.
+                      items:
+                        maxLength: 317
+                        type: string
+                      maxItems: 8
+                      type: array
+                      x-kubernetes-list-type: set
+                    timeoutSeconds:
+                      description: TimeoutSeconds is how long the hook has to answer.
+                        The default is 1.
+                      format: int32
+                      maximum: 4
+                      minimum: 1
+                      type: integer
+                    type:
+                      description: |-
+                        Type is Weight to set each backend's weight, Removal to hold drained
+                        backends in, or Write to allow or refuse whole writes.
+                      enum:
+                      - Weight
+                      - Removal
+                      - Write
+                      type: string
+                  required:
+                  - name
+                  - type
+                  type: object
+                maxItems: 4
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                - type
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: 'the hooks'' timeouts add up to more than 4 seconds: shorten
+                    one'
+                  rule: 'size(self) == 0 || self.map(h, has(h.timeoutSeconds) ? h.timeoutSeconds
+                    : 1).sum() <= 4'
               ignoreExcludeLabel:
                 description: |-
                   IgnoreExcludeLabel keeps nodes that carry the label
@@ -447,6 +515,35 @@ spec:
                 - Shared
                 - Exclusive
                 type: string
+              plugin:
+                description: Plugin registers the nodes with a balancer that a plugin
+                  provides.
+                properties:
+                  balancer:
+                    description: |-
+                      Balancer tells apart the balancers of a plugin that has several.
+                      Registrars that give the same one take turns.
+                    maxLength: 200
+                    type: string
+                  config:
+                    description: Config is passed to the plugin with every call. It
+                      is logged, so put no secret in it.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  name:
+                    description: Name of the plugin.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'the provider cannot change: create a second registrar,
+                        then delete this one'
+                      rule: self == oldSelf
+                    - message: 'must be the plugin''s name as lbreg plugins shows
+                        it: lower-case letters, digits and -'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                required:
+                - name
+                type: object
               port:
                 description: Port is a fixed port on every node. It overrides nodePort.
                 format: int32
@@ -712,11 +809,13 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: 'name exactly one provider: set loadBalancerId for OCI, or
-                haproxy'
-              rule: has(self.loadBalancerId) != has(self.haproxy)
+                haproxy, or plugin'
+              rule: '[has(self.loadBalancerId), has(self.haproxy), has(self.plugin)].exists_one(named,
+                named)'
             - message: 'the provider cannot change: create a second registrar, then
                 delete this one'
-              rule: has(self.loadBalancerId) == has(oldSelf.loadBalancerId)
+              rule: has(self.loadBalancerId) == has(oldSelf.loadBalancerId) && has(self.plugin)
+                == has(oldSelf.plugin)
             - message: 'choose one identity: set apiKey, or set oci.auth to InstancePrincipal
                 or WorkloadIdentity'
               rule: '!has(self.loadBalancerId) || has(self.apiKey) != (has(self.oci)
@@ -930,8 +1029,100 @@ spec:
                             on.
                           format: int64
                           type: integer
+                        hooks:
+                          description: Hooks has the answers of spec.hooks.
+                          items:
+                            description: HookRecord is what a hook has said.
+                            properties:
+                              answers:
+                                description: Answers has the last one to each question
+                                  that still matters.
+                                items:
+                                  description: HookAnswer is a hook's word on one
+                                    backend, or on the write to one set.
+                                  properties:
+                                    about:
+                                      description: About is the set, followed for
+                                        a backend by its address and node.
+                                      type: string
+                                    asked:
+                                      description: Asked is a hash of the question.
+                                      type: string
+                                    refusal:
+                                      description: Refusal is why a Removal or Write
+                                        hook said no. It is empty if it said yes.
+                                      type: string
+                                    until:
+                                      description: Until is when the refusal lapses,
+                                        if the hook said.
+                                      format: date-time
+                                      type: string
+                                    weight:
+                                      description: Weight is a Weight hook's answer.
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - about
+                                  - asked
+                                  type: object
+                                type: array
+                              failure:
+                                description: Failure is set while the hook is needed
+                                  and gives no usable answer.
+                                properties:
+                                  at:
+                                    description: At is when the last one happened.
+                                    format: date-time
+                                    type: string
+                                  attempts:
+                                    description: Attempts counts the failures in a
+                                      row.
+                                    format: int32
+                                    type: integer
+                                  message:
+                                    description: Message is the cause and the fix.
+                                    type: string
+                                  notBefore:
+                                    description: NotBefore is when to try again. An
+                                      edit of the spec or a request to sync overrides
+                                      it.
+                                    format: date-time
+                                    type: string
+                                  reason:
+                                    description: Reason is the cause, in one word.
+                                    type: string
+                                  set:
+                                    description: Set is the one whose write failed,
+                                      if a write did.
+                                    type: string
+                                  syncRequest:
+                                    description: SyncRequest is the value that the
+                                      sync annotation had.
+                                    type: string
+                                required:
+                                - at
+                                - attempts
+                                - message
+                                - notBefore
+                                - reason
+                                type: object
+                              name:
+                                description: Name of the plugin.
+                                type: string
+                              type:
+                                description: Type of the hook.
+                                enum:
+                                - Weight
+                                - Removal
+                                - Write
+                                type: string
+                            required:
+                            - name
+                            - type
+                            type: object
+                          type: array
                         id:
-                          description: ID is the OCID, or the HAProxy address.
+                          description: ID is the OCID, the HAProxy address, or plugin:NAME/BALANCER.
                           type: string
                         lastWrite:
                           description: LastWrite is the last one that succeeded.

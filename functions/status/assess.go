@@ -178,7 +178,7 @@ func pending(r *v1alpha1.LBRegistrar, record *v1alpha1.BalancerRecord) finding {
 			joining = append(joining, name)
 		}
 	}
-	if f := cmp.Or(held, notice(v1alpha1.ReasonRefused), notice(v1alpha1.ReasonBalancerBusy)); f.reason != "" {
+	if f := cmp.Or(held, notice(v1alpha1.ReasonHeldByHook), notice(v1alpha1.ReasonRefused), notice(v1alpha1.ReasonBalancerBusy)); f.reason != "" {
 		return f
 	}
 	switch {

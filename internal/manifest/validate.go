@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
@@ -27,7 +28,8 @@ func validate(r *v1alpha1.LBRegistrar) error {
 	spec := &r.Spec
 	onOCI, principal := spec.LoadBalancerID != "", spec.OCI != nil && spec.OCI.Auth != "" && spec.OCI.Auth != v1alpha1.AuthAPIKey
 	require(kube.IsName(r.Name), "metadata.name must be lower-case letters, digits, - and dots")
-	require(onOCI != (spec.HAProxy != nil), "name exactly one provider: set loadBalancerId for OCI, or haproxy")
+	providers := slices.DeleteFunc([]bool{onOCI, spec.HAProxy != nil, spec.Plugin != nil}, func(named bool) bool { return !named })
+	require(len(providers) == 1, "name exactly one provider: set loadBalancerId for OCI, or haproxy, or plugin")
 	require(!onOCI || (spec.APIKey != nil) != principal, "choose one identity: set apiKey, or set oci.auth to InstancePrincipal or WorkloadIdentity")
 	require(spec.HAProxy == nil || len(spec.HAProxy.Instances) > 0, "spec.haproxy.instances needs an instance")
 	for _, source := range spec.Sources() {
@@ -48,5 +50,13 @@ func validate(r *v1alpha1.LBRegistrar) error {
 	for _, phase := range spec.SkipPhases {
 		oneOf("skipPhases", string(phase), string(v1alpha1.PhaseReady), string(v1alpha1.PhaseHealthy))
 	}
+	var hookTime time.Duration
+	for _, hook := range spec.Hooks {
+		hookTime += hook.Timeout()
+		require(hook.Type != "", "the hook %q needs a type: give Weight, Removal or Write", hook.Name)
+		oneOf("hooks.type", string(hook.Type), string(v1alpha1.WeightHook), string(v1alpha1.RemovalHook), string(v1alpha1.WriteHook))
+		oneOf("hooks.failurePolicy", string(hook.FailurePolicy), string(v1alpha1.Fail), string(v1alpha1.Ignore))
+	}
+	require(hookTime <= v1alpha1.MaxHookTime, "the hooks' timeouts add up to more than %s: shorten one", v1alpha1.MaxHookTime)
 	return errors.Join(problems...)
 }

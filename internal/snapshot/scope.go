@@ -34,6 +34,9 @@ func ScopeOf(specs ...*v1alpha1.LBRegistrarSpec) Scope {
 				s.Labels = append(s.Labels, expression.Key)
 			}
 		}
+		for _, hook := range spec.Hooks {
+			s.Labels = append(s.Labels, hook.NodeLabels...)
+		}
 		s.Taints = append(s.Taints, spec.Drain.Taints...)
 		for _, source := range spec.Sources() {
 			if source.Service == nil {
