@@ -87,6 +87,8 @@ type run struct {
 	stale    bool
 	// sweep, if set, is the lane in which the next batch wakes every balancer.
 	sweep bus.Lane
+	// bookkeeping, if set, fires when the wake-ups left in the outbox are due.
+	bookkeeping <-chan time.Time
 	// failing means that the last batch did not get through.
 	failing bool
 }
@@ -122,6 +124,8 @@ func (r *run) loop(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-changed:
+		case <-r.bookkeeping:
+			r.sendBookkeeping(ctx)
 		case <-upkeep.C:
 			_ = r.upkeep(ctx)
 		case <-resync.C:
@@ -190,7 +194,33 @@ func (r *run) send(ctx context.Context, current *snapshot.Snapshot) error {
 		}
 		r.stored, r.unstored = current.Head, false
 	}
-	return r.outbox.send(ctx, r.Bus)
+	if err := r.outbox.sendEvents(ctx, r.Bus); err != nil {
+		return err
+	}
+	if err := r.outbox.sendWakes(ctx, r.Bus, bus.Reconcile); err != nil {
+		return err
+	}
+	if r.bookkeeping == nil && len(r.outbox.wakes) > 0 {
+		r.bookkeeping = time.After(bookkeepingDelay(len(r.registrars)))
+	}
+	return nil
+}
+
+// bookkeepingDelay is how long nodeevents and status wait. Neither is on the way
+// to a balancer, and both compete with what is for the API server: waiting lets
+// the writes go first, and folds the steps of each into one update.
+func bookkeepingDelay(registrars int) time.Duration {
+	return min(100*time.Millisecond+time.Duration(registrars)*15*time.Millisecond, 3*time.Second)
+}
+
+func (r *run) sendBookkeeping(ctx context.Context) {
+	r.bookkeeping = nil
+	if r.unstored {
+		return // the next batch that gets through starts the wait again
+	}
+	if err := r.outbox.sendWakes(ctx, r.Bus, bus.NodeEvents, bus.Status); err != nil {
+		r.fail(ctx, err)
+	}
 }
 
 func (r *run) fail(ctx context.Context, err error) {

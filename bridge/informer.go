@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/projection"
 )
 
@@ -34,16 +33,13 @@ type listWatcher[L runtime.Object] interface {
 	Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error)
 }
 
-// newInformer calls changed after each change of its cache. Before is nil for a
-// new object, and after for one that is gone.
-func newInformer[O any, T interface {
-	*O
-	kube.Object
-}, L runtime.Object](client listWatcher[L], selector string, changed func(before, after T)) *informer {
+// newInformer calls changed after each change of its cache, with trimmed
+// objects. Before is nil for a new one, and after for one that is gone.
+func newInformer[T any, L runtime.Object](client listWatcher[L], kind runtime.Object, selector string, changed func(before, after *T)) *informer {
 	i := &informer{}
 	i.heard.Store(&time.Time{})
 	store, controller := cache.NewInformerWithOptions(cache.InformerOptions{
-		ObjectType: T(new(O)),
+		ObjectType: kind,
 		Transform:  projection.Trim,
 		Indexers:   projection.Indexers(),
 		ListerWatcher: &cache.ListWatch{
@@ -61,13 +57,13 @@ func newInformer[O any, T interface {
 			},
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(object any) { changed(nil, object.(T)) },
-			UpdateFunc: func(before, after any) { changed(before.(T), after.(T)) },
+			AddFunc:    func(object any) { changed(nil, object.(*T)) },
+			UpdateFunc: func(before, after any) { changed(before.(*T), after.(*T)) },
 			DeleteFunc: func(object any) {
 				if unknown, ok := object.(cache.DeletedFinalStateUnknown); ok {
 					object = unknown.Obj
 				}
-				if before, ok := object.(T); ok {
+				if before, ok := object.(*T); ok {
 					changed(before, nil)
 				}
 			},

@@ -54,10 +54,10 @@ func addWake[T event.Data](o *outbox, queue bus.Queue, eventType, subject, cause
 	}
 }
 
-// send logs the events, then wakes reconcile ahead of the rest, which is not on
-// the way to a balancer. What does not get through stays for the next try.
-func (o *outbox) send(ctx context.Context, b *bus.Bus) error {
-	const batchSize = 256
+const batchSize = 256
+
+// sendEvents logs the events. What does not get through stays for the next try.
+func (o *outbox) sendEvents(ctx context.Context, b *bus.Bus) error {
 	for len(o.events) > 0 {
 		batch := o.events[:min(len(o.events), batchSize)]
 		if err := b.Log(ctx, batch...); err != nil {
@@ -66,16 +66,18 @@ func (o *outbox) send(ctx context.Context, b *bus.Bus) error {
 		o.events = o.events[len(batch):]
 	}
 	o.events = nil
+	return nil
+}
 
-	var first, rest []wakeKey
+// sendWakes does the same for the wake-ups of some functions.
+func (o *outbox) sendWakes(ctx context.Context, b *bus.Bus, functions ...bus.Function) error {
+	var due []wakeKey
 	for key := range o.wakes {
-		if key.queue.Function == bus.Reconcile {
-			first = append(first, key)
-		} else {
-			rest = append(rest, key)
+		if slices.Contains(functions, key.queue.Function) {
+			due = append(due, key)
 		}
 	}
-	for keys := range slices.Chunk(append(first, rest...), batchSize) {
+	for keys := range slices.Chunk(due, batchSize) {
 		wakes := make([]bus.Wake, len(keys))
 		for i, key := range keys {
 			wakes[i] = bus.Wake{Queue: key.queue, Event: o.wakes[key]()}
@@ -87,6 +89,8 @@ func (o *outbox) send(ctx context.Context, b *bus.Bus) error {
 			delete(o.wakes, key)
 		}
 	}
-	o.wakes = map[wakeKey]wake{} // an emptied map keeps its memory
+	if len(o.wakes) == 0 {
+		o.wakes = map[wakeKey]wake{} // an emptied map keeps its memory
+	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -236,7 +235,7 @@ func (w *waker) queueNodes() {
 	var forNodeEvents, forStatus []string
 	for name := range w.nodes {
 		record := projection.Get[v1alpha1.NodeClean](w.caches.NodeCleans, name)
-		if w.deleted[name] != nil || !projection.InStep(projection.Get[corev1.Node](w.caches.Nodes, name), record) {
+		if w.deleted[name] != nil || !projection.InStep(projection.Get[projection.Node](w.caches.Nodes, name), record) {
 			forNodeEvents = append(forNodeEvents, name)
 		}
 		if record != nil && w.hasStatus(record) {

@@ -59,23 +59,23 @@ func startWatches(ctx context.Context, client *kube.Client, running *sync.WaitGr
 		client: client, log: log, running: running, pods: map[string]*podInformer{}, changed: make(chan struct{}, 1),
 		dirty: projection.Dirty{Nodes: sets.New[string]()}, records: sets.New[string](),
 	}
-	w.nodes = newInformer(client.CoreV1().Nodes(), "", func(before, after *corev1.Node) {
-		if before == nil || after == nil || !projection.SameNode(before, after) {
+	w.nodes = newInformer(client.CoreV1().Nodes(), &corev1.Node{}, "", func(before, after *projection.Node) {
+		if before == nil || after == nil || !before.Same(after) {
 			w.note(func() { w.dirty.Nodes.Insert(cmp.Or(after, before).Name) })
 		}
 	})
-	w.nodeCleans = newInformer(client.NodeCleans, "", func(before, after *v1alpha1.NodeClean) {
+	w.nodeCleans = newInformer(client.NodeCleans, &v1alpha1.NodeClean{}, "", func(before, after *v1alpha1.NodeClean) {
 		name := cmp.Or(after, before).Name
 		w.note(func() { w.dirty.Nodes.Insert(name); w.records.Insert(name) })
 	})
-	w.registrars = newInformer(client.Registrars, "", func(_, _ *v1alpha1.LBRegistrar) { w.note(func() {}) })
-	w.services = newInformer(client.CoreV1().Services(""), "", func(before, after *corev1.Service) {
+	w.registrars = newInformer(client.Registrars, &v1alpha1.LBRegistrar{}, "", func(_, _ *v1alpha1.LBRegistrar) { w.note(func() {}) })
+	w.services = newInformer(client.CoreV1().Services(""), &corev1.Service{}, "", func(before, after *corev1.Service) {
 		service := cmp.Or(after, before)
 		if slices.Contains(w.currentScope().Services, snapshot.ServiceKey(service.Namespace, service.Name)) {
 			w.note(func() {})
 		}
 	})
-	w.slices = newInformer(client.DiscoveryV1().EndpointSlices(""), discoveryv1.LabelServiceName, func(before, after *discoveryv1.EndpointSlice) {
+	w.slices = newInformer(client.DiscoveryV1().EndpointSlices(""), &discoveryv1.EndpointSlice{}, discoveryv1.LabelServiceName, func(before, after *discoveryv1.EndpointSlice) {
 		followed := w.currentScope().Endpoints
 		if slices.Contains(followed, projection.ServiceOf(cmp.Or(after, before))) || slices.Contains(followed, projection.ServiceOf(cmp.Or(before, after))) {
 			w.note(func() { w.dirty.Endpoints = true })
@@ -185,7 +185,7 @@ func (w *watches) followPods(ctx context.Context, registrars []*v1alpha1.LBRegis
 
 func (w *watches) startPods(ctx context.Context, selector projection.PodSelector) *podInformer {
 	ctx, stop := context.WithCancel(ctx)
-	pods := newInformer(w.client.CoreV1().Pods(selector.Namespace), selector.Labels, func(before, after *corev1.Pod) {
+	pods := newInformer(w.client.CoreV1().Pods(selector.Namespace), &corev1.Pod{}, selector.Labels, func(before, after *corev1.Pod) {
 		w.note(func() { w.dirty.Nodes.Insert(cmp.Or(before, after).Spec.NodeName, cmp.Or(after, before).Spec.NodeName) })
 	})
 	w.running.Go(func() { pods.controller.RunWithContext(ctx) })

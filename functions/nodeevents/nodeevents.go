@@ -62,7 +62,7 @@ func (f *Function) sync(ctx context.Context, name string, deleted *event.Node) e
 			return err
 		}
 		return f.delete(ctx, record)
-	case projection.InStep(node, record):
+	case record == nil || record.DeletionTimestamp != nil:
 		return nil
 	case node == nil || node.UID != record.Spec.NodeUID:
 		// A new machine of this name gets its own record once this one has gone.

@@ -18,43 +18,31 @@ import (
 )
 
 // projectNode returns what the scope asks about a Node itself.
-func projectNode(node *corev1.Node, scope snapshot.Scope) *event.Node {
+func projectNode(node *Node, scope snapshot.Scope) *event.Node {
 	n := &event.Node{
-		Name: node.Name, UID: node.UID, Created: node.CreationTimestamp.UTC(),
-		Addresses:  Addresses(node),
-		InstanceID: instanceID(node),
-		Zone:       node.Labels[corev1.LabelTopologyZone],
-		Cordoned:   node.Spec.Unschedulable,
-		Deleting:   node.DeletionTimestamp != nil,
-		Ready: slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		}),
-		Labels: onlyLabels(node.Labels, scope.Labels),
+		Name: node.Name, UID: node.UID, Created: node.CreationTimestamp.UTC(), Addresses: node.addresses, InstanceID: node.instanceID,
+		Ready: node.ready(), Cordoned: node.cordoned, Deleting: node.DeletionTimestamp != nil,
 	}
+	n.Zone, _ = node.label(corev1.LabelTopologyZone)
 	// Karpenter sets the label to its own name, so only a plain "false" is no exclusion.
-	if value, labelled := node.Labels[corev1.LabelNodeExcludeBalancers]; labelled {
+	if value, labelled := node.label(corev1.LabelNodeExcludeBalancers); labelled {
 		excluded, err := strconv.ParseBool(value)
 		n.Excluded = excluded || err != nil
 	}
+	for _, key := range scope.Labels {
+		if value, ok := node.label(key); ok {
+			if n.Labels == nil {
+				n.Labels = map[string]string{}
+			}
+			n.Labels[key] = value
+		}
+	}
 	for _, key := range scope.Taints {
-		if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key }) {
+		if slices.Contains(node.taints, key) {
 			n.Taints = append(n.Taints, key)
 		}
 	}
 	return n
-}
-
-func onlyLabels(labels map[string]string, keys []string) map[string]string {
-	var kept map[string]string
-	for _, key := range keys {
-		if value, ok := labels[key]; ok {
-			if kept == nil {
-				kept = map[string]string{}
-			}
-			kept[key] = value
-		}
-	}
-	return kept
 }
 
 // Addresses returns a node's IP addresses in its own order, each in one spelling.
@@ -115,7 +103,8 @@ func retriedAt(n *event.Node) time.Time { return cmp.Or(n.Retry, &event.Retry{})
 // within returns the node with only the facts that are in scope.
 func within(n *event.Node, scope snapshot.Scope) *event.Node {
 	cut := *n
-	cut.Labels = onlyLabels(n.Labels, scope.Labels)
+	cut.Labels = maps.Clone(n.Labels)
+	maps.DeleteFunc(cut.Labels, func(key, _ string) bool { return !slices.Contains(scope.Labels, key) })
 	cut.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(key string) bool { return !slices.Contains(scope.Taints, key) })
 	cut.Readings = slices.DeleteFunc(slices.Clone(n.Readings), func(r event.Reading) bool { return !slices.Contains(scope.Probes, r.Probe) })
 	cut.Endpoints = slices.DeleteFunc(slices.Clone(n.Endpoints), func(key string) bool {

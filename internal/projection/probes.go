@@ -52,7 +52,7 @@ func (p probe) blind(caches Caches) bool { return p.pods != "" && caches.Pods[p.
 
 // addReading appends the probe's reading to n. The last one stands while the
 // value is the same, or cannot be seen, so its time survives.
-func (p probe) addReading(n, before *event.Node, node *corev1.Node, caches Caches, now time.Time) {
+func (p probe) addReading(n, before *event.Node, node *Node, caches Caches, now time.Time) {
 	var last *event.Reading
 	if before != nil {
 		if i := slices.IndexFunc(before.Readings, func(r event.Reading) bool { return r.Probe == p.key }); i >= 0 {
@@ -71,7 +71,7 @@ func (p probe) addReading(n, before *event.Node, node *corev1.Node, caches Cache
 	}
 }
 
-func (p probe) values(node *corev1.Node, caches Caches) []string {
+func (p probe) values(node *Node, caches Caches) []string {
 	var values []string
 	for _, object := range p.subjects(node, caches) {
 		// A path that does not fit the object finds nothing, which is pending.
@@ -85,9 +85,9 @@ func (p probe) values(node *corev1.Node, caches Caches) []string {
 	return values[:min(len(values), maxValues)]
 }
 
-func (p probe) subjects(node *corev1.Node, caches Caches) []runtime.Object {
+func (p probe) subjects(node *Node, caches Caches) []runtime.Object {
 	if p.pods == "" {
-		return []runtime.Object{node}
+		return []runtime.Object{node.gateable()}
 	}
 	var live []runtime.Object
 	pods, _ := caches.Pods[p.pods].ByIndex(byOwner, node.Name)

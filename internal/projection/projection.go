@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -143,7 +142,7 @@ func (s *step) projectNodes(names []string) {
 
 // projectOne returns before itself if nothing that we use has changed.
 func (s *step) projectOne(name string, before *event.Node) *event.Node {
-	node := Get[corev1.Node](s.caches.Nodes, name)
+	node := Get[Node](s.caches.Nodes, name)
 	if before != nil && (node == nil || node.UID != before.UID) {
 		s.departed[before.UID] = s.nodeChanged(event.NodeDeleted, name, before, nil)
 		before = nil

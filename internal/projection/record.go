@@ -3,7 +3,6 @@ package projection
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -19,13 +18,13 @@ func NewRecord(name string, uid types.UID, addresses []v1alpha1.NodeAddress) *v1
 }
 
 // InStep reports whether a NodeClean needs nothing done to it. Either may be nil.
-func InStep(node *corev1.Node, record *v1alpha1.NodeClean) bool {
+func InStep(node *Node, record *v1alpha1.NodeClean) bool {
 	switch {
 	case record == nil:
 		return node == nil
 	case record.DeletionTimestamp != nil:
 		return true
 	}
-	return node != nil && record.Spec.NodeUID == node.UID && slices.Equal(record.Spec.Addresses, Addresses(node)) &&
+	return node != nil && record.Spec.NodeUID == node.UID && slices.Equal(record.Spec.Addresses, node.addresses) &&
 		slices.Contains(record.Finalizers, v1alpha1.CleanFinalizer)
 }

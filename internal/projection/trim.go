@@ -1,10 +1,6 @@
 package projection
 
 import (
-	"maps"
-	"reflect"
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,12 +8,11 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 )
 
-// Trim keeps only what a projection can use, as a [cache.TransformFunc]. It
-// saves memory, and makes two versions that differ by a heartbeat equal.
+// Trim keeps only what a projection can use, as a [cache.TransformFunc].
 func Trim(object any) (any, error) {
 	switch o := object.(type) {
 	case *corev1.Node:
-		return trimNode(o), nil
+		return NewNode(o), nil
 	case *corev1.Pod:
 		return trimPod(o), nil
 	case *corev1.Service:
@@ -41,31 +36,13 @@ func identity(meta metav1.ObjectMeta) metav1.ObjectMeta {
 	}
 }
 
-// gateable is the metadata that a readiness gate can read.
-func gateable(meta metav1.ObjectMeta) metav1.ObjectMeta {
-	trimmed := identity(meta)
-	trimmed.Labels, trimmed.Annotations = meta.Labels, meta.Annotations
-	return trimmed
-}
-
-func trimNode(node *corev1.Node) *corev1.Node {
-	trimmed := &corev1.Node{
-		ObjectMeta: gateable(node.ObjectMeta),
-		Spec:       corev1.NodeSpec{ProviderID: node.Spec.ProviderID, Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
-		Status:     corev1.NodeStatus{Addresses: node.Status.Addresses},
-	}
-	for _, c := range node.Status.Conditions {
-		trimmed.Status.Conditions = append(trimmed.Status.Conditions, corev1.NodeCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})
-	}
-	return trimmed
-}
-
 func trimPod(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{
-		ObjectMeta: gateable(pod.ObjectMeta),
+		ObjectMeta: identity(pod.ObjectMeta),
 		Spec:       corev1.PodSpec{NodeName: pod.Spec.NodeName},
 		Status:     corev1.PodStatus{Phase: pod.Status.Phase},
 	}
+	trimmed.Labels, trimmed.Annotations = pod.Labels, pod.Annotations
 	for _, c := range pod.Status.Conditions {
 		trimmed.Status.Conditions = append(trimmed.Status.Conditions, corev1.PodCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})
 	}
@@ -83,11 +60,4 @@ func trimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 		}
 	}
 	return trimmed
-}
-
-// SameNode reports whether two trimmed Nodes differ only as a heartbeat makes them.
-func SameNode(a, b *corev1.Node) bool {
-	return a.UID == b.UID && (a.DeletionTimestamp == nil) == (b.DeletionTimestamp == nil) &&
-		maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) && reflect.DeepEqual(a.Spec, b.Spec) &&
-		slices.Equal(a.Status.Addresses, b.Status.Addresses) && slices.Equal(a.Status.Conditions, b.Status.Conditions)
 }

@@ -68,6 +68,9 @@ func (p *Process) Await(ctx context.Context, ready func(context.Context) error) 
 	return nil
 }
 
+// PID returns the process id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Signal sends sig to the process.
 func (p *Process) Signal(sig os.Signal) error {
 	return p.cmd.Process.Signal(sig)
