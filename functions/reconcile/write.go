@@ -167,7 +167,7 @@ func (t *turn) nextPoll() time.Time {
 	if first := t.firstPoll(); now.Before(first) {
 		return first
 	}
-	return now.Add(min(20*time.Millisecond+now.Sub(t.firstPoll())/3, maxPoll))
+	return now.Add(min(50*time.Millisecond+now.Sub(t.firstPoll())*2/3, maxPoll))
 }
 
 // finish ends the write in flight, in the log and in the record.
