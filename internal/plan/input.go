@@ -17,6 +17,8 @@ type Input struct {
 	// Siblings are the other registrars at the same balancer.
 	Siblings []Registrar    `json:"siblings,omitempty"`
 	Observed provider.State `json:"observed"`
+	// Answers is what hooks have said to the inquiries of earlier plans from this input.
+	Answers []v1alpha1.HookRecord `json:"answers,omitempty"`
 	// Cluster must cover the scope of every spec above. It is stored apart, being large.
 	Cluster *snapshot.Snapshot `json:"-"`
 }

@@ -19,8 +19,8 @@ func (s *setPlanner) keep(b *backend) {
 	node := b.want.node
 	s.bind(b, node)
 
-	after := *b.seen
-	after.Weight = b.want.port.weight
+	after, weighed := *b.seen, s.weigh(b)
+	after.Weight = cmp.Or(weighed.weight, b.seen.Weight)
 	after.Drain = b.seen.Drain && !b.record.OwnsDrain
 	// An adopted backend keeps its identity, unless it names a machine that the node is not.
 	if b.seen.InstanceID != "" && node.InstanceID != "" {
@@ -31,6 +31,8 @@ func (s *setPlanner) keep(b *backend) {
 		s.change(b, v1alpha1.ActionUndrain, drainCancelled, s.causeOf(b.want), &after)
 	case after.InstanceID != b.seen.InstanceID:
 		s.change(b, v1alpha1.ActionUpdate, verdict{v1alpha1.ReasonInstanceChanged, "another machine has the address now"}, node.Cause, &after)
+	case after.Weight != b.seen.Weight && weighed.credit != "":
+		s.change(b, v1alpha1.ActionUpdate, because(v1alpha1.ReasonWeightChanged, "the weight is %d, not %d%s", b.seen.Weight, after.Weight, weighed.credit), s.latestCause(weighed.cause), &after)
 	case after.Weight != b.seen.Weight && s.unconfirmed():
 		s.change(b, v1alpha1.ActionUpdate, because(v1alpha1.ReasonWeightChanged, "the weight is %d, and the spec says %d", b.seen.Weight, after.Weight), s.registrarCause(), &after)
 	case after.Weight != b.seen.Weight:
@@ -105,6 +107,13 @@ func (s *setPlanner) join(joining []*backend) (adding bool) {
 		} else if b.record.Since != nil {
 			why, cause = verdict{v1alpha1.ReasonDrift, "it went missing from the set, and lbreg did not remove it"}, ""
 		}
+		weighed := s.weigh(b)
+		if weighed.objection.reason != "" {
+			adding = true // or the hook's silence would let out what waits for this backend
+			s.result.Skipped = append(s.result.Skipped, b.note(weighed.objection))
+			continue
+		}
+		why.message += weighed.credit
 		if room <= 0 || !s.takeLedgerRoom(b) {
 			s.outOfRoom = true
 			s.result.Skipped = append(s.result.Skipped, b.note(verdict{v1alpha1.ReasonOverCapacity, "there is no room for it yet"}))
@@ -114,7 +123,7 @@ func (s *setPlanner) join(joining []*backend) (adding bool) {
 		s.room--
 		adding = adding || b.record.Refusal == nil
 
-		added := &provider.Backend{Address: b.address.Addr(), Port: b.address.Port(), Weight: b.want.port.weight}
+		added := &provider.Backend{Address: b.address.Addr(), Port: b.address.Port(), Weight: weighed.weight}
 		if s.observed.WantsInstanceID {
 			added.InstanceID = node.InstanceID
 		}

@@ -22,6 +22,7 @@ func isFailure(n v1alpha1.Notice) bool { return n.Severity != v1alpha1.SeverityW
 // report says what a person should know about the set.
 func (s *setPlanner) report() {
 	s.reportHeld()
+	s.reportUnproven()
 	switch {
 	case !s.named || s.rules.invalid != nil:
 	case !s.observed.exists:

@@ -23,6 +23,8 @@ type Plan struct {
 	Record v1alpha1.BalancerRecord
 	// RecheckIn is when the answer may differ with no change in the cluster, or 0.
 	RecheckIn time.Duration
+	// Inquiry, if set, is to be answered in the input, and the plan made again.
+	Inquiry *Inquiry
 
 	dryRun bool
 }
@@ -54,6 +56,8 @@ func Make(in *Input) Plan {
 		p.notify(v1alpha1.SeverityStalled, v1alpha1.ReasonInvalidSpec, "%v", p.rules.invalid)
 	}
 
+	p.gatherCounsel()
+
 	names := in.Registrar.SetNames()
 	var sets []*setPlanner
 	for _, name := range names {
@@ -75,6 +79,7 @@ func Make(in *Input) Plan {
 			p.record.Sets = append(p.record.Sets, set.next)
 		}
 	}
+	plan.Inquiry = p.settleHooks()
 	if applied && !slices.ContainsFunc(p.record.Notices, isFailure) {
 		p.record.ConfirmedGeneration = in.Registrar.Generation
 	}
@@ -135,6 +140,7 @@ type planner struct {
 	rules     *rules
 	record    v1alpha1.BalancerRecord
 	recheckIn time.Duration
+	hooks     []*counsel
 	// room is how many more backends the balancer takes, and ledgerRoom the ledger.
 	room, ledgerRoom int
 }

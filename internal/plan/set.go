@@ -36,6 +36,10 @@ type setPlanner struct {
 	outOfRoom bool
 	// editHeld means that a safeguard holds an edit of the spec back.
 	editHeld bool
+	// withheld is what a Write hook keeps from being written.
+	withheld []event.Change
+	// unproven has the backends that stay in the ledger although the read does not show them.
+	unproven []string
 	// conflicts has the backends that an older registrar claims, by its name.
 	conflicts map[string][]string
 }
@@ -116,7 +120,7 @@ func (s *setPlanner) change(b *backend, action v1alpha1.Action, why verdict, cau
 
 // applied reports whether the spec is in effect in this set.
 func (s *setPlanner) applied() bool {
-	return !s.named || !s.editHeld && !s.result.hasNews()
+	return !s.named || !s.editHeld && !s.result.hasNews() && len(s.withheld) == 0
 }
 
 func (s *setPlanner) finish() {
@@ -133,6 +137,7 @@ func (s *setPlanner) finish() {
 		}
 	}
 	s.report()
+	s.admit()
 }
 
 // noteSkipped says why selected nodes have no backend.
