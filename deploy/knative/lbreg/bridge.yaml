@@ -80,6 +80,7 @@ spec:
           projected:
             sources:
               - serviceAccountToken: {path: token, audience: lbreg-functions, expirationSeconds: 600}
+              - serviceAccountToken: {path: plugin-token, audience: lbreg-plugins, expirationSeconds: 600}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -147,6 +147,11 @@ spec:
         - podSelector:
             matchLabels:
               app.kubernetes.io/name: lbreg
+        # Plugins, in any namespace.
+        - namespaceSelector: {}
+          podSelector:
+            matchLabels:
+              lbreg.dev/nats-client: "true"
     - ports: [{port: 6222}]
       from:
         - podSelector:
