@@ -10,6 +10,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/history"
 	"github.com/lbreg/lbreg/internal/plan"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -33,7 +34,7 @@ func (t *turn) submit(ctx context.Context, in *plan.Input, next *plan.Plan, set 
 
 	current, err := t.confirm(ctx, set.Changes)
 	if err == nil && current {
-		err = t.Bus.Log(ctx, t.decision(write, set.Changes, input())...)
+		err = t.Bus.Log(ctx, history.Announce(write, event.Decision{Target: t.target(set.Name), Changes: set.Changes, Input: input()})...)
 	}
 	if err != nil || !current {
 		plan.Withdraw(&t.record)

@@ -71,7 +71,8 @@ func newRoot() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Look", newPlan(c), newStatus(c), newPhases(c), newWait(c))
+	group("Look", newPlan(c), newStatus(c), newPhases(c), newWait(c), newPlugins())
+	group("Look back", newEvents(), newWhy(), newReplay(), newTimeline(), newDeadLetters())
 	group("Act", newDrain(c), newResume(c), newRetry(c), newSuspend(c), newUnsuspend(c), newRelease(c))
 	group("Run", newRun(c), newServe(c), newCredentials(c))
 	root.AddCommand(newVersion())

@@ -1,34 +1,30 @@
 package main
 
 import (
+	"bufio"
 	"strings"
-
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/internal/bus"
 )
 
-// followEvents prints the event log from its start.
+// followEvents prints what lbreg events --follow does, with the demo's clock in place of its times.
 func (s *stage) followEvents() {
-	s.await("the event log", func() error {
-		conn, err := nats.Connect(s.NATSURL())
+	s.await("the event log", func() error { return s.Command(s.ctx, "events").Run() })
+	s.do(func() error {
+		s.printf("$ lbreg events --follow &\n")
+		cmd := s.Command(s.ctx, "events", "--follow")
+		output, err := cmd.StdoutPipe()
+		if err == nil {
+			err = cmd.Start()
+		}
 		if err != nil {
 			return err
 		}
-		js, _ := jetstream.New(conn)
-		consumer, err := js.OrderedConsumer(s.ctx, bus.EventStream, jetstream.OrderedConsumerConfig{})
-		if err == nil {
-			_, err = consumer.Consume(func(msg jetstream.Msg) {
-				if e, err := event.Decode(msg.Data()); err == nil {
-					s.report("event", strings.TrimPrefix(e.Type(), "dev.lbreg.")+" "+e.Subject())
-				}
-			})
-		}
-		if err != nil {
-			conn.Close()
-		}
-		return err
+		s.background.Go(func() {
+			for lines := bufio.NewScanner(output); lines.Scan(); {
+				_, line, _ := strings.Cut(lines.Text(), "  ")
+				s.report("event", line)
+			}
+			_ = cmd.Wait()
+		})
+		return nil
 	})
 }

@@ -65,6 +65,9 @@ func ociStory(s *stage) error {
 
 	s.title("The result, with the VM untouched")
 	s.lbreg("status")
+
+	s.title("Why did worker-2 leave? The event log knows")
+	s.lbreg("why", "worker-2")
 	return s.err
 }
 

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lbreg/lbreg/internal/history"
+	"github.com/lbreg/lbreg/internal/when"
+)
+
+func newEvents() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "events",
+		Short: "Print the event log, or export it",
+		Long: `Print what changed in the cluster and what lbreg did about it, a line for each event.
+
+With -o json it writes an export: CloudEvents in JSON Lines, which why, replay
+and timeline read with --file. Gaps in the log are shown whatever the filter.`,
+		Example: "  lbreg events --since 2h --node worker-2\n  lbreg events --follow --type write\n  lbreg events -o json > incident.jsonl",
+		Args:    cobra.NoArgs,
+	}
+	f := addFilteredLog(cmd)
+	cmd.Flags().StringVar(&f.filter.Node, "node", "", "only this node's changes, and the writes for it")
+	cmd.Flags().StringSliceVar(&f.filter.Types, "type", nil, "only these types, such as node.deleted or write")
+	cmd.Flags().BoolVar(&f.follow, "follow", false, "keep printing events as they come")
+	cmd.MarkFlagsMutuallyExclusive("follow", "file")
+	cmd.MarkFlagsMutuallyExclusive("follow", "until")
+	format := cmd.Flags().StringP("output", "o", "", "json writes an export")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *format != "" && *format != "json" {
+			return errors.New("give -o json for an export, or no -o for text")
+		}
+		return f.read(cmd, func(log history.Log, now time.Time) error {
+			if *format == "json" {
+				return history.Export(cmd.Context(), log, f.filter, now, cmd.OutOrStdout())
+			}
+			return printEvents(cmd, log, f)
+		})
+	}
+	return cmd
+}
+
+func printEvents(cmd *cobra.Command, log history.Log, f *logFlags) error {
+	none := true
+	err := history.Scan(cmd.Context(), log, f.filter, func(e history.Entry) error {
+		text, err := history.Describe(e, f.filter.Node)
+		if err == nil {
+			none = false
+			say(cmd.OutOrStdout(), "%s  %-17s  %-12s  %s", when.Format(e.Time), e.ShortType(), e.Subject, text)
+		}
+		return err
+	})
+	switch {
+	case f.follow && cmd.Context().Err() != nil:
+		return nil
+	case err == nil && none:
+		say(cmd.ErrOrStderr(), "No events match.")
+	}
+	return err
+}

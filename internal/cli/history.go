@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	neturl "net/url"
+	"os"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/history"
+	"github.com/lbreg/lbreg/internal/host"
+	"github.com/lbreg/lbreg/internal/when"
+)
+
+// natsServer is the flag that says where NATS is. Credentials come from the environment alone.
+type natsServer struct{ url string }
+
+func addNATS(cmd *cobra.Command) *natsServer {
+	s := &natsServer{}
+	cmd.PersistentFlags().StringVar(&s.url, "nats", "", "URL of NATS (default LBREG_NATS_URL, else LBREG_NATS_LISTEN, else nats://127.0.0.1:4222)")
+	return s
+}
+
+func (s *natsServer) connect(cmd *cobra.Command) (*bus.Bus, error) {
+	settings, err := host.LoadSettings()
+	if err != nil {
+		return nil, err
+	}
+	url := cmp.Or(s.url, settings.NatsUrl, settings.NatsListen)
+	// A refused request shows only in this log; its caller sees a timeout.
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	b, err := bus.Connect(url, log, append(settings.NatsOptions(url), nats.RetryOnFailedConnect(false))...)
+	if _, unparsed := errors.AsType[*neturl.Error](err); unparsed {
+		return nil, errors.New("--nats is not a URL: give one such as nats://127.0.0.1:4222") // the parser's error would show a password
+	}
+	switch {
+	case errors.Is(err, nats.ErrAuthorization):
+		return nil, fmt.Errorf("%w: set LBREG_NATS_USER (reader will do) and LBREG_NATS_PASSWORD", err)
+	case err != nil:
+		return nil, fmt.Errorf("%w\nfor a cluster's NATS, leave this running: kubectl -n %s port-forward POD 4222; for another, give --nats URL", err, settings.Namespace)
+	}
+	return b, nil
+}
+
+// logFlags choose a history, and a stretch of it.
+type logFlags struct {
+	*natsServer
+	file, since, until string
+	follow             bool
+	filter             history.Filter
+}
+
+func addLog(cmd *cobra.Command) *logFlags {
+	f := &logFlags{natsServer: addNATS(cmd)}
+	cmd.Flags().StringVar(&f.file, "file", "", "read this export of lbreg events -o json, and not NATS (- for stdin)")
+	cmd.MarkFlagsMutuallyExclusive("file", "nats")
+	return f
+}
+
+func addFilteredLog(cmd *cobra.Command) *logFlags {
+	f := addLog(cmd)
+	cmd.Flags().StringVar(&f.since, "since", "", "start at this time, such as 2h, 03:12 or 2026-03-01T03:12:00Z")
+	cmd.Flags().StringVar(&f.until, "until", "", "stop after this time")
+	cmd.Flags().StringVar(&f.filter.Registrar, "registrar", "", "only this registrar's edits and writes")
+	return f
+}
+
+// read opens the history and settles the filter. For an export, now is when it was
+// taken, so that 03:12 means the same on the day after.
+func (f *logFlags) read(cmd *cobra.Command, use func(log history.Log, now time.Time) error) error {
+	run := func(log history.Log, now time.Time) error {
+		if err := f.settle(now); err != nil {
+			return err
+		}
+		return use(log, now)
+	}
+	if f.file == "" {
+		b, err := f.connect(cmd)
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		return run(history.Live{Bus: b, Follow: f.follow}, time.Now())
+	}
+	name, r := "stdin", cmd.InOrStdin()
+	if f.file != "-" {
+		opened, err := os.Open(f.file)
+		if err != nil {
+			return err
+		}
+		defer opened.Close()
+		name, r = f.file, opened
+	}
+	export, err := history.OpenFile(name, r)
+	if err != nil {
+		return err
+	}
+	defer export.Close()
+	return run(export, export.Taken.Local())
+}
+
+func (f *logFlags) settle(now time.Time) error {
+	since, sinceErr := parseTime("--since", f.since, now)
+	until, untilErr := parseTime("--until", f.until, now)
+	if err := errors.Join(sinceErr, untilErr, f.filter.Check()); err != nil {
+		return err
+	}
+	if until.Daily && f.since != "" {
+		// It is the first such time after the start, even one yet to come.
+		until, _ = when.Parse(f.until, since.First.AddDate(0, 0, 1).Add(-1))
+	}
+	if f.until != "" && until.Last.Before(since.First) {
+		return fmt.Errorf("--until (%s) is before --since (%s): swap them", when.Format(until.Last), when.Format(since.First))
+	}
+	f.filter.Since, f.filter.Until = since.First, until.Last
+	return nil
+}
+
+func parseTime(flag, text string, now time.Time) (span when.Span, err error) {
+	if text != "" {
+		if span, err = when.Parse(text, now); err != nil {
+			err = fmt.Errorf("%s: %w", flag, err)
+		}
+	}
+	return span, err
+}

@@ -1,0 +1,171 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/plan"
+)
+
+// Describe says in a line what happened. It may hold users' text. Of a
+// decision, it gives only the changes to the node, if one is named.
+func Describe(e Entry, node string) (string, error) {
+	switch {
+	case e.IsAboutNode():
+		return describe(e, describeNode)
+	case e.IsAboutRegistrar():
+		return describe(e, describeRegistrar)
+	case e.IsOutcome():
+		return describe(e, func(o event.Outcome) string { return o.Set + ": " + o.Summary + "; " + Receipt(o) })
+	case e.Type == event.ServiceChanged:
+		return describe(e, describeService)
+	case e.Type == event.LogGap:
+		return describe(e, func(gap event.Gap) string { return gap.Reason })
+	case e.Type == event.WriteDecided:
+		return describe(e, func(d event.Decision) string {
+			return d.Set + ": " + Summarize(slices.DeleteFunc(d.Changes, func(c event.Change) bool { return node != "" && c.Node != node }))
+		})
+	}
+	return "a later lbreg logged this", nil
+}
+
+func describe[T event.Data](e Entry, words func(T) string) (string, error) {
+	data, err := DataOf[T](e)
+	if err != nil {
+		return "", err
+	}
+	return words(data), nil
+}
+
+// Summarize gives the first few changes, and counts the rest.
+func Summarize(changes []event.Change) string {
+	each := make([]string, len(changes))
+	for i, change := range changes {
+		each[i] = change.String()
+	}
+	return plan.Some(each)
+}
+
+// Receipt gives the balancer's answer, with the ids that its vendor would ask for.
+func Receipt(o event.Outcome) string {
+	var parts phrases
+	if o.Failure != nil {
+		parts.add(true, "%s: %s", o.Failure.Code, o.Failure.Message)
+		o.RequestID = cmp.Or(o.RequestID, o.Failure.RequestID)
+	}
+	parts.add(o.RequestID != "", "request %s", o.RequestID)
+	parts.add(o.WorkID != "", "work request %s", o.WorkID)
+	return cmp.Or(parts.String(), "done")
+}
+
+type phrases []string
+
+func (p *phrases) add(applies bool, format string, args ...any) {
+	if applies {
+		*p = append(*p, fmt.Sprintf(format, args...))
+	}
+}
+
+func (p *phrases) flag(before, after bool, on, off string) {
+	p.add(!before && after, "%s", on)
+	p.add(before && !after, "%s", off)
+}
+
+func (p *phrases) members(before, after []string, gained, lost string) {
+	for _, member := range after {
+		p.add(!slices.Contains(before, member), gained, member)
+	}
+	for _, member := range before {
+		p.add(!slices.Contains(after, member), lost, member)
+	}
+}
+
+func (p *phrases) String() string { return strings.Join(*p, ", ") }
+
+func describeNode(change event.NodeChange) string {
+	a, b := change.Before, change.After
+	var p phrases
+	switch {
+	case b == nil:
+		return "deleted"
+	case a == nil:
+		p.add(true, "appeared with %s", addresses(b))
+		a = &event.Node{Ready: true, Addresses: b.Addresses, InstanceID: b.InstanceID, Zone: b.Zone, Labels: b.Labels}
+	}
+	p.flag(a.Ready, b.Ready, "Ready", "NotReady")
+	p.flag(a.Cordoned, b.Cordoned, "cordoned", "uncordoned")
+	p.flag(a.Deleting, b.Deleting, "being deleted", "no longer being deleted")
+	p.flag(a.Excluded, b.Excluded, "excluded from balancers by its label", "no longer excluded")
+	p.members(a.Taints, b.Taints, "taint %s added", "taint %s removed")
+	p.members(labels(a), labels(b), "label %s set", "label %s removed")
+	p.members(a.Endpoints, b.Endpoints, "ready endpoint of %s", "no ready endpoint of %s")
+	p.members(readings(a), readings(b), "gate reads %s", "gate no longer reads %s")
+	p.add(!slices.Equal(a.Addresses, b.Addresses), "now has %s, had %s", addresses(b), addresses(a))
+	p.add(a.InstanceID != b.InstanceID, "instance %q", b.InstanceID)
+	p.add(a.Zone != b.Zone, "zone %q", b.Zone)
+	if !equality.Semantic.DeepEqual(a.Drain, b.Drain) {
+		p.add(b.Drain == nil, "an operator withdrew the drain")
+		p.add(b.Drain != nil, "an operator asked for a drain")
+		p.add(b.Drain != nil && b.Drain.Force, "forced")
+	}
+	p.add(b.Retry != nil && (a.Retry == nil || !a.Retry.Seen.Equal(b.Retry.Seen)), "an operator asked for a retry")
+	return cmp.Or(p.String(), "changed")
+}
+
+func addresses(n *event.Node) string {
+	var all []string
+	for _, address := range n.Addresses {
+		all = append(all, address.Address)
+	}
+	if all == nil {
+		return "no address"
+	}
+	return "address " + strings.Join(all, " and ")
+}
+
+func labels(n *event.Node) (all []string) {
+	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
+		all = append(all, key+"="+n.Labels[key])
+	}
+	return all
+}
+
+func readings(n *event.Node) (all []string) {
+	for _, reading := range n.Readings {
+		all = append(all, fmt.Sprintf("%q at %s", reading.Values, reading.Probe))
+	}
+	return all
+}
+
+func describeRegistrar(change event.RegistrarChange) string {
+	a, b := change.Before, change.After
+	switch {
+	case b == nil:
+		return "deleted"
+	case a == nil:
+		return fmt.Sprintf("appeared at generation %d", b.Generation)
+	}
+	var p phrases
+	p.add(a.Generation != b.Generation && a.Deleting == b.Deleting, "spec edited, now generation %d", b.Generation)
+	p.flag(a.Deleting, b.Deleting, "being deleted", "no longer being deleted")
+	p.flag(a.Suspended, b.Suspended, "suspended", "unsuspended")
+	p.add(a.SyncRequest != b.SyncRequest, "sync requested")
+	return cmp.Or(p.String(), "changed")
+}
+
+func describeService(change event.ServiceChange) string {
+	if change.After == nil || change.After.Missing {
+		return "missing"
+	}
+	var p phrases
+	for _, port := range change.After.Ports {
+		p.add(true, "port %d has node port %d", port.Port, port.NodePort)
+	}
+	return cmp.Or(p.String(), "no ports")
+}

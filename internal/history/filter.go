@@ -1,0 +1,89 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lbreg/lbreg/event"
+)
+
+// Filter chooses events. The zero value takes all.
+type Filter struct {
+	Since, Until    time.Time
+	Node, Registrar string
+	// Types are short types, or their first words, as in node.added or write.
+	Types []string
+}
+
+var types = []string{
+	event.NodeAdded, event.NodeChanged, event.NodeDeleted, event.NodeCleanChanged, event.EndpointsChanged, event.ServiceChanged,
+	event.RegistrarAdded, event.RegistrarChanged, event.RegistrarDeleted, event.WriteDecided, event.WriteConfirmed, event.WriteFailed, event.LogGap,
+}
+
+// Check refuses a type that would match nothing, ever.
+func (f Filter) Check() error {
+	for _, name := range f.Types {
+		if !slices.ContainsFunc(types, func(t string) bool { return isOfType(t, name) }) {
+			return fmt.Errorf("no event has the type %q: give one of %s, or its first word", name, strings.ReplaceAll(strings.Join(types, ", "), typePrefix, ""))
+		}
+	}
+	return nil
+}
+
+func isOfType(eventType, name string) bool {
+	return strings.HasPrefix(eventType+".", typePrefix+strings.TrimPrefix(name, typePrefix)+".")
+}
+
+// admits goes by time and type. It lets through any gap that may hide a match,
+// and a gap is logged after what it hides.
+func (f Filter) admits(e Entry) bool {
+	switch {
+	case e.Time.Before(f.Since):
+		return false
+	case e.Type == event.LogGap:
+		return true
+	case !f.Until.IsZero() && e.Time.After(f.Until):
+		return false
+	}
+	return len(f.Types) == 0 || slices.ContainsFunc(f.Types, func(name string) bool { return isOfType(e.Type, name) })
+}
+
+// concerns goes by node and registrar.
+func (f Filter) concerns(e Entry) (bool, error) {
+	switch {
+	case e.Type == event.LogGap:
+		return true, nil
+	case e.IsAboutNode() && f.Node != "":
+		return e.Subject == f.Node, nil
+	case f.Registrar != "" && (e.Subject != f.Registrar || e.IsAboutNode()):
+		return false, nil
+	case f.Node == "" || e.Type != event.WriteDecided:
+		return f.Node == "", nil
+	}
+	decision, err := DataOf[event.Decision](e)
+	return slices.ContainsFunc(decision.Changes, func(c event.Change) bool { return c.Node == f.Node }), err
+}
+
+// String gives the filter as flags.
+func (f Filter) String() string {
+	var flags []string
+	add := func(name, value string) {
+		if value != "" {
+			flags = append(flags, "--"+name+" "+value)
+		}
+	}
+	stamp := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
+		}
+		return t.Format(time.RFC3339)
+	}
+	add("since", stamp(f.Since))
+	add("until", stamp(f.Until))
+	add("node", f.Node)
+	add("registrar", f.Registrar)
+	add("type", strings.Join(f.Types, ","))
+	return strings.Join(flags, " ")
+}

@@ -1,0 +1,34 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/lbreg/lbreg/internal/bus"
+)
+
+// Live is the log in NATS.
+type Live struct {
+	*bus.Bus
+	// Follow makes Read wait for more, until its context ends.
+	Follow bool
+}
+
+// Read implements [Log].
+func (l Live) Read(ctx context.Context, since time.Time, visit func(Entry) error) error {
+	if !since.IsZero() {
+		since = since.Add(-time.Minute) // NATS goes by its own clock
+	}
+	return l.ReadLog(ctx, since, l.Follow, func(stored bus.Stored) error {
+		if stored.Missing != "" {
+			return visit(newGap(stored.Time, "%s", stored.Missing))
+		}
+		e, err := peek(bytes.TrimSpace(stored.Data), false)
+		if err != nil {
+			return visit(newGap(stored.Time, "message %d of the log cannot be read: %v", stored.Sequence, err))
+		}
+		e.origin, e.number = "message", stored.Sequence
+		return visit(e)
+	})
+}

@@ -1,0 +1,163 @@
+package timeline
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"io"
+	"maps"
+	"math"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/history"
+	"github.com/lbreg/lbreg/internal/text"
+	"github.com/lbreg/lbreg/internal/when"
+)
+
+//go:embed page.html
+var pageSource string
+
+var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{"clean": text.Clean, "when": when.Format}).Parse(pageSource))
+
+// Page is a timeline, laid out. Positions are percentages of its width.
+type Page struct {
+	Start, End time.Time
+	Ticks      []pageTick
+	Gaps       []pageMark
+	Sets       []pageSet
+}
+
+type pageTick struct {
+	Left  float64
+	Label string
+}
+
+type pageSet struct {
+	event.Target
+	Lanes []pageLane
+}
+
+type pageLane struct {
+	Node, Address string
+	Bars          []pageBar
+	Marks         []pageMark
+	Failed        bool
+}
+
+type pageBar struct {
+	Left, Width float64
+	State       history.State
+	From        time.Time
+}
+
+type pageMark struct {
+	Left float64
+	At   time.Time
+	Kind markKind
+	Text string
+}
+
+// Write gives HTML that loads nothing else.
+func (p *Page) Write(w io.Writer) error { return pageTemplate.Execute(w, p) }
+
+// Summary counts what the page shows.
+func (p *Page) Summary() string {
+	var lanes, changed, failed int
+	for _, set := range p.Sets {
+		for _, l := range set.Lanes {
+			lanes++
+			changed += min(len(l.Marks), 1)
+			if l.Failed {
+				failed++
+			}
+		}
+	}
+	return fmt.Sprintf("%d backends, %d with writes, %d with failed writes", lanes, changed, failed)
+}
+
+func (d *drawing) page() *Page {
+	margin := max(d.last.Sub(d.first)/30, 100*time.Millisecond)
+	p := &Page{Start: d.first.Add(-margin), End: d.last.Add(margin)}
+	if d.filter.Since.After(p.Start) {
+		p.Start = d.filter.Since
+	}
+	if !d.filter.Until.IsZero() && (d.filter.Until.Before(p.End) || d.filter.Until.Before(time.Now())) {
+		p.End = d.filter.Until
+	}
+	if !p.End.After(p.Start) {
+		p.End = p.Start.Add(time.Minute)
+	}
+	p.Ticks, p.Gaps = p.ticks(), p.marks(d.gaps)
+	for _, l := range slices.SortedFunc(maps.Values(d.lanes), compareLanes) {
+		if len(p.Sets) == 0 || p.Sets[len(p.Sets)-1].Target != l.Target {
+			p.Sets = append(p.Sets, pageSet{Target: l.Target})
+		}
+		set := &p.Sets[len(p.Sets)-1]
+		set.Lanes = append(set.Lanes, pageLane{
+			Node: l.node, Address: l.address, Bars: p.bars(l.turns), Marks: p.marks(l.marks),
+			Failed: slices.ContainsFunc(l.marks, func(m mark) bool { return m.kind == failedMark }),
+		})
+	}
+	return p
+}
+
+func compareLanes(a, b *lane) int {
+	first, _ := netip.ParseAddrPort(a.address)
+	second, _ := netip.ParseAddrPort(b.address)
+	return cmp.Or(cmp.Compare(a.Registrar, b.Registrar), cmp.Compare(a.Balancer, b.Balancer), cmp.Compare(a.Set, b.Set),
+		first.Compare(second), cmp.Compare(a.node, b.node))
+}
+
+func (p *Page) position(t time.Time) float64 {
+	share := t.Sub(p.Start).Seconds() / p.End.Sub(p.Start).Seconds()
+	return math.Round(min(max(share, 0), 1)*1e6) / 1e4
+}
+
+func (p *Page) bars(turns []turn) (bars []pageBar) {
+	for i, t := range turns {
+		left, right := p.position(t.at), 100.0
+		if i+1 < len(turns) {
+			right = p.position(turns[i+1].at)
+		}
+		if t.state != history.Out {
+			bars = append(bars, pageBar{Left: left, Width: math.Round((right-left)*1e4) / 1e4, State: t.state, From: t.at})
+		}
+	}
+	return bars
+}
+
+func (p *Page) marks(marks []mark) (placed []pageMark) {
+	for _, m := range marks {
+		placed = append(placed, pageMark{Left: p.position(m.at), At: m.at, Kind: m.kind, Text: m.text})
+	}
+	return placed
+}
+
+// ticks fall on round local times, and are few enough for their labels not to meet.
+func (p *Page) ticks() (ticks []pageTick) {
+	const most, day = 8, 24 * time.Hour
+	least := p.End.Sub(p.Start) / most
+	step := (least/day + 1) * day
+	for _, round := range []time.Duration{
+		time.Second, 2 * time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute,
+		15 * time.Minute, 30 * time.Minute, time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour,
+	} {
+		if round >= least {
+			step = min(step, round)
+		}
+	}
+	layout := time.TimeOnly
+	if step >= time.Hour {
+		layout = "Jan 2 15:04"
+	}
+	_, seconds := p.Start.Local().Zone()
+	offset := time.Duration(seconds) * time.Second
+	for t := p.Start.Add(offset).Truncate(step).Add(step - offset); t.Before(p.End) && len(ticks) <= most; t = t.Add(step) {
+		ticks = append(ticks, pageTick{p.position(t), t.Local().Format(layout)})
+	}
+	return ticks
+}
