@@ -23,7 +23,7 @@ PLATFORMS ?= $(ARCHS:%=linux/%) $(ARCHS:%=darwin/%)
 KUBECTL   ?= $(or $(shell command -v kubectl),$(shell go run ./test/sandbox/prebuild)/kubectl)
 DIST      := GOFLAGS=-trimpath bin/dist -version=$(VERSION) -image=$(IMAGE)
 
-.PHONY: help build image dist smoke bin/dist test lint generate demo demo-haproxy sandbox controlplane
+.PHONY: help build image dist smoke bin/dist test lint generate demo demo-haproxy sandbox controlplane soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -48,6 +48,9 @@ smoke: ## Check the install in your current cluster, with REGISTRAR=FILE for a s
 
 test: controlplane ## Run the tests with the race detector; PKGS=./bridge/... runs some
 	@test/sandbox/go-test $(PKGS)
+
+soak: ## Check the promises through 10,000 random histories; SEED=n repeats a run
+	go test -v -timeout=0 ./test/model -rapid.checks=10000 -rapid.seed=$(or $(SEED),0)
 
 lint: $(GOLANGCI_LINT) ## Check style and formatting
 	$(GOLANGCI_LINT) run $(PKGS)

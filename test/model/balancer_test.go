@@ -1,0 +1,233 @@
+package model
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/balancers"
+	"github.com/lbreg/lbreg/provider"
+)
+
+const (
+	writeCall = "write to the balancer"
+	// latestWrite is how long a write may be under way. lbreg promises nothing of one that takes over a minute.
+	latestWrite = 55 * time.Second
+	// deadPort never passes a health check.
+	deadPort = 30099
+)
+
+var (
+	balancerIDs = []string{"lb-1", "lb-2"}
+	setNames    = []string{"web", "api"}
+)
+
+type balancerKind struct {
+	Preconditions, HealthChecks bool
+	// WorkTime is 0 where a write is done before it is answered.
+	WorkTime time.Duration
+}
+
+type balancer struct {
+	*world
+	balancerKind
+	sets map[string]*backendSet
+	work []provider.Progress
+	// running counts the writes, anyone's, that have not finished.
+	running int
+	// faults are what becomes of the next writes.
+	faults []provider.Code
+}
+
+// place names a set.
+type place struct{ balancer, set string }
+
+type backendSet struct {
+	place
+	version  int
+	backends map[string]*backend
+}
+
+type backend struct {
+	provider.Backend
+	added, drained time.Time
+	// keepers are the registrars that answer for it. It has none unless lbreg added it.
+	keepers []types.UID
+	node    types.UID
+	// meddled means that its drain flag has changed behind lbreg's back.
+	meddled bool
+}
+
+func addressOf(b provider.Backend) string { return netip.AddrPortFrom(b.Address, b.Port).String() }
+
+func newBalancer(w *world, id string, kind balancerKind) *balancer {
+	b := &balancer{world: w, balancerKind: kind, sets: map[string]*backendSet{}}
+	for _, name := range setNames {
+		b.sets[name] = &backendSet{place: place{id, name}, backends: map[string]*backend{}}
+	}
+	return b
+}
+
+func (w *world) set(p place) *backendSet { return w.balancers[p.balancer].sets[p.set] }
+
+func (w *world) sets() (all []*backendSet) {
+	for _, b := range sorted(w.balancers) {
+		all = append(all, sorted(b.sets)...)
+	}
+	return all
+}
+
+func (b *balancer) versionOf(set *backendSet) string {
+	if !b.Preconditions {
+		return ""
+	}
+	return strconv.Itoa(set.version)
+}
+
+func (b *balancer) look(be *backend) backend {
+	seen := *be
+	switch {
+	case !b.HealthChecks:
+	case b.now.Sub(be.added) < time.Second:
+		seen.Health = provider.HealthUnknown
+	case be.Port == deadPort:
+		seen.Health = provider.Unhealthy
+	default:
+		seen.Health = provider.Healthy
+	}
+	return seen
+}
+
+func (w *world) insert(set *backendSet, added provider.Backend) *backend {
+	added.Name = addressOf(added)
+	if set.backends[added.Name] == nil {
+		set.backends[added.Name] = &backend{Backend: added, added: w.now}
+	}
+	return set.backends[added.Name]
+}
+
+// submission is a write, with what the oracle knows of it.
+type submission struct {
+	provider.Write
+	by    types.UID
+	nodes map[string]types.UID
+	late  bool
+}
+
+func (b *balancer) accept(s submission, fails bool) (provider.Receipt, error) {
+	if b.Preconditions && (b.running > 0 || s.Version != b.versionOf(b.sets[s.Set])) {
+		b.tell("the write meets a conflict")
+		return provider.Receipt{}, &provider.Error{Code: provider.Conflict, Message: "the set has changed"}
+	}
+	if b.WorkTime == 0 && !fails {
+		b.apply(s)
+		return provider.Receipt{}, nil
+	}
+	id := len(b.work)
+	b.work = append(b.work, provider.Progress{})
+	b.running++
+	b.after(b.WorkTime, func() {
+		b.running--
+		b.work[id] = provider.Progress{Done: true, Took: b.WorkTime}
+		if fails {
+			b.work[id].Failure = &provider.Error{Code: provider.Failed, Message: "the work failed half-way"}
+			s.Add, s.Update, s.Remove = s.Add[:len(s.Add)/2], s.Update[:len(s.Update)/2], nil
+		}
+		b.apply(s)
+	})
+	return provider.Receipt{WorkID: strconv.Itoa(id)}, nil
+}
+
+func (b *balancer) apply(s submission) {
+	set := b.sets[s.Set]
+	set.version++
+	for _, added := range s.Add {
+		be := b.insert(set, added)
+		be.keepers, be.node = append(be.keepers, s.by), s.nodes[be.Name]
+	}
+	for _, updated := range s.Update {
+		if be := set.backends[updated.Name]; be != nil {
+			if updated.Drain && !be.Drain {
+				be.drained = b.now
+			}
+			be.Weight, be.Drain, be.meddled = updated.Weight, updated.Drain, be.meddled || s.late
+		}
+	}
+	for _, removed := range s.Remove {
+		delete(set.backends, removed.Name)
+	}
+	b.tell("a write of %s lands in %v", s.by, set.place)
+	b.oracle.checkNothingIsForgotten()
+}
+
+type opener struct{ *world }
+
+// Open takes the spec's user for the name of its registrar.
+func (o opener) Open(_ context.Context, spec *v1alpha1.LBRegistrarSpec, id string) (balancers.Opened, error) {
+	return call(o.world, "open the balancer", func() (balancers.Opened, error) {
+		return balancers.Opened{Balancer: session{o.balancers[id], spec.APIKey.User}}, nil
+	})
+}
+
+type session struct {
+	*balancer
+	registrar string
+}
+
+func (s session) Read(_ context.Context, names []string) (provider.State, error) {
+	read := &reading{began: s.now, sets: map[place]map[string]backend{}}
+	return call(s.world, "read the balancer", func() (provider.State, error) {
+		state := provider.State{Busy: s.running > 0}
+		for _, name := range names {
+			set := s.sets[name]
+			shown := provider.Set{Name: name, Version: s.versionOf(set)}
+			read.sets[set.place] = map[string]backend{}
+			for _, be := range sorted(set.backends) {
+				seen := s.look(be)
+				read.sets[set.place][be.Name], shown.Backends = seen, append(shown.Backends, seen.Backend)
+			}
+			state.Sets = append(state.Sets, shown)
+		}
+		read.busy = state.Busy
+		s.oracle.noteRead(s.registrar, read)
+		return state, nil
+	})
+}
+
+func (s session) Write(_ context.Context, write provider.Write) (provider.Receipt, error) {
+	sent, left := submission{Write: write}, s.now
+	if !s.worker.dead {
+		sent.by, sent.nodes = s.oracle.checkWrite(s.registrar, s.sets[write.Set].place, write)
+	}
+	return call(s.world, writeCall, func() (provider.Receipt, error) {
+		s.noteWrite("to the balancer")
+		var fault provider.Code
+		if sent.late = s.now.After(left); !sent.late && len(s.faults) > 0 {
+			fault, s.faults = s.faults[0], slices.Delete(s.faults, 0, 1)
+			s.tell("the write is to end as %s", fault)
+		}
+		switch fault {
+		case "", provider.Failed:
+			return s.accept(sent, fault != "")
+		case provider.Unavailable:
+			sent.late = true
+			s.after(time.Duration(s.random.Int64N(int64(latestWrite))), func() { _, _ = s.accept(sent, false) })
+		case provider.Refused:
+			s.oracle.refusals = true
+		default:
+		}
+		return provider.Receipt{}, &provider.Error{Code: fault, Message: "injected"}
+	})
+}
+
+func (s session) Progress(_ context.Context, workID string) (provider.Progress, error) {
+	return call(s.world, "ask for progress", func() (provider.Progress, error) {
+		id, err := strconv.Atoi(workID)
+		return s.work[id], err
+	})
+}
