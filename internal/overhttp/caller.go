@@ -20,6 +20,9 @@ import (
 // no such token, so a function cannot use it to act as the bridge.
 const Audience = "lbreg-functions"
 
+// PluginAudience is that of the token for plugins, which therefore opens none of lbreg's own functions.
+const PluginAudience = "lbreg-plugins"
+
 const (
 	// trustFor is how long a token that has been revoked may go on working.
 	trustFor      = 30 * time.Second
@@ -28,6 +31,9 @@ const (
 
 // Caller is the one user who may post events.
 type Caller struct {
+	// Audience is what its tokens must be made for.
+	Audience string
+
 	client   kubernetes.Interface
 	username string
 	trusted  *cache.LRUExpireCache
@@ -35,7 +41,7 @@ type Caller struct {
 
 // NewCaller returns a caller whose tokens the API server vouches for.
 func NewCaller(client kubernetes.Interface, username string) *Caller {
-	return &Caller{client: client, username: username, trusted: cache.NewLRUExpireCache(16)}
+	return &Caller{Audience: Audience, client: client, username: username, trusted: cache.NewLRUExpireCache(16)}
 }
 
 // admit returns why a request is not the caller's, and the status that says so.
@@ -51,13 +57,13 @@ func (c *Caller) admit(r *http.Request) (status int, err error) {
 	ctx, cancel := context.WithTimeout(r.Context(), reviewTimeout)
 	defer cancel()
 	review, err := c.client.AuthenticationV1().TokenReviews().Create(ctx, &authenticationv1.TokenReview{
-		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{Audience}},
+		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{c.Audience}},
 	}, metav1.CreateOptions{})
 	switch {
 	case err != nil:
 		return http.StatusServiceUnavailable, fmt.Errorf("cannot review the token: %w", err)
-	case !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, Audience):
-		return http.StatusUnauthorized, fmt.Errorf("the token is not valid for the audience %s", Audience)
+	case !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, c.Audience):
+		return http.StatusUnauthorized, fmt.Errorf("the token is not valid for the audience %s", c.Audience)
 	case review.Status.User.Username != c.username:
 		return http.StatusForbidden, fmt.Errorf("%s may not call this function: LBREG_CALLER names who may", review.Status.User.Username)
 	}

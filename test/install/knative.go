@@ -1,0 +1,81 @@
+package install
+
+import (
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/lbreg/lbreg/internal/bus"
+)
+
+// Knative is deploy/knative, applied and ready for its bridges.
+type Knative struct {
+	*Install
+	NATS      *server.Server
+	Functions map[bus.Function]*Activator
+	// Passwords has the NATS server's environment.
+	Passwords map[string]string
+	overrides []string
+}
+
+// ApplyKnative makes the credentials and applies deploy/knative, as a user would.
+func (i *Install) ApplyKnative() {
+	i.t.Helper()
+	i.Ctl("apply", "--server-side", "--filename", i.Path("test/install/testdata/knative-service-crd.yaml"))
+	i.Must(i.AwaitCRDs(i.t.Context()))
+	if output, err := i.Lbreg("credentials"); err != nil {
+		i.t.Fatalf("lbreg credentials: %v\n%s", err, output)
+	}
+	i.Deploy("knative")
+}
+
+// StartKnative runs NATS, and a stand-in for Knative that stops a function once it has been idle.
+func (i *Install) StartKnative(idle time.Duration) *Knative {
+	i.t.Helper()
+	i.ApplyKnative()
+	k := &Knative{Install: i, Functions: map[bus.Function]*Activator{}, Passwords: i.Environment(i.Template("statefulset/lbreg-nats").Spec)}
+	k.startNATS()
+	k.overrides = []string{"LBREG_NATS_URL=" + k.NATS.ClientURL(), "LBREG_NATS_REPLICAS=1"}
+	for _, function := range bus.Functions {
+		activator := k.newActivator(function, idle)
+		front := httptest.NewServer(activator)
+		i.t.Cleanup(func() { front.Close(); activator.close() })
+		activator.URL, k.Functions[function] = front.URL, activator
+		k.overrides = append(k.overrides, fmt.Sprintf("LBREG_%s_URL=%s", strings.ToUpper(string(function)), front.URL))
+	}
+	return k
+}
+
+// StartBridge starts one replica of the bridge.
+func (k *Knative) StartBridge(env ...string) *Process {
+	k.t.Helper()
+	cmd := k.Pod("deployment/lbreg-bridge")(k.overrides...)
+	cmd.Env = append(cmd.Env, env...)
+	return k.Start(cmd)
+}
+
+func (k *Knative) startNATS() {
+	users, err := os.ReadFile(k.Path("deploy/knative/nats/users.conf"))
+	k.Must(err)
+	config, dir := string(users), k.t.TempDir()
+	for name, value := range k.Passwords {
+		config = strings.ReplaceAll(config, "$"+name, value)
+	}
+	path := filepath.Join(dir, "users.conf")
+	k.Must(os.WriteFile(path, []byte(config), 0o600))
+	options, err := server.ProcessConfigFile(path)
+	k.Must(err)
+	options.Host, options.Port, options.JetStream, options.StoreDir, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true, dir, true
+	k.NATS, err = server.NewServer(options)
+	k.Must(err)
+	k.NATS.Start()
+	k.t.Cleanup(func() { k.NATS.Shutdown(); k.NATS.WaitForShutdown() })
+	if !k.NATS.ReadyForConnections(time.Minute) {
+		k.t.Fatal("NATS did not start")
+	}
+}

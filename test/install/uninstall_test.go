@@ -1,0 +1,65 @@
+package install_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/lbreg/lbreg/test/install"
+	"github.com/lbreg/lbreg/test/sandbox/check"
+)
+
+// The registrar has the policy Deregister, which has a finalizer and could empty the set.
+func TestUninstallingInAnyOrder(t *testing.T) {
+	t.Parallel()
+	i := install.New(t)
+	i.Deploy("standalone")
+	_, err := i.CreateNode(t.Context(), "worker-1", "10.0.0.1")
+	i.Must(err)
+	for _, order := range []string{
+		"stop,release,registrar,crds",
+		"stop,registrar,crds,release",
+		"stop,crds,release",
+		"crds,stop,release",
+		"roles,crds,stop,release",
+	} {
+		t.Log(order)
+		s := newSite(t, i)
+		s.Deploy("standalone")
+		s.register()
+		p := s.Start(s.Pod("deployment/lbreg")("LBREG_DATA_DIR=" + t.TempDir()))
+		s.await(1)
+		for step := range strings.SplitSeq(order, ",") {
+			s.uninstall(p, step)
+		}
+		check.Eventually(t, "the CRDs to go after "+order, func() error {
+			if left := s.Ctl("get", "crds", "--output=name"); left != "" {
+				return errors.New(left)
+			}
+			return nil
+		})
+		if err := s.holds(1); err != nil {
+			t.Errorf("%s: %v", order, err)
+		}
+	}
+}
+
+func (s site) uninstall(p *install.Process, step string) {
+	s.t.Helper()
+	switch step {
+	case "stop":
+		p.Stop()
+	case "registrar":
+		s.Ctl("delete", "--wait=false", "lbregistrar", "web")
+	case "crds":
+		s.Ctl("delete", "--wait=false", "--filename", s.Path("deploy/crds"))
+	case "roles":
+		s.Ctl("delete", "--filename", s.Path("deploy/base/roles.yaml"))
+	case "release":
+		if output, err := s.Lbreg("release", "--all"); err != nil {
+			s.t.Fatalf("lbreg release --all: %v\n%s", err, output)
+		}
+	default:
+		s.t.Fatalf("there is no step %q", step)
+	}
+}
