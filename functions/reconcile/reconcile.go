@@ -20,6 +20,7 @@ import (
 	"github.com/lbreg/lbreg/internal/balancers"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/plugins"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
@@ -31,6 +32,7 @@ type Function struct {
 	Snapshots snapshots
 	Bus       messageBus
 	Balancers opener
+	Plugins   plugins.Client
 	Now       func() time.Time
 	Log       *slog.Logger
 	// Synced, if set, is told of each read that left a registrar nothing to write.

@@ -91,7 +91,10 @@ func (t *turn) sync(ctx context.Context, mayWrite bool) error {
 		return nil
 	}
 	in.Now = t.now() // a drain's clock must not start before the read that shows its flag
-	next := plan.Make(in)
+	next, final := t.consult(ctx, in)
+	if !final {
+		return nil
+	}
 	set := next.Next()
 	if in.Observed.Busy {
 		t.awaitIdle(set != nil)

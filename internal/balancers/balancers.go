@@ -13,6 +13,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/plugins"
 	"github.com/lbreg/lbreg/provider"
 	"github.com/lbreg/lbreg/provider/haproxy"
 	"github.com/lbreg/lbreg/provider/oci"
@@ -27,6 +28,9 @@ type Opened struct {
 // Opener reads the Secrets every time, so a rotation takes effect at once. It
 // only spares itself from parsing the same credentials again.
 type Opener struct {
+	// Plugins reaches the providers that are not built in. They get no Secret from here.
+	Plugins plugins.Client
+
 	kube        *kube.Client
 	namespace   string
 	ociEndpoint string
@@ -40,6 +44,9 @@ func NewOpener(client *kube.Client, namespace, ociEndpoint string) *Opener {
 
 // Open returns the balancer with the given id, reached with the spec's credentials.
 func (o *Opener) Open(ctx context.Context, spec *v1alpha1.LBRegistrarSpec, id string) (Opened, error) {
+	if spec.Plugin != nil {
+		return Opened{Balancer: o.Plugins.Balancer(spec.Plugin.At(id))}, nil
+	}
 	if spec.HAProxy != nil {
 		return o.openHAProxy(ctx, spec.HAProxy, id)
 	}

@@ -79,10 +79,18 @@ func (b *Bus) Close() {
 	b.conn.Close()
 }
 
-// Check says what is wrong, unless NATS is connected and JetStream answers.
-func (b *Bus) Check(ctx context.Context) error {
+// Connected says what is wrong, unless NATS is connected.
+func (b *Bus) Connected() error {
 	if !b.conn.IsConnected() {
 		return errors.Join(errors.New("no NATS server answers"), b.conn.LastError())
+	}
+	return nil
+}
+
+// Check says what is wrong, unless NATS is connected and JetStream answers.
+func (b *Bus) Check(ctx context.Context) error {
+	if err := b.Connected(); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

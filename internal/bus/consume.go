@@ -24,6 +24,13 @@ const stopGrace = 5 * time.Second
 // Consume hands the queue's events to the handler, up to workers at a time,
 // until ctx ends. It rides out outages, and the loss of the consumer.
 func (b *Bus) Consume(ctx context.Context, queue Queue, workers int, handler event.Handler) {
+	b.pull(ctx, queue.Function, workers, handler, 200*time.Millisecond, func(ctx context.Context) (jetstream.Consumer, error) {
+		return b.js.Consumer(ctx, WorkStream, queue.Consumer())
+	})
+}
+
+// pull opens a consumer and works it off. After an error it pauses, and opens it again.
+func (b *Bus) pull(ctx context.Context, function Function, workers int, handler event.Handler, pause time.Duration, open func(context.Context) (jetstream.Consumer, error)) {
 	handlerCtx, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	var running sync.WaitGroup
@@ -31,7 +38,7 @@ func (b *Bus) Consume(ctx context.Context, queue Queue, workers int, handler eve
 
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		// Looking the consumer up after each error tells a wiped queue from an idle one.
-		consumer, err := b.js.Consumer(ctx, WorkStream, queue.Consumer())
+		consumer, err := open(ctx)
 		for err == nil {
 			select {
 			case free <- struct{}{}:
@@ -46,11 +53,11 @@ func (b *Bus) Consume(ctx context.Context, queue Queue, workers int, handler eve
 			}
 			running.Go(func() {
 				defer func() { <-free }()
-				b.deliver(handlerCtx, queue.Function, msg, handler)
+				b.deliver(handlerCtx, function, msg, handler)
 			})
 		}
-		b.log.Debug("cannot pull", "queue", queue.Consumer(), "error", err)
-	}, 200*time.Millisecond)
+		b.log.Debug("cannot pull", "function", function, "error", err)
+	}, pause)
 
 	defer time.AfterFunc(stopGrace, abort).Stop()
 	running.Wait()

@@ -27,14 +27,14 @@ func newPlan(c *cluster) *cobra.Command {
 		Long: `Show what registrars would add, drain and remove, and why.
 
 It only reads: nodes, Services, the credentials' Secret and the balancer. With
--f it needs nothing of lbreg's installed.`,
+-f it needs nothing of lbreg's installed, but a plugin or hook is asked over NATS.`,
 		Example: "  lbreg plan -f registrar.yaml\n  kustomize build . | lbreg plan -f - --exit-code",
 	}
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "plan as if this YAML or JSON file were applied (- for stdin)")
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 1 if there are changes, 0 if there are none, and 2 on an error")
-	o := addOutput(cmd)
+	o, server := addOutput(cmd), addNATS(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		reports, err := makePlans(cmd, c, files, names)
+		reports, err := makePlans(cmd, c, server, files, names)
 		if err == nil {
 			err = render(cmd.OutOrStdout(), o, reports, printPlans)
 		}
@@ -56,7 +56,7 @@ func differs(report *preview.Report) bool {
 	return slices.ContainsFunc(report.Sets, func(s preview.Set) bool { return len(s.Changes)+len(s.Held) > 0 })
 }
 
-func makePlans(cmd *cobra.Command, c *cluster, files, names []string) ([]*preview.Report, error) {
+func makePlans(cmd *cobra.Command, c *cluster, server *natsServer, files, names []string) ([]*preview.Report, error) {
 	drafts, err := manifest.Load(files, cmd.InOrStdin())
 	if err != nil {
 		return nil, err
@@ -83,7 +83,11 @@ func makePlans(cmd *cobra.Command, c *cluster, files, names []string) ([]*previe
 	if len(chosen) == 0 {
 		return nil, errors.New("the cluster has no registrars: give one with -f FILE")
 	}
-	return preview.Plan(cmd.Context(), client, balancers.NewOpener(client, settings.Namespace, settings.OciEndpoint), chosen, all)
+	opener := balancers.NewOpener(client, settings.Namespace, settings.OciEndpoint)
+	var disconnect func()
+	opener.Plugins, disconnect = server.plugins(cmd)
+	defer disconnect()
+	return preview.Plan(cmd.Context(), client, opener, chosen, all)
 }
 
 func printPlans(w io.Writer, reports []*preview.Report) error {

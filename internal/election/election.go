@@ -83,7 +83,7 @@ func (c *Candidate) stand(ctx context.Context, identity string, refused chan err
 		withdraw()
 		<-ended
 		if elector.IsLeader() {
-			lease.release(ctx)
+			Release(ctx, &lease.LeaseLock)
 		}
 	}()
 

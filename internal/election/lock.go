@@ -62,12 +62,12 @@ func (l *lock) note(err error) error {
 	return err
 }
 
-// release spares the next leader the wait. If it fails, the Lease expires.
-func (l *lock) release(ctx context.Context) {
+// Release spares the next leader the wait. If it fails, the Lease expires.
+func Release(ctx context.Context, l resourcelock.Interface) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	if record, _, err := l.LeaseLock.Get(ctx); err == nil && record.HolderIdentity == l.Identity() {
+	if record, _, err := l.Get(ctx); err == nil && record.HolderIdentity == l.Identity() {
 		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
-		_ = l.LeaseLock.Update(ctx, *record)
+		_ = l.Update(ctx, *record)
 	}
 }

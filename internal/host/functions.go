@@ -14,16 +14,19 @@ import (
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/metrics"
+	"github.com/lbreg/lbreg/internal/plugins"
 )
 
 // functions makes the functions of one process, which share a reader of the snapshot.
 func functions(settings Settings, client *kube.Client, b *bus.Bus, log *slog.Logger) map[bus.Function]event.Handler {
 	snapshots, reporter := b.NewSnapshotReader(), metrics.Reporter{Bus: b}
+	opener := balancers.NewOpener(client, settings.Namespace, settings.OciEndpoint)
+	opener.Plugins = plugins.On(b)
 	return map[bus.Function]event.Handler{
 		bus.NodeEvents: &nodeevents.Function{Kube: client, Log: log.With("component", bus.NodeEvents)},
 		bus.Reconcile: &reconcile.Function{
 			Kube: client, Snapshots: snapshots, Bus: reporter, Synced: reporter.Synced, Now: time.Now, Log: log.With("component", bus.Reconcile),
-			Balancers: watchedOpener{balancers.NewOpener(client, settings.Namespace, settings.OciEndpoint), reporter},
+			Balancers: watchedOpener{opener, reporter}, Plugins: opener.Plugins,
 		},
 		bus.Status: &status.Function{Kube: client, Snapshots: snapshots, Now: time.Now, Log: log.With("component", bus.Status)},
 	}

@@ -21,6 +21,11 @@ func (p *process) lead(term context.Context, b *bus.Bus, published func()) error
 	if err := b.HearReports(term, p.metrics.Cluster.Hear); err != nil {
 		return err
 	}
+	stopPlugins, err := p.feedPlugins(term, b)
+	if err != nil {
+		return err
+	}
+	defer stopPlugins()
 	return (&bridge.Bridge{
 		Kube: p.client, Bus: b, Resync: p.settings.Resync, Log: p.log.With("component", bridgeComponent),
 		Storage: bus.Storage{Replicas: p.settings.NatsReplicas, MaxAge: p.settings.HistoryMaxAge, MaxBytes: p.settings.HistoryMaxMib << 20},

@@ -25,7 +25,6 @@ const prefix = "lbreg"
 type Settings struct {
 	// Names come from split_words and not from envconfig tags, which would
 	// also read a bare NAMESPACE or NATS_URL meant for some other program.
-	NatsUrl       string        `split_words:"true"` //nolint:revive // the field's spelling gives the variable's
 	NatsListen    string        `split_words:"true" default:"127.0.0.1:4222"`
 	NatsReplicas  int           `split_words:"true" default:"1"`
 	DataDir       string        `split_words:"true"`
@@ -37,12 +36,7 @@ type Settings struct {
 	LogLevel      slog.Level    `split_words:"true" default:"info"`
 	LogFormat     string        `split_words:"true" default:"json"`
 
-	NatsUser      string `split_words:"true"`
-	NatsPassword  string `split_words:"true" secret:"true"`
-	NatsCredsFile string `split_words:"true"`
-	NatsCaFile    string `split_words:"true"`
-	NatsCertFile  string `split_words:"true"`
-	NatsKeyFile   string `split_words:"true"`
+	bus.Access
 
 	OpsAddr     string `split_words:"true" default:":8081"`
 	ProfileAddr string `split_words:"true"`
@@ -52,6 +46,10 @@ type Settings struct {
 	StatusURL     string `split_words:"true"`
 	TokenFile     string `split_words:"true" default:"/var/run/secrets/lbreg/token"`
 	Caller        string
+
+	// PluginUrls has NAME=URL for each plugin whose events are posted to it.
+	PluginUrls      []string `split_words:"true"`
+	PluginTokenFile string   `split_words:"true" default:"/var/run/secrets/lbreg/plugin-token"`
 }
 
 // LoadSettings reads and checks the environment.
@@ -81,7 +79,7 @@ func LoadSettings() (Settings, error) {
 	if s.Caller == "" {
 		s.Caller = "system:serviceaccount:" + s.Namespace + ":lbreg-bridge"
 	}
-	return s, errors.Join(s.checkNats(), s.checkAddresses())
+	return s, errors.Join(s.CheckNats(), s.checkAddresses(), s.checkPlugins())
 }
 
 func (s Settings) checkAddresses() error {
@@ -94,12 +92,16 @@ func (s Settings) checkAddresses() error {
 		}
 	}
 	for _, function := range bus.Functions {
-		address := s.functionURL(function)
-		if u, err := url.Parse(address); address != "" && (err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https") {
+		if address := s.functionURL(function); address != "" && !isHTTP(address) {
 			return fmt.Errorf("%s is not an HTTP URL without a password: give one such as http://lbreg-%s.lbreg-system.svc.cluster.local", urlVariable(function), function)
 		}
 	}
 	return nil
+}
+
+func isHTTP(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Host != "" && u.User == nil && (u.Scheme == "http" || u.Scheme == "https")
 }
 
 // functionURL is empty for a function that the dispatcher is not to call.

@@ -113,7 +113,10 @@ func (report *Report) fill(ctx context.Context, opener *balancers.Opener, r *v1a
 		return err
 	}
 
-	p := plan.Make(in)
+	for i := range in.Registrar.Record.Hooks {
+		in.Registrar.Record.Hooks[i].Failure = nil // a person who asks need not wait out the backoff
+	}
+	p := opener.Plugins.Plan(ctx, in)
 	report.Notices = slices.Concat(p.Record.Notices, balancer.Notices)
 	for _, set := range p.Sets {
 		report.Sets = append(report.Sets, Set{

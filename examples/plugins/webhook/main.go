@@ -1,0 +1,78 @@
+// Command webhook posts a line to a chat's incoming webhook for each write to a balancer.
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/plugin"
+)
+
+func main() {
+	plugin.Main("webhook", func(p *plugin.Plugin) error {
+		var w webhook
+		if err := p.UnmarshalConfig(&w); err != nil {
+			return err
+		}
+		if u, err := url.Parse(w.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return errors.New("set LBREG_PLUGIN_CONFIG to {url: https://...}")
+		}
+		return p.Register(w)
+	})
+}
+
+type webhook struct {
+	// URL is usually a secret, so no error shows it.
+	URL string `json:"url"`
+}
+
+// message has the text that Slack and Mattermost show, and the event for programs.
+type message struct {
+	Text  string      `json:"text"`
+	Event event.Event `json:"event"`
+}
+
+// plain keeps a balancer's words from becoming links or mentions.
+var plain = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+func (webhook) EventTypes() []string { return []string{event.WriteConfirmed, event.WriteFailed} }
+
+func (w webhook) Handle(ctx context.Context, e event.Event) error {
+	outcome, err := event.DataOf[event.Outcome](e)
+	if err != nil {
+		return err
+	}
+	text := fmt.Sprintf("%s, set %s: %s", outcome.Registrar, outcome.Set, outcome.Summary)
+	if outcome.Failure != nil {
+		text += " failed: " + outcome.Failure.Error()
+	}
+	body, err := json.Marshal(message{Text: plain.Replace(text), Event: e})
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.URL, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Idempotency-Key", e.ID()) // an event may come twice
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return fmt.Errorf("post to the webhook: %w", errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	switch {
+	case response.StatusCode == http.StatusBadRequest:
+		return fmt.Errorf("%w: the webhook answered %s", event.ErrMalformed, response.Status)
+	case response.StatusCode/100 != 2:
+		return fmt.Errorf("the webhook answered %s", response.Status)
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/plugins"
+)
+
+func newPlugins() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plugins",
+		Short: "List the plugins that answer on NATS",
+		Args:  cobra.NoArgs,
+	}
+	patience := cmd.Flags().Duration("timeout", time.Second, "how long to listen for answers")
+	o, server := addOutput(cmd), addNATS(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		b, err := server.connect(cmd)
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		list, err := plugins.List(cmd.Context(), b, *patience)
+		if err != nil {
+			return err
+		}
+		return render(cmd.OutOrStdout(), o, list, printPlugins)
+	}
+	return cmd
+}
+
+func printPlugins(w io.Writer, list []plugins.Listed) error {
+	if len(list) == 0 {
+		say(w, "No plugin answers.")
+		return nil
+	}
+	t := newTable(w, "NAME", "VERSION", "PROTOCOL", "REPLICAS", "OFFERS", "PROBLEM")
+	for _, p := range list {
+		t.row(p.Name, p.Version, strconv.Itoa(p.Protocol), strconv.Itoa(p.Replicas), strings.Join(p.Offers, ","), p.Problem)
+	}
+	return t.Flush()
+}
+
+// plugins returns a client that connects when a plugin is first called, so that most plans need no NATS.
+func (s *natsServer) plugins(cmd *cobra.Command) (client plugins.Client, disconnect func()) {
+	var connected *bus.Bus
+	client.Connect = sync.OnceValues(func() (b *bus.Bus, err error) {
+		connected, err = s.connect(cmd)
+		return connected, err
+	})
+	return client, func() {
+		if connected != nil {
+			connected.Close()
+		}
+	}
+}

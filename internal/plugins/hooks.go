@@ -1,0 +1,126 @@
+package plugins
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/backoff"
+	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/text"
+	"github.com/lbreg/lbreg/internal/wire"
+	"github.com/lbreg/lbreg/plugin/hook"
+)
+
+const (
+	// questionsPerCall keeps a request far below NATS's default limit on a message.
+	questionsPerCall = 128
+	// maxReason bounds a refusal, of which the ledger may hold one for each backend.
+	maxReason = 160
+	// minHold keeps a deadline that has passed from having the hook asked in a tight loop.
+	minHold = time.Second
+)
+
+// Plan returns the final plan for the input. It asks each hook at most once, and
+// adds the answers to the input, from which [plan.Make] alone then gives the same plan.
+func (c Client) Plan(ctx context.Context, in *plan.Input) plan.Plan {
+	for {
+		next := plan.Make(in)
+		if next.Inquiry == nil {
+			return next
+		}
+		in.Answers = append(in.Answers, c.inquire(ctx, in, next.Inquiry))
+	}
+}
+
+func (c Client) inquire(ctx context.Context, in *plan.Input, inquiry *plan.Inquiry) v1alpha1.HookRecord {
+	spec := inquiry.Hook
+	p := c.peer(string(spec.Name), spec.Config, wire.Subject{Registrar: in.Registrar.Name, Balancer: in.Registrar.Record.ID, DryRun: in.Registrar.Spec.DryRun})
+	ctx, cancel := context.WithTimeout(ctx, spec.Timeout())
+	defer cancel()
+
+	record := v1alpha1.HookRecord{Name: string(spec.Name), Type: spec.Type}
+	for questions := range slices.Chunk(inquiry.Questions, questionsPerCall) {
+		answers, err := p.ask(ctx, spec, questions, in.Now)
+		if err != nil {
+			attempts := inquiry.Failures + 1
+			record.Failure = &v1alpha1.Failure{
+				Reason: v1alpha1.ReasonHookFailed, Message: err.Error(), Attempts: attempts, At: metav1.NewMicroTime(in.Now),
+				NotBefore: microTime(in.Now.Add(spec.Timeout() + backoff.After(int(attempts)))),
+			}
+			break
+		}
+		record.Answers = append(record.Answers, answers...)
+	}
+	return record
+}
+
+func (p peer) ask(ctx context.Context, spec v1alpha1.Hook, questions []plan.Question, now time.Time) ([]v1alpha1.HookAnswer, error) {
+	verdict := func(v hook.Verdict) (v1alpha1.HookAnswer, error) { return fromVerdict(v, now) }
+	switch spec.Type {
+	case v1alpha1.WeightHook:
+		return askEach(ctx, p, wire.Weigh, spec.Timeout(), questions, fromWeight)
+	case v1alpha1.RemovalHook:
+		return askEach(ctx, p, wire.AllowRemoval, spec.Timeout(), questions, verdict)
+	default:
+		return askEach(ctx, p, wire.AllowWrite, spec.Timeout(), questions, verdict)
+	}
+}
+
+func askEach[R any](ctx context.Context, p peer, operation wire.Operation, timeout time.Duration, questions []plan.Question, check func(R) (v1alpha1.HookAnswer, error)) ([]v1alpha1.HookAnswer, error) {
+	bodies := make([]json.RawMessage, len(questions))
+	for i, question := range questions {
+		bodies[i] = question.Body
+	}
+	results, err := call[[]R](ctx, p, operation, timeout, bodies)
+	if err != nil {
+		return nil, err
+	}
+	if len(results) != len(questions) {
+		return nil, p.nonsense(fmt.Errorf("it has %d results for %d questions", len(results), len(questions)))
+	}
+	answers := make([]v1alpha1.HookAnswer, len(questions))
+	for i, question := range questions {
+		if answers[i], err = check(results[i]); err != nil {
+			return nil, p.nonsense(fmt.Errorf("for %s, %w", question.About, err))
+		}
+		answers[i].About, answers[i].Asked = question.About, question.Asked
+	}
+	return answers, nil
+}
+
+func fromWeight(weight int32) (v1alpha1.HookAnswer, error) {
+	if weight < wire.MinWeight || weight > wire.MaxWeight {
+		return v1alpha1.HookAnswer{}, fmt.Errorf("the weight %d is not from %d to %d", weight, wire.MinWeight, wire.MaxWeight)
+	}
+	return v1alpha1.HookAnswer{Weight: weight}, nil
+}
+
+func fromVerdict(v hook.Verdict, now time.Time) (answer v1alpha1.HookAnswer, err error) {
+	switch {
+	case v.Allow && !v.Until.IsZero():
+		return answer, errors.New("the verdict both allows, and refuses until a time")
+	case v.Allow:
+		return answer, nil
+	case strings.TrimSpace(v.Reason) == "":
+		return answer, errors.New("the verdict neither allows nor gives a reason")
+	case v.Until.After(now.AddDate(1, 0, 0)):
+		return answer, errors.New("the refusal lasts over a year")
+	case !v.Until.IsZero():
+		answer.Until = new(microTime(now.Add(max(v.Until.Sub(now), minHold))))
+	}
+	answer.Refusal = text.Truncate(text.Clean(v.Reason), maxReason)
+	return answer, nil
+}
+
+// microTime reads back from the ledger as it was written.
+func microTime(t time.Time) metav1.MicroTime {
+	return metav1.NewMicroTime(t.Truncate(time.Microsecond))
+}
