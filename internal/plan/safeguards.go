@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"net/netip"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -16,16 +17,18 @@ type safeguards struct {
 	// wanted, present and good count the backends that stay; unsure counts those
 	// that would be good but for an unknown health.
 	wanted, present, good, unsure int
-	// lacking has the nodes with a wanted backend that is not good yet.
-	lacking map[types.UID]bool
-	adding  bool
+	// lacking has the nodes with a wanted backend that is not good yet, and
+	// lackingAt their addresses, since two Nodes may stand for one machine.
+	lacking   map[types.UID]bool
+	lackingAt map[netip.Addr]bool
+	adding    bool
 	// baseline is the last one, and before the size that an edit is measured against.
 	baseline v1alpha1.Baseline
 	before   int
 }
 
 func (s *setPlanner) newSafeguards(backends []*backend, leavers []leaver, adding bool) *safeguards {
-	g := &safeguards{setPlanner: s, adding: adding, lacking: map[types.UID]bool{}, baseline: s.last.Baseline}
+	g := &safeguards{setPlanner: s, adding: adding, lacking: map[types.UID]bool{}, lackingAt: map[netip.Addr]bool{}, baseline: s.last.Baseline}
 	for _, b := range backends {
 		if b.want != nil || b.undecided {
 			g.count(b)
@@ -53,7 +56,7 @@ func (g *safeguards) count(b *backend) {
 		g.unsure++
 	}
 	if b.want != nil {
-		g.lacking[b.want.node.UID] = true
+		g.lacking[b.want.node.UID], g.lackingAt[b.address.Addr()] = true, true
 	}
 }
 
@@ -172,7 +175,7 @@ func (g *safeguards) floor(l leaver) verdict {
 // replacement adds before it removes.
 func (g *safeguards) replacement(l leaver) verdict {
 	switch {
-	case l.why.reason == v1alpha1.ReasonReplaced && g.lacking[l.node.UID] && !l.seen.Drain:
+	case l.why.reason == v1alpha1.ReasonReplaced && (g.lacking[l.node.UID] || g.lackingAt[l.address.Addr()]) && !l.seen.Drain:
 		return verdict{v1alpha1.ReasonAwaitingReplacement, "its new backend is not healthy yet"}
 	case g.editing() && g.adding && displaceable(l) && l.why.reason != v1alpha1.ReasonReplaced && !l.seen.Drain:
 		return verdict{v1alpha1.ReasonAwaitingReplacement, "the new backends go in first"}

@@ -100,6 +100,14 @@ func TestReplacingEveryBackend(t *testing.T) {
 			},
 			{do: allHealthy, writes: writes("drain b (Replaced)")},
 		}},
+		{"also when a newer Node has taken its address", given(nodes("a b")), []step{
+			{
+				do:   all(nodes("c", addresses(ip("b").String())), health(provider.Unhealthy, ofNodes("b")), edit(port(81))),
+				wait: time.Hour, notices: "Warning/AwaitingReplacement",
+				writes: writes("add a, c (NodeJoined)", "drain a (Replaced)", "+1m0s remove a (Replaced)"),
+			},
+			{do: allHealthy, writes: writes("drain b (Replaced)")},
+		}},
 		{"a mistyped port is held, and undone", given(nodes("a b"), health(provider.Unhealthy, atPort(8))), []step{
 			{do: edit(port(8)), wait: time.Hour, writes: writes("add a, b (NodeJoined)"), notices: "Warning/BelowMinBackends", says: "spec.skipPhases: [Healthy]", check: confirmed(false)},
 			{do: edit(port(80)), wait: time.Hour, writes: writes("drain a, b (Replaced)", "+1m0s remove a, b (Replaced)"), set: "a:80 b:80"},
