@@ -3,7 +3,6 @@ package model
 import (
 	"context"
 	"net/netip"
-	"slices"
 	"strconv"
 	"time"
 
@@ -208,7 +207,7 @@ func (s session) Write(_ context.Context, write provider.Write) (provider.Receip
 		s.noteWrite("to the balancer")
 		var fault provider.Code
 		if sent.late = s.now.After(left); !sent.late && len(s.faults) > 0 {
-			fault, s.faults = s.faults[0], slices.Delete(s.faults, 0, 1)
+			fault, s.faults = s.faults[0], s.faults[1:]
 			s.tell("the write is to end as %s", fault)
 		}
 		switch fault {
