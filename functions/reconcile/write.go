@@ -92,7 +92,11 @@ func (t *turn) confirm(ctx context.Context, changes []event.Change) (bool, error
 	for _, change := range changes {
 		names = append(names, change.Node)
 	}
-	live, err := t.Kube.LiveNodes(ctx, slices.Compact(names)...)
+	likely := ""
+	if selector, err := plan.Selector(&t.registrar.Spec); err == nil {
+		likely = selector.String()
+	}
+	live, err := t.Kube.LiveNodes(ctx, likely, slices.Compact(names)...)
 	if err != nil {
 		return false, err
 	}

@@ -73,7 +73,7 @@ func caughtUp(cluster *snapshot.Snapshot, record *v1alpha1.NodeClean, registrars
 // ledgers, and both live: reconcile records a backend before it checks the
 // Node, so one of us always sees the other.
 func (f *Function) releaseIfClean(ctx context.Context, record *v1alpha1.NodeClean, registrars []*v1alpha1.LBRegistrar) (bool, error) {
-	live, err := f.Kube.LiveNodes(ctx, record.Name)
+	live, err := f.Kube.LiveNodes(ctx, "", record.Name)
 	if err != nil {
 		return false, err
 	}

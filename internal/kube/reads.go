@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -73,12 +74,19 @@ func (c *Client) ListRegistrars(ctx context.Context) ([]*v1alpha1.LBRegistrar, s
 	return registrars, list.ResourceVersion, nil
 }
 
-// LiveNodes returns the UID of each named node that exists right now.
-func (c *Client) LiveNodes(ctx context.Context, names ...string) (map[string]types.UID, error) {
+// LiveNodes returns the UID of each named node that exists right now. Likely, if
+// not empty, is a label selector that most match, and spares listing the rest.
+func (c *Client) LiveNodes(ctx context.Context, likely string, names ...string) (map[string]types.UID, error) {
 	const worthAList = 16
 	nodes, uids := c.Metadata.Resource(NodeResource), map[string]types.UID{}
+	if len(names) >= worthAList && likely != "" {
+		if err := c.listNodeUIDs(ctx, likely, uids); err != nil {
+			return nil, err
+		}
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return uids[name] != "" })
+	}
 	if len(names) >= worthAList {
-		return uids, c.listNodeUIDs(ctx, uids)
+		return uids, c.listNodeUIDs(ctx, "", uids)
 	}
 	for _, name := range names {
 		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
@@ -91,8 +99,8 @@ func (c *Client) LiveNodes(ctx context.Context, names ...string) (map[string]typ
 	return uids, nil
 }
 
-func (c *Client) listNodeUIDs(ctx context.Context, uids map[string]types.UID) error {
-	for options := (metav1.ListOptions{Limit: 500}); ; {
+func (c *Client) listNodeUIDs(ctx context.Context, selector string, uids map[string]types.UID) error {
+	for options := (metav1.ListOptions{LabelSelector: selector, Limit: 500}); ; {
 		page, err := c.Metadata.Resource(NodeResource).List(ctx, options)
 		if err != nil {
 			return fmt.Errorf("list nodes: %w", err)
