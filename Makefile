@@ -23,7 +23,7 @@ PLATFORMS ?= $(ARCHS:%=linux/%) $(ARCHS:%=darwin/%)
 KUBECTL   ?= $(or $(shell command -v kubectl),$(shell go run ./test/sandbox/prebuild)/kubectl)
 DIST      := GOFLAGS=-trimpath bin/dist -version=$(VERSION) -image=$(IMAGE)
 
-.PHONY: help build image dist smoke bin/dist test lint generate demo demo-haproxy sandbox controlplane soak
+.PHONY: help bench build image dist smoke bin/dist test lint generate demo demo-haproxy sandbox controlplane soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -63,6 +63,9 @@ demo: build controlplane ## Watch nodes join and leave a simulated load balancer
 
 demo-haproxy: build controlplane ## Replace every node under real traffic through HAProxy
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo -haproxy
+
+bench: build controlplane ## Measure speed and memory (about 15 minutes); BENCH='-run latency' or '-soak 20m' picks
+	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/bench $(BENCH)
 
 sandbox: build controlplane ## Leave the demo running, to explore with kubectl
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo -keep
