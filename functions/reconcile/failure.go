@@ -43,6 +43,9 @@ func (t *turn) fail(reason v1alpha1.Reason, message, set string) {
 	if last := t.record.Failure; last != nil && t.record.Generation == t.registrar.Generation {
 		attempts += last.Attempts
 	}
+	if t.record.Generation != t.registrar.Generation {
+		t.record.Notices = nil // they were about an earlier spec
+	}
 	now := t.now()
 	notBefore := now.Add(backoff.After(int(attempts))).Truncate(time.Microsecond)
 	t.record.Generation = t.registrar.Generation

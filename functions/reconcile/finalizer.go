@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,11 @@ import (
 // begin settles the registrar's metadata, and reports whether it may touch the balancer.
 func (t *turn) begin(ctx context.Context) (bool, error) {
 	r := t.registrar
+	// Until the snapshot has the registrar, it may be that of another cluster.
+	if seen := t.cluster.Registrar(r.Name); seen == nil || seen.UID != r.UID {
+		t.again(time.Second)
+		return false, nil
+	}
 	ours := r.BelongsTo(t.cluster.Cluster)
 	deregisters := ours && r.Spec.DeletionPolicy == v1alpha1.Deregister && !r.Spec.DryRun
 	if r.DeletionTimestamp == nil {

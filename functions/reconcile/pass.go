@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
@@ -22,14 +23,21 @@ type pass struct {
 	occupied bool
 	// againAt is the soonest that any registrar wants another pass.
 	againAt time.Time
+	againMu sync.Mutex
 	// errs are failures of Kubernetes or NATS. Those of the balancer go in the ledger.
 	errs []error
 }
 
 // load reads the state. It comes after the lease, so it is no older than what the last pass saw.
-func (p *pass) load(ctx context.Context, names []string) (err error) {
+func (p *pass) load(ctx context.Context, wakeID string, names []string) (err error) {
 	if p.cluster, err = p.Snapshots.Read(ctx); err != nil {
 		return err
+	}
+	// A late wake-up does not name a sibling that has come since. Ids sort by time.
+	for _, seen := range p.cluster.Registrars {
+		if seen.Cause > wakeID && !slices.Contains(names, seen.Name) {
+			names = append(names, seen.Name)
+		}
 	}
 	for _, name := range names {
 		registrar, err := kube.Find(ctx, p.Kube.Registrars.Get, name)
@@ -46,6 +54,7 @@ func (p *pass) load(ctx context.Context, names []string) (err error) {
 }
 
 func (p *pass) run(ctx context.Context) error {
+	started := p.Now()
 	var active []*turn
 	for _, t := range p.turns {
 		proceed, err := t.begin(ctx)
@@ -68,7 +77,12 @@ func (p *pass) run(ctx context.Context) error {
 			p.note(t, t.sync(ctx, false))
 		}
 	}
-	for _, t := range active {
+	hurried := false
+	for i, t := range active {
+		if !hurried && p.Now().Sub(started) > slowPass {
+			hurried = true
+			readTogether(ctx, active[i:])
+		}
 		p.note(t, t.sync(ctx, true))
 	}
 
@@ -78,6 +92,19 @@ func (p *pass) run(ctx context.Context) error {
 		}
 	}
 	return errors.Join(p.errs...)
+}
+
+// slowPass is how long turns read one after another, which spares calls when one of them writes.
+const slowPass = 2 * time.Second
+
+// readTogether settles the turns that fail or have nothing to write. One at a
+// time, a slow balancer would use up the call before any of them was recorded.
+func readTogether(ctx context.Context, turns []*turn) {
+	var reads sync.WaitGroup
+	for _, t := range turns {
+		reads.Go(func() { _ = t.sync(ctx, false) }) // only a write returns an error
+	}
+	reads.Wait()
 }
 
 // note keeps one registrar's error from ending the turns of the others. It reports whether there was none.
@@ -97,6 +124,8 @@ func (p *pass) note(t *turn, err error) bool {
 func (p *pass) again(in time.Duration) { p.againBy(p.Now().Add(in)) }
 
 func (p *pass) againBy(at time.Time) {
+	p.againMu.Lock()
+	defer p.againMu.Unlock()
 	if p.againAt.IsZero() || at.Before(p.againAt) {
 		p.againAt = at
 	}
