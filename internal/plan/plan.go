@@ -80,7 +80,8 @@ func Make(in *Input) Plan {
 		}
 	}
 	plan.Inquiry = p.settleHooks()
-	if applied && !slices.ContainsFunc(p.record.Notices, isFailure) {
+	// A dry run is in effect once it has a plan to show.
+	if (applied || plan.dryRun) && !slices.ContainsFunc(p.record.Notices, isFailure) {
 		p.record.ConfirmedGeneration = in.Registrar.Generation
 	}
 	plan.Record, plan.RecheckIn = p.record, p.recheckIn
