@@ -1,16 +1,15 @@
 package text
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
+	yamlv2 "go.yaml.in/yaml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 )
 
@@ -32,21 +31,31 @@ func Documents(r io.Reader) ([]json.RawMessage, error) {
 		return nil, fmt.Errorf("it is larger than %d MiB: split it", MaxFileSize>>20)
 	}
 	var documents []json.RawMessage
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(content)))
+	decoder := yamlv2.NewDecoder(bytes.NewReader(content))
+	decoder.SetStrict(true)
 	for number := 1; ; number++ {
-		source, err := reader.Read()
-		if errors.Is(err, io.EOF) {
+		document, err := nextAsJSON(decoder)
+		switch {
+		case errors.Is(err, io.EOF):
 			return documents, nil
-		}
-		var document []byte
-		if err == nil {
-			document, err = yaml.YAMLToJSONStrict(source)
-		}
-		if err != nil {
+		case err != nil:
 			return nil, fmt.Errorf("document %d: %w", number, err)
-		}
-		if string(document) != "null" {
+		case string(document) != "null":
 			documents = append(documents, document)
 		}
 	}
+}
+
+// nextAsJSON leaves it to the parser to find where a document ends. A split at
+// "---" lines would let it drop whatever else follows one.
+func nextAsJSON(decoder *yamlv2.Decoder) (json.RawMessage, error) {
+	var value any
+	if err := decoder.Decode(&value); err != nil {
+		return nil, err
+	}
+	alone, err := yamlv2.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.YAMLToJSON(alone)
 }
