@@ -1,0 +1,98 @@
+package bus_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+// cluster returns a snapshot that was current at the given second.
+func cluster(second int64, nodes int) *snapshot.Snapshot {
+	s := &snapshot.Snapshot{Head: snapshot.Head{Cluster: "test", CurrentAt: time.Unix(second, 0)}}
+	for i := range nodes {
+		s.Nodes = append(s.Nodes, &event.Node{Name: fmt.Sprintf("n%04d", i)})
+	}
+	return s
+}
+
+func (r *rig) reads(reader *bus.SnapshotReader, want *snapshot.Snapshot) {
+	r.Helper()
+	got, err := reader.Read(r.Context())
+	r.must(err)
+	same := func(a, b *event.Node) bool { return a.Name == b.Name && a.Ready == b.Ready }
+	if !got.CurrentAt.Equal(want.CurrentAt) || !slices.EqualFunc(got.Nodes, want.Nodes, same) {
+		r.Fatalf("read %d nodes as of %s, not the %d as of %s", len(got.Nodes), got.CurrentAt, len(want.Nodes), want.CurrentAt)
+	}
+}
+
+func (r *rig) state() jetstream.Stream {
+	stream, err := r.js.Stream(r.Context(), bus.StateStream)
+	r.must(err)
+	return stream
+}
+
+func TestSnapshotReadsBackAsItGrowsAndShrinks(t *testing.T) {
+	r := newRig(t)
+	writer, warm := r.bus.NewSnapshotWriter(), r.bus.NewSnapshotReader()
+	for i, nodes := range []int{0, 1, 500, 500, 130, 0} {
+		s := cluster(int64(i), nodes)
+		r.must(writer.Write(t.Context(), s))
+		r.reads(warm, s)
+		r.reads(r.bus.NewSnapshotReader(), s)
+	}
+}
+
+func TestChangeOfOneNodeRewritesOneShard(t *testing.T) {
+	r := newRig(t)
+	writer, s := r.bus.NewSnapshotWriter(), cluster(1, 1000)
+	r.must(writer.Write(t.Context(), s))
+	before := r.state().CachedInfo().State.LastSeq
+	s.Nodes[7] = &event.Node{Name: s.Nodes[7].Name, Ready: true}
+	r.must(writer.Write(t.Context(), s))
+	if n := r.state().CachedInfo().State.LastSeq - before; n != 2 {
+		t.Errorf("%d messages, want a shard and the manifest", n)
+	}
+	r.reads(r.bus.NewSnapshotReader(), s)
+}
+
+func TestSnapshotIsWholeOrUnknown(t *testing.T) {
+	r := newRig(t)
+	unknown := func(when string) {
+		t.Helper()
+		if _, err := r.bus.NewSnapshotReader().Read(t.Context()); !errors.Is(err, snapshot.ErrUnknown) {
+			t.Errorf("%s: got %v", when, err)
+		}
+	}
+	unknown("before the first write")
+	writer, s := r.bus.NewSnapshotWriter(), cluster(1, 500)
+	r.must(writer.Write(t.Context(), s))
+	r.must(r.state().DeleteMsg(t.Context(), 2))
+	unknown("with a shard lost")
+	writer.Forget()
+	r.must(writer.Write(t.Context(), s))
+	r.reads(r.bus.NewSnapshotReader(), s)
+
+	r.must(r.js.DeleteStream(t.Context(), bus.StateStream))
+	unknown("with the stream lost")
+}
+
+func TestDeposedWriterCannotReplaceANewerSnapshot(t *testing.T) {
+	r := newRig(t)
+	deposed, newer := r.bus.NewSnapshotWriter(), cluster(3, 5)
+	r.must(deposed.Write(t.Context(), cluster(1, 1)))
+	r.must(r.bus.NewSnapshotWriter().Write(t.Context(), newer))
+	for attempt := range 10 {
+		if deposed.Write(t.Context(), cluster(2, 2)) == nil {
+			t.Fatalf("attempt %d succeeded", attempt+1)
+		}
+		r.reads(r.bus.NewSnapshotReader(), newer)
+	}
+}
