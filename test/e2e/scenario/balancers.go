@@ -109,13 +109,13 @@ func (w *World) AwaitWrites(balancer *ocisim.Balancer, n int) (writes []ocisim.W
 	return writes
 }
 
-// NeverDisturbed fails if any write so far has asked to drain or remove one of the backends.
+// NeverDisturbed fails if any write accepted so far has asked to drain or remove one of the backends.
 func (w *World) NeverDisturbed(balancer *ocisim.Balancer, set string, backends []string) {
 	w.Helper()
 	for i, write := range balancer.Writes() {
 		before, wanted := describe(write.Before), describe(write.Wanted)
 		for _, backend := range backends {
-			if write.Set == set && slices.Contains(before, backend) && !slices.Contains(wanted, backend) {
+			if write.Set == set && write.Outcome != ocisim.Rejected && slices.Contains(before, backend) && !slices.Contains(wanted, backend) {
 				w.Fatalf("write %d took %s out: from %q to %q", i+1, backend, before, wanted)
 			}
 		}

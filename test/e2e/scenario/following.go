@@ -59,7 +59,7 @@ func backendFollowsItsNodesAddress(w *World) {
 	w.Serve(1, DrainFor(time.Hour))
 	w.NoWrite(Web, func() {
 		w.EditNode(1, Addresses())
-		w.AwaitCondition(Web, "Synced=True Synced")
+		w.AwaitRecord(1, hasAddresses())
 	})
 	w.EditNode(1, Addresses(IP(9)))
 	w.AwaitNodes(9)
@@ -117,7 +117,7 @@ func eachSetGetsItsOwnFamily(w *World) {
 	nlb.Add("v6", ocisim.Backend{Address: "FD00:0:0:0:0:0:0:1", Port: Port})
 	w.AddNode(1, Addresses("fd00::0001", IP(1)))
 	for _, set := range []string{"v4", "v6"} {
-		w.Register(set, func(s *Spec) { s.LoadBalancerID, s.BackendSetName = nlb.ID, v1alpha1.SetName(set) })
+		w.Register(set, On(nlb, set))
 	}
 	w.Start()
 	w.AwaitSet(nlb, "v4", At(Port, 1))

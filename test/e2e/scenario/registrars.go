@@ -11,6 +11,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/test/ocisim"
 	"github.com/lbreg/lbreg/test/rig"
 )
 
@@ -20,6 +21,11 @@ type Spec = v1alpha1.LBRegistrarSpec
 // DrainFor sets drain.timeout. An hour is a drain that lasts the whole test.
 func DrainFor(d time.Duration) func(*Spec) {
 	return func(s *Spec) { s.Drain.Timeout = &metav1.Duration{Duration: d} }
+}
+
+// On points a registrar at a set of another balancer.
+func On(balancer *ocisim.Balancer, set string) func(*Spec) {
+	return func(s *Spec) { s.LoadBalancerID, s.BackendSetName = balancer.ID, v1alpha1.SetName(set) }
 }
 
 // NewRegistrar returns one that fills the set [Web] of [World.LB] at [Port], and drains briefly.
@@ -161,4 +167,18 @@ func (w *World) AwaitLedger(name, what string, holds func(*v1alpha1.BalancerReco
 		return nil
 	})
 	return &record
+}
+
+// AwaitDrainStart returns when the one drain of the registrar [Web] began.
+func (w *World) AwaitDrainStart() (start time.Time) {
+	w.Helper()
+	w.AwaitLedger(Web, "a drain", func(record *v1alpha1.BalancerRecord) bool {
+		for _, backend := range record.Backends() {
+			if backend.DrainStart != nil {
+				start = backend.DrainStart.Time
+			}
+		}
+		return !start.IsZero()
+	})
+	return start
 }

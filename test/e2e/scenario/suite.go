@@ -33,16 +33,18 @@ func (s Scenario) Name() string {
 
 // All returns every scenario.
 func All() []Scenario {
-	return slices.Concat(Following)
+	return slices.Concat(Following, Talking, Credentials, Deleting, Safety, Gates, Records)
 }
 
 // Suite runs tests against one kind of deployment, on a pool of clusters.
 type Suite struct {
 	Deployment Deployment
 	Cluster    sandbox.Options
-	// Parallel is how many tests run at once, and so the size of the pool. The
+	// Parallel is how many tests run at once, and so the most clusters in the pool. The
 	// default is 6, whatever the number of cores: tests mostly wait.
 	Parallel int
+
+	starting sync.Mutex
 
 	mu   sync.Mutex
 	idle []*sandbox.Cluster
@@ -72,10 +74,7 @@ func (s *Suite) World(t *testing.T) *World {
 	t.Parallel()
 	cluster := s.takeIdle()
 	if cluster == nil {
-		var err error
-		if cluster, err = sandbox.Start(t.Context(), s.Cluster); err != nil {
-			t.Fatalf("start the sandbox: %v", err)
-		}
+		cluster = s.grow(t)
 	}
 	t.Cleanup(func() {
 		// A test that failed may have left the cluster in any state.
@@ -96,6 +95,21 @@ func (s *Suite) OwnWorld(t *testing.T, options sandbox.Options) *World {
 	t.Helper()
 	t.Parallel()
 	return newWorld(t, sandbox.New(t, options), s.Deployment)
+}
+
+// grow starts one cluster at a time, and none if one has come back meanwhile.
+func (s *Suite) grow(t *testing.T) *sandbox.Cluster {
+	t.Helper()
+	s.starting.Lock()
+	defer s.starting.Unlock()
+	if cluster := s.takeIdle(); cluster != nil {
+		return cluster
+	}
+	cluster, err := sandbox.Start(t.Context(), s.Cluster)
+	if err != nil {
+		t.Fatalf("start the sandbox: %v", err)
+	}
+	return cluster
 }
 
 func (s *Suite) takeIdle() (cluster *sandbox.Cluster) {
