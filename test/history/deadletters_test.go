@@ -1,0 +1,79 @@
+package history_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/test/sandbox/check"
+)
+
+// choosy parks every event until it is mended.
+type choosy struct {
+	mended  atomic.Bool
+	handled chan string
+}
+
+func (c *choosy) Handle(_ context.Context, e event.Event) error {
+	if !c.mended.Load() {
+		return fmt.Errorf("%w: %s", event.ErrMalformed, hostile)
+	}
+	c.handled <- e.ID()
+	return nil
+}
+
+func TestADeadLetterIsShownAndRedriven(t *testing.T) {
+	t.Parallel()
+	s := newStore(t, bus.Storage{})
+	s.expect(t, 0, "deadletters list", "No dead letters")
+
+	queue, handler := bus.Queue{Function: bus.Status, Lane: bus.Urgent}, &choosy{handled: make(chan string, 1)}
+	ctx, stop := context.WithCancel(t.Context())
+	var consumer sync.WaitGroup
+	consumer.Go(func() { s.Consume(ctx, queue, 1, handler) })
+	defer consumer.Wait()
+	defer stop()
+	wake := event.New(event.NewID(), "test", event.WakeRegistrar, "web", time.Now(), struct{}{})
+	must(t, s.Wake(ctx, bus.Wake{Queue: queue, Event: wake}))
+	check.Eventually(t, "the wake-up to be parked", func() error {
+		if dead, work := s.state(t, bus.DeadStream).Msgs, s.state(t, bus.WorkStream).Msgs; dead != 1 || work != 0 {
+			return fmt.Errorf("%d are parked and %d queued", dead, work)
+		}
+		return nil
+	})
+
+	lacks(t, s.expect(t, 0, "deadletters list", `\n1 .* status +lbreg.work.status.urgent.registrar.web +malformed`), controls...)
+	lacks(t, s.expect(t, 0, "deadletters show 1", wake.ID()), controls...)
+	s.expect(t, 1, "deadletters show 2", `no dead letter has the number "2"`)
+	s.expect(t, 1, "deadletters redrive", "or --all")
+
+	handler.mended.Store(true)
+	s.expect(t, 0, "deadletters redrive 1", "is back with status")
+	if id := <-handler.handled; id != wake.ID() {
+		t.Errorf("the function got %s, want %s", id, wake.ID())
+	}
+	s.expect(t, 0, "deadletters list -o json", `^\[\]`)
+}
+
+func TestARedriveHarmsNothing(t *testing.T) {
+	t.Parallel()
+	s := newStore(t, bus.Storage{})
+	waiting := bus.Wake{Queue: bus.Queue{Function: bus.Status, Lane: bus.Bulk}, Event: event.New(event.NewID(), "test", event.WakeRegistrar, "web", time.Now(), struct{}{})}
+	must(t, s.Wake(t.Context(), waiting))
+	subject := waiting.Queue.Subject(waiting.Event)
+	for _, letter := range []event.DeadLetter{{Subject: subject}, {Subject: "lbreg.events.node.added.x"}, {Subject: subject, Truncated: true}} {
+		data, err := event.New(event.NewID(), "test", event.Parked, "x", time.Now(), letter).MarshalJSON()
+		must(t, err)
+		_, err = s.js.Publish(t.Context(), "lbreg.dead.status", data)
+		must(t, err)
+	}
+	s.expect(t, 1, "deadletters redrive --all", "1: a newer wake-up", "2: .* is not the subject of a queue", "3: only its start was kept")
+	if dead, work := s.state(t, bus.DeadStream).Msgs, s.state(t, bus.WorkStream).LastSeq; dead != 3 || work != 1 {
+		t.Errorf("%d letters are left of 3, and %d wake-ups were ever queued where 1 was", dead, work)
+	}
+}

@@ -1,0 +1,100 @@
+package history_test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/cli"
+)
+
+func readFirstExport(t testing.TB) string {
+	content, err := os.ReadFile(firstExport)
+	must(t, err)
+	return string(content)
+}
+
+func TestAnExportIsCloudEventsWithEachInputOnce(t *testing.T) {
+	t.Parallel()
+	seen := map[string]bool{}
+	for line := range strings.Lines(source("--file="+firstExport).expect(t, 0, "events -o json", event.InputStored)) {
+		e, err := event.Decode([]byte(line))
+		must(t, err)
+		if seen[e.ID()] {
+			t.Errorf("%s %s is there twice", e.Type(), e.ID())
+		}
+		seen[e.ID()] = true
+	}
+}
+
+func TestAResavedExportReadsTheSame(t *testing.T) {
+	t.Parallel()
+	export := readFirstExport(t)
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(export)
+	must(t, err)
+	for name, content := range map[string]string{
+		"CRLF and a BOM":   "\uFEFF" + strings.ReplaceAll(export, "\n", "\r\n"),
+		"blank lines":      "\n" + strings.ReplaceAll(export, "\n", " \n\n\t"),
+		"no final newline": strings.TrimSpace(export),
+		"PowerShell":       utf16,
+	} {
+		for _, command := range []string{"events", "replay", "why worker-2", "timeline -o -"} {
+			if got, want := exportOf(t, content).expect(t, 0, command), exportOf(t, export).expect(t, 0, command); got != want {
+				t.Errorf("%s: %s gives:\n%s\nwant:\n%s", name, command, got, want)
+			}
+		}
+	}
+}
+
+func TestABadExportIsRefusedWithItsLine(t *testing.T) {
+	t.Parallel()
+	export := readFirstExport(t)
+	lines := slices.Collect(strings.Lines(export))
+	join := func(parts ...[]string) string { return strings.Join(slices.Concat(parts...), "") }
+	for name, c := range map[string]struct{ content, says string }{
+		"empty":              {"", "is empty"},
+		"cut between lines":  {join(lines[:12]), "line 12: the file is cut off"},
+		"cut within a line":  {join(lines[:4]) + lines[4][:230], "line 5: .*cut off"},
+		"reordered":          {join(lines[:2], lines[3:4], lines[2:3], lines[4:]), "line 3: .*moved"},
+		"a line deleted":     {join(lines[:6], lines[7:]), "line 7: .*deleted"},
+		"the head cut":       {join(lines[3:]), "line 1: .*deleted"},
+		"two exports":        {export + export, "line \\d+: the export has ended"},
+		"another's events":   {`{"specversion":"1.0","id":"1","source":"/x","type":"com.example.x"}`, "line 1: it is not a line of an lbreg export"},
+		"a manifest":         {"\napiVersion: v1\nkind: Node\n", "line 2: it is not a line of an lbreg export"},
+		"a later version":    {strings.Replace(export, `"version":1`, `"version":2`, 1), "line 1: the export has version 2"},
+		"a line without end": {lines[0] + strings.Repeat("x", 9<<20), "line 2: it is longer than 8 MiB"},
+		"damaged data":       {strings.Replace(export, `"changes":[`, `"changes":[7,`, 1), `line \d+: the write.decided event is damaged`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			file := exportOf(t, c.content)
+			file.expect(t, 2, "replay", c.says)
+			for _, command := range []string{"events", "why worker-1", "timeline -o -"} {
+				file.expect(t, 1, command, c.says)
+			}
+		})
+	}
+}
+
+func TestReplayNoticesADecisionThatThePlannerWouldNotMake(t *testing.T) {
+	t.Parallel()
+	edited := strings.Replace(readFirstExport(t), `"action":"Drain"`, `"action":"Remove"`, 1)
+	exportOf(t, edited).expect(t, 1, "replay", "- would not remove worker-2", `\+ would drain worker-2`, " 1 different")
+}
+
+func FuzzExport(f *testing.F) {
+	export := readFirstExport(f)
+	first := strings.Index(export, event.WriteConfirmed)
+	f.Add(export)
+	f.Add(export[:first+strings.IndexByte(export[first:], '\n')+1])
+	f.Fuzz(func(t *testing.T, content string) {
+		for _, command := range []string{"events", "events -o json", "replay", "why worker-2", "why 10.0.0.9", "timeline -o -"} {
+			var output strings.Builder
+			cli.Main(t.Context(), strings.Fields(command+" --file -"), strings.NewReader(content), &output, &output)
+			lacks(t, output.String(), "\x1b", "\x00")
+		}
+	})
+}

@@ -1,0 +1,114 @@
+// Package history_test runs the commands that read the event log, against real NATS servers and exports.
+package history_test
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/cli"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// source is the flag that names a history.
+type source string
+
+func fileOf(t testing.TB, content string) string {
+	path := filepath.Join(t.TempDir(), "file")
+	must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func exportOf(t testing.TB, content string) source { return source("--file=" + fileOf(t, content)) }
+
+type result struct {
+	code           int
+	stdout, stderr string
+}
+
+func (s source) run(ctx context.Context, args ...string) result {
+	var stdout, stderr strings.Builder
+	code := cli.Main(ctx, append(args, string(s)), nil, &stdout, &stderr)
+	return result{code, stdout.String(), stderr.String()}
+}
+
+// expect runs a command, which must exit with the code and print the patterns in order.
+func (s source) expect(t testing.TB, code int, command string, patterns ...string) string {
+	t.Helper()
+	r := s.run(t.Context(), strings.Fields(command)...)
+	all := r.stdout + r.stderr
+	if r.code != code || !regexp.MustCompile(strings.Join(patterns, "(?s:.*)")).MatchString(all) {
+		t.Fatalf("lbreg %s: got exit code %d, want %d and %q in:\n%s", command, r.code, code, patterns, all[max(0, len(all)-6000):])
+	}
+	return r.stdout
+}
+
+func lacks(t testing.TB, output string, unwanted ...string) {
+	t.Helper()
+	for _, text := range unwanted {
+		if strings.Contains(output, text) {
+			t.Errorf("got %q in:\n%s", text, output[:min(len(output), 6000)])
+		}
+	}
+}
+
+// store is a NATS server with lbreg's streams.
+type store struct {
+	source
+	*bus.Bus
+	keeper *bus.Keeper
+	js     jetstream.JetStream
+	server *server.Server
+}
+
+func newStore(t testing.TB, storage bus.Storage) *store {
+	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
+	must(t, err)
+	s.Start()
+	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	if !s.ReadyForConnections(time.Minute) {
+		t.Fatal("NATS did not start")
+	}
+	b, err := bus.Connect(s.ClientURL(), slog.New(slog.DiscardHandler))
+	must(t, err)
+	t.Cleanup(b.Close)
+	conn, err := nats.Connect(s.ClientURL())
+	must(t, err)
+	t.Cleanup(conn.Close)
+	js, err := jetstream.New(conn)
+	must(t, err)
+	st := &store{source: source("--nats=" + s.ClientURL()), Bus: b, keeper: b.NewKeeper(storage), js: js, server: s}
+	st.upkeep(t)
+	return st
+}
+
+func (s *store) upkeep(t testing.TB) {
+	_, err := s.keeper.Ensure(t.Context())
+	must(t, err)
+}
+
+func (s *store) stream(t testing.TB, name string) jetstream.Stream {
+	stream, err := s.js.Stream(t.Context(), name)
+	must(t, err)
+	return stream
+}
+
+func (s *store) state(t testing.TB, name string) jetstream.StreamState {
+	return s.stream(t, name).CachedInfo().State
+}
