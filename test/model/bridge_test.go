@@ -18,6 +18,8 @@ import (
 	"github.com/lbreg/lbreg/internal/projection"
 )
 
+const batchTime = 50 * time.Millisecond
+
 // view is the cluster as someone knows it.
 type view struct {
 	nodes      map[string]*corev1.Node
@@ -56,7 +58,7 @@ func newBridge(w *world) *bridge {
 func (b *bridge) notify() {
 	if !b.due {
 		b.due = true
-		b.after(50*time.Millisecond, b.batch)
+		b.after(batchTime, b.batch)
 	}
 }
 
@@ -74,6 +76,7 @@ func (b *bridge) stall(kind string, d time.Duration) {
 	if _, already := b.stalled[kind]; already {
 		return
 	}
+	b.tell("the watch of %s stalls for %v", kind, d)
 	b.stalled[kind] = b.now
 	b.after(d, func() {
 		b.sweep = b.sweep || b.now.Sub(b.currentAt()) > staleAfter

@@ -40,6 +40,7 @@ func (h *history) actions() map[string]func(*rapid.T) {
 	}{
 		"add a node":         {3, func() { h.addNode(pick(h, nodeNames...)) }},
 		"delete a node":      {3, h.deleteNode},
+		"lose a new node":    {1, h.loseNewNode},
 		"readdress a node":   {1, h.readdressNode},
 		"mark a node":        {3, h.markNode},
 		"request a drain":    {1, h.requestDrain},
@@ -112,6 +113,16 @@ func (h *history) addNode(name string) {
 
 func (h *history) deleteNode() {
 	name := pick(h, nodeNames...)
+	h.tell("node %s is deleted", name)
+	h.nodes.remove(name)
+}
+
+// loseNewNode deletes a node as soon as the bridge has seen it, and keeps that from the bridge.
+func (h *history) loseNewNode() {
+	name := pick(h, nodeNames...)
+	h.addNode(name)
+	h.run(batchTime)
+	h.bridge.stall(h.nodes.kind, pick(h, spells...))
 	h.tell("node %s is deleted", name)
 	h.nodes.remove(name)
 }
@@ -269,9 +280,11 @@ func (h *history) editByHand() {
 }
 
 func (h *history) stallWatch() {
-	kind, d := pick(h, h.nodes.kind, h.registrars.kind, h.services.kind, h.records.kind), pick(h, spells...)
-	h.tell("the watch of %s stalls for %v", kind, d)
-	h.bridge.stall(kind, d)
+	d := pick(h, spells[0], 2*staleAfter, spells[1])
+	h.bridge.stall(pick(h, h.nodes.kind, h.services.kind, h.registrars.kind, h.records.kind), d)
+	if d > staleAfter {
+		h.run(pick(h, staleAfter, 0))
+	}
 }
 
 func (h *history) upsetBus() {
