@@ -101,10 +101,11 @@ func (c *Candidate) serve(ctx, term context.Context, lead func(context.Context) 
 	term, resign := context.WithCancel(term)
 	defer resign()
 	defer context.AfterFunc(ctx, resign)()
-	done := make(chan error, 1)
-	go func() { done <- lead(term) }()
+	var err error
+	done := make(chan struct{})
+	go func() { defer close(done); err = lead(term) }()
 	select {
-	case err := <-done:
+	case <-done:
 		if term.Err() == nil {
 			return err
 		}

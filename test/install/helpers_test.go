@@ -31,13 +31,10 @@ func newSite(t *testing.T, i *install.Install) site {
 	return site{i, t, balancer}
 }
 
-func (s site) register(edits ...func(*v1alpha1.LBRegistrarSpec)) {
+func (s site) register() {
 	s.t.Helper()
 	registrar := rig.Registrar("web", s.balancer.ID, "web", 30080)
 	registrar.Spec.DeletionPolicy = v1alpha1.Deregister
-	for _, edit := range edits {
-		edit(&registrar.Spec)
-	}
 	_, err := s.Kube.Registrars.Create(s.t.Context(), registrar, metav1.CreateOptions{})
 	s.Must(err)
 }
