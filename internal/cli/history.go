@@ -43,7 +43,7 @@ func (s *natsServer) connect(cmd *cobra.Command) (*bus.Bus, error) {
 	case errors.Is(err, nats.ErrAuthorization):
 		return nil, fmt.Errorf("%w: set LBREG_NATS_USER (reader will do) and LBREG_NATS_PASSWORD", err)
 	case err != nil:
-		return nil, fmt.Errorf("%w\nfor a cluster's NATS, leave this running: kubectl -n %s port-forward POD 4222; for another, give --nats URL", err, settings.Namespace)
+		return nil, fmt.Errorf("%w\nfor a cluster's NATS, leave this running: kubectl -n %s port-forward deployment/lbreg 4222 (on Knative, service/lbreg-nats); for another, give --nats URL", err, settings.Namespace)
 	}
 	return b, nil
 }

@@ -47,7 +47,7 @@ It reads only the event log, so the node need not exist any more.`,
 				err = render(cmd.OutOrStdout(), o, answer, printAnswer)
 			}
 			if err == nil && answer.Empty() {
-				err = fmt.Errorf("the log has nothing on %q up to %s: check the spelling with lbreg events --type node", subject, when.Format(answer.At))
+				err = fmt.Errorf("the log has nothing on %q up to %s: check the spelling; if nothing has changed since the log starts, lbreg status shows how it stands", subject, when.Format(answer.At))
 			}
 			return err
 		})

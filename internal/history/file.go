@@ -86,7 +86,7 @@ func (f *File) next() (Entry, error) {
 	for f.lines.Scan() {
 		f.line++
 		raw := bytes.TrimSpace(f.lines.Bytes())
-		if len(raw) == 0 {
+		if len(raw) == 0 || raw[0] == '#' || bytes.HasPrefix(raw, []byte("//")) {
 			continue
 		}
 		e, err := peek(raw, true)

@@ -41,7 +41,15 @@ func (r *root) lists() map[string]list {
 		set := &r.Input.Observed.Sets[i]
 		lists["observed/"+set.Name] = listOf(&set.Backends, func(b provider.Backend) string { return b.Name })
 	}
+	addAnswers := func(prefix string, hooks []v1alpha1.HookRecord) {
+		for i := range hooks {
+			name := prefix + "/" + string(hooks[i].Type) + "/" + hooks[i].Name
+			lists[name] = listOf(&hooks[i].Answers, func(a v1alpha1.HookAnswer) string { return a.About })
+		}
+	}
+	addAnswers("answers", r.Input.Answers)
 	for _, registrar := range r.registrars() {
+		addAnswers("hooks/"+registrar.Name, registrar.Record.Hooks)
 		for i := range registrar.Record.Sets {
 			set := &registrar.Record.Sets[i]
 			lists["ledger/"+registrar.Name+"/"+set.Name] = listOf(&set.Backends, func(b v1alpha1.BackendRecord) string { return b.Address })
@@ -61,9 +69,9 @@ func (r *root) registrars() []*plan.Registrar {
 // Split returns the hash that names the input, and all its parts.
 func Split(in *plan.Input) (hash string, parts []bus.Part, err error) {
 	r := root{Input: *in, Head: in.Cluster.Head, references: references{Lists: map[string][]string{}}}
-	r.Input.Observed.Sets, r.Input.Siblings = slices.Clone(in.Observed.Sets), slices.Clone(in.Siblings)
+	r.Input.Observed.Sets, r.Input.Siblings, r.Input.Answers = slices.Clone(in.Observed.Sets), slices.Clone(in.Siblings), slices.Clone(in.Answers)
 	for _, registrar := range r.registrars() {
-		registrar.Record.Sets = slices.Clone(registrar.Record.Sets)
+		registrar.Record.Sets, registrar.Record.Hooks = slices.Clone(registrar.Record.Sets), slices.Clone(registrar.Record.Hooks)
 	}
 	for _, shard := range in.Cluster.Shards {
 		r.Nodes = append(r.Nodes, shard.Hash)

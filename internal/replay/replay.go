@@ -123,6 +123,9 @@ func (r *replayer) replay(ctx context.Context, result Result, hash string) (Resu
 	if err != nil {
 		return result.unknown(err), nil
 	}
+	if p.Inquiry != nil && r.specOf(result.Registrar) != nil {
+		return result.unknown(errors.New("cannot be known: a hook would be asked something that it never was")), nil
+	}
 	return result.compare(&p), nil
 }
 

@@ -21,7 +21,7 @@ type Span struct {
 
 var (
 	ago      = regexp.MustCompile(`^-?(?:(\d{1,4})D)?((?:[\d.]+(?:H|MS|M|S))*)(?: AGO)?$`)
-	calendar = regexp.MustCompile(`^(\d{4}-\d\d-\d\d|TODAY|YESTERDAY)?(?:[T ]?(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([AP]M)?)? ?(\S*)$`)
+	calendar = regexp.MustCompile(`^(\d{4}-\d\d-\d\d|TODAY|YESTERDAY)?(?:[T ]?(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)(?: ?([AP]M)\b)?)? ?(\S*)$`)
 )
 
 // Parse reads a time in the zone of now, unless the text names another. A time

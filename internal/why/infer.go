@@ -64,7 +64,7 @@ func (q *inquiry) infer(ctx context.Context, log history.Log) error {
 		if err == nil {
 			p, err = q.planNow(in, e)
 		}
-		if errors.Is(err, inputs.ErrUnusable) {
+		if errors.Is(err, inputs.ErrUnusable) || p.Inquiry != nil {
 			continue
 		}
 		if err != nil {

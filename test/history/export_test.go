@@ -39,6 +39,7 @@ func TestAResavedExportReadsTheSame(t *testing.T) {
 	for name, content := range map[string]string{
 		"CRLF and a BOM":   "\uFEFF" + strings.ReplaceAll(export, "\n", "\r\n"),
 		"blank lines":      "\n" + strings.ReplaceAll(export, "\n", " \n\n\t"),
+		"notes":            "# The outage of Sunday\n" + strings.Replace(export, "\n", "\n// See below\n", 3),
 		"no final newline": strings.TrimSpace(export),
 		"PowerShell":       utf16,
 	} {
