@@ -256,6 +256,16 @@ func (o *oracle) mayLetGo(keeper *past, p place) bool {
 	return keeper.retained.Has(p)
 }
 
+// leftMidDrain allows for Retain, which lets go without a write and so leaves a drain flag as it is.
+func (o *oracle) leftMidDrain(at slot) bool {
+	for _, past := range o.pasts {
+		if past.retained.Has(at.place) {
+			return o.flagged.Has(at)
+		}
+	}
+	return false
+}
+
 func (o *oracle) recordStored(_, record *v1alpha1.NodeClean) {
 	uid := record.Spec.NodeUID
 	if record.DeletionTimestamp == nil || len(record.Finalizers) > 0 || o.truth().machine(uid) != nil {

@@ -66,7 +66,7 @@ func (w *world) checkFilled(set *backendSet, wishes []wish) {
 			b := set.backends[address]
 			w.expect(b != nil || !needed, "promise 5: %s is missing from %v", address, set.place)
 			if b != nil {
-				w.expect(!b.Drain || b.meddled, "promise 5: %s is wanted in %v, and left draining", address, set.place)
+				w.expect(!b.Drain || b.meddled || w.oracle.leftMidDrain(slot{set.place, address}), "promise 5: %s is wanted in %v, and left draining", address, set.place)
 				w.expect(i > 0 || b.Weight == int(cmp.Or(wish.registrar.Spec.Weight, 1)), "promise 5: %s has the weight %d", address, b.Weight)
 			}
 		}
