@@ -130,6 +130,9 @@ func (t *turn) rest(next *plan.Plan) {
 	if t.Synced != nil {
 		t.Synced(t.registrar.Name, t.balancer)
 	}
+	if !t.named() && len(t.record.Sets) == 0 {
+		t.again(0) // a former balancer is empty now, and the next pass forgets it
+	}
 	if next.RecheckIn > 0 {
 		t.again(next.RecheckIn)
 	}
