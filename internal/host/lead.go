@@ -12,6 +12,10 @@ import (
 
 // lead runs the bridge for one term, and calls published for each snapshot.
 func (p *process) lead(term context.Context, b *bus.Bus, published func()) error {
+	// A term often begins as the API server comes back, when it may refuse for a moment.
+	if err := await(term, func(ctx context.Context) error { _, err := p.client.ClusterID(ctx); return err }); err != nil {
+		return err
+	}
 	p.standby.Store(false)
 	p.metrics.Cluster.Lead(true)
 	defer p.metrics.Cluster.Lead(false)
