@@ -17,7 +17,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/manifest"
 	"github.com/lbreg/lbreg/internal/projection"
-	. "github.com/lbreg/lbreg/test/e2e/scenario"
+	. "github.com/lbreg/lbreg/test/e2e/scenario" //nolint:revive // these tests speak as the scenarios do
 	"github.com/lbreg/lbreg/test/ocisim"
 )
 

@@ -23,7 +23,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/lbreg/lbreg/internal/snapshot"
-	. "github.com/lbreg/lbreg/test/e2e/scenario"
+	. "github.com/lbreg/lbreg/test/e2e/scenario" //nolint:revive // these tests speak as the scenarios do
 	"github.com/lbreg/lbreg/test/ocisim"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/functions/nodeevents"
 	"github.com/lbreg/lbreg/internal/bus"
-	. "github.com/lbreg/lbreg/test/e2e/scenario"
+	. "github.com/lbreg/lbreg/test/e2e/scenario" //nolint:revive // these tests speak as the scenarios do
 )
 
 func balancerWake(w *World, registrars ...string) event.Event {

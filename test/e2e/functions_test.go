@@ -17,7 +17,7 @@ import (
 	"github.com/lbreg/lbreg/functions/status"
 	"github.com/lbreg/lbreg/internal/balancers"
 	"github.com/lbreg/lbreg/internal/bus"
-	. "github.com/lbreg/lbreg/test/e2e/scenario"
+	. "github.com/lbreg/lbreg/test/e2e/scenario" //nolint:revive // these tests speak as the scenarios do
 	"github.com/lbreg/lbreg/test/rig"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/lbreg/lbreg/test/e2e/scenario"
+	. "github.com/lbreg/lbreg/test/e2e/scenario" //nolint:revive // these tests speak as the scenarios do
 	"github.com/lbreg/lbreg/test/ocisim"
 	"github.com/lbreg/lbreg/test/sandbox"
 )

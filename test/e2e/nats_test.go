@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/lbreg/lbreg/internal/bus"
-	. "github.com/lbreg/lbreg/test/e2e/scenario"
+	. "github.com/lbreg/lbreg/test/e2e/scenario" //nolint:revive // these tests speak as the scenarios do
 	"github.com/lbreg/lbreg/test/sandbox/port"
 )
 
