@@ -1,0 +1,73 @@
+package containers
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/lbreg/lbreg/test/sandbox"
+)
+
+const (
+	churnInterval = 500 * time.Millisecond
+	scaleDown     = `{"spec": {"taints": [{"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}]}}`
+)
+
+// churn adds, taints and deletes nodes, and never uses an address twice.
+type churn struct {
+	cluster *sandbox.Cluster
+	random  *rand.Rand
+	steps   atomic.Int64
+
+	// The rest may be read only while it is stopped.
+	added int
+	nodes []int
+	// tainted and deleted have when each address's node was first asked to be.
+	tainted, deleted map[string]time.Time
+}
+
+func newChurn(cluster *sandbox.Cluster) *churn {
+	return &churn{cluster: cluster, random: rand.New(rand.NewPCG(1, 2)), tainted: map[string]time.Time{}, deleted: map[string]time.Time{}}
+}
+
+func (c *churn) start() (stop func()) {
+	ctx, cancel := context.WithCancel(background)
+	var running sync.WaitGroup
+	running.Go(func() { wait.UntilWithContext(ctx, func(context.Context) { c.step() }, churnInterval) })
+	return func() { cancel(); running.Wait() }
+}
+
+// step ignores errors, as the API server may be away. What has become of a node is read from it afterwards.
+func (c *churn) step() {
+	defer c.steps.Add(1)
+	if len(c.nodes) < 3+c.random.IntN(5) {
+		c.add()
+		return
+	}
+	i := c.random.IntN(len(c.nodes))
+	n, nodes := c.nodes[i], c.cluster.Client.CoreV1().Nodes()
+	if _, tainted := c.tainted[nodeAddress(n)]; !tainted && c.random.IntN(3) == 0 {
+		c.tainted[nodeAddress(n)] = time.Now()
+		_, _ = nodes.Patch(background, nodeName(n), types.MergePatchType, []byte(scaleDown), metav1.PatchOptions{})
+		return
+	}
+	c.deleted[nodeAddress(n)] = time.Now()
+	c.nodes = append(c.nodes[:i], c.nodes[i+1:]...)
+	_ = nodes.Delete(background, nodeName(n), metav1.DeleteOptions{})
+}
+
+func (c *churn) add() {
+	c.added++
+	c.nodes = append(c.nodes, c.added)
+	_, _ = c.cluster.CreateNode(background, nodeName(c.added), nodeAddress(c.added))
+}
+
+func nodeName(n int) string    { return fmt.Sprint("churn-", n) }
+func nodeAddress(n int) string { return fmt.Sprintf("10.1.%d.%d", n/200, n%200+1) }

@@ -1,0 +1,84 @@
+package containers
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/test/e2e/scenario"
+)
+
+func (t trial) usage() map[bus.Function]usage {
+	all := map[bus.Function]usage{}
+	for function, a := range t.activators {
+		var err error
+		all[function], err = a.usage()
+		t.Must(err)
+	}
+	return all
+}
+
+func (t trial) awaitZero() (all map[bus.Function]usage) {
+	t.Eventually("the functions to scale to zero", func() error {
+		all = t.usage()
+		for function, usage := range all {
+			if usage.running {
+				return fmt.Errorf("%s runs", function)
+			}
+		}
+		return nil
+	})
+	return all
+}
+
+func coldStartsLoseNothing(t trial) {
+	for _, change := range []func(){
+		func() { t.AddNode(3); t.AddNode(4) },
+		func() { t.churn.deleted[scenario.IP(3)] = time.Now(); t.DeleteNode(3) },
+	} {
+		before := t.awaitZero()
+		change()
+		t.Eventually("the change", t.converged)
+		for function, after := range t.usage() {
+			if after.starts == before[function].starts {
+				t.Errorf("%s had no cold start", function)
+			}
+		}
+	}
+
+	t.Log("a drain ends on time, though no container runs to time it")
+	const drain = 8 * time.Second
+	t.Edit(scenario.Web, scenario.DrainFor(drain))
+	t.churn.tainted[scenario.IP(4)] = time.Now()
+	t.EditNode(4, scenario.ScaleDown)
+	start := t.AwaitDrainStart()
+	draining := t.awaitZero()
+	t.Eventually("the drain to end", t.converged)
+	writes := t.LB.Writes()
+	if took := writes[len(writes)-1].Accepted.Sub(start); took < drain {
+		t.Errorf("the drain lasted %s", took)
+	}
+	if t.usage()[bus.Reconcile].starts == draining[bus.Reconcile].starts {
+		t.Error("reconcile ran all through the drain")
+	}
+	t.Must(t.evidence().misconduct())
+	t.Edit(scenario.Web, scenario.DrainFor(200*time.Millisecond))
+	t.AwaitSynced(scenario.Web)
+}
+
+// idleFunctionsStayStopped sends heartbeats for longer than the bridge takes to refresh its snapshot.
+func idleFunctionsStayStopped(t trial) {
+	before := t.awaitZero()
+	beats := time.Tick(time.Second)
+	for range 12 {
+		now := metav1.NewTime(<-beats)
+		t.EditNode(1, func(node *corev1.Node) { node.Status.Conditions[0].LastHeartbeatTime = now })
+	}
+	if after := t.usage(); !maps.Equal(after, before) {
+		t.Errorf("the functions went from %+v to %+v", before, after)
+	}
+}

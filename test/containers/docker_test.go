@@ -1,0 +1,104 @@
+package containers
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/testcontainers/testcontainers-go"
+
+	"github.com/lbreg/lbreg/test/sandbox"
+	"github.com/lbreg/lbreg/test/sandbox/check"
+)
+
+// sweeper removes what a run has made once its input closes, which also happens
+// when the test panics or is killed. It stands in for Ryuk, whose image would have to be pulled.
+const sweeper = `trap '' INT TERM HUP PIPE; read -r _
+docker ps --all --quiet --filter "label=$1" | xargs -r docker rm --force --volumes
+docker network prune --force --filter "label=$1"
+shift; docker rmi "$@"`
+
+const runLabel = "dev.lbreg.test-run"
+
+// docker is the daemon, with this run's images in it.
+type docker struct {
+	*testcontainers.DockerClient
+	labels map[string]string
+	// images has the stand-in for each image that the manifests name, by container.
+	images map[string]string
+}
+
+func newDocker(t *testing.T) *docker {
+	check.Require(t, findDocker())
+	t.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true")
+	client, err := testcontainers.NewDockerClientWithOpts(t.Context())
+	must(t, err)
+	run := strings.ToLower(rand.Text()[:10])
+	d := &docker{client, map[string]string{runLabel: run}, map[string]string{
+		"lbreg": "lbreg-test:" + run + "-" + runtime.GOARCH, "nats": "lbreg-test:" + run + "-nats",
+	}}
+
+	sweep := exec.Command("sh", "-c", sweeper, "sweeper", runLabel+"="+run, d.images["lbreg"], d.images["nats"])
+	alive, err := sweep.StdinPipe()
+	must(t, err)
+	must(t, sweep.Start())
+	t.Cleanup(func() {
+		must(t, alive.Close())
+		must(t, sweep.Wait())
+	})
+
+	dir := t.TempDir()
+	command(t, nil, "go", "run", "./internal/dist", "-out="+dir, "-image=lbreg-test:"+run, "-platforms=linux/"+runtime.GOARCH)
+	command(t, nil, "docker", "load", "--input", filepath.Join(dir, "image_"+runtime.GOARCH+".tar"))
+	command(t, natsLayer(t), "docker", "import", `--change=ENTRYPOINT ["/nats-server"]`, "--change=VOLUME /data", "-", d.images["nats"])
+	return d
+}
+
+func findDocker() error {
+	if runtime.GOOS != "linux" {
+		return fmt.Errorf("the container tests need Docker on Linux, where the host is on its networks, and not %s", runtime.GOOS)
+	}
+	if err := exec.Command("docker", "version").Run(); err != nil {
+		return fmt.Errorf("the container tests need Docker: install it, and start its daemon (docker version: %w)", err)
+	}
+	return nil
+}
+
+// natsLayer has the nats-server that go.mod names, and a folder for its data.
+func natsLayer(t *testing.T) []byte {
+	dir := t.TempDir()
+	command(t, nil, "go", "build", "-ldflags=-s -w", "-o", filepath.Join(dir, "nats-server"), "github.com/nats-io/nats-server/v2")
+	must(t, os.Chmod(filepath.Join(dir, "nats-server"), 0o755))
+	var layer bytes.Buffer
+	w := tar.NewWriter(&layer)
+	must(t, w.AddFS(os.DirFS(dir)))
+	must(t, w.WriteHeader(&tar.Header{Name: "data/", Mode: 0o777}))
+	must(t, w.Close())
+	return layer.Bytes()
+}
+
+// command runs a program at the top of the checkout.
+func command(t *testing.T, input []byte, name string, args ...string) {
+	t.Helper()
+	root, err := sandbox.Root()
+	must(t, err)
+	cmd := exec.CommandContext(t.Context(), name, args...)
+	cmd.Dir, cmd.Stdin, cmd.Env = root, bytes.NewReader(input), append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, output)
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

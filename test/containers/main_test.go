@@ -1,0 +1,47 @@
+// Package containers tests deploy/knative in Docker: the real image, one
+// container for each component, and three NATS servers, under the shipped
+// permissions. The API server and the OCI simulator run on the host.
+package containers
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/lbreg/lbreg/test/e2e/scenario"
+)
+
+// transport is how events reach the functions.
+type transport string
+
+const (
+	pull     transport = "Pull"
+	overHTTP transport = "HTTP"
+)
+
+func TestMain(m *testing.M) {
+	// The installs mostly wait, so all run at once. -parallel still wins.
+	_ = flag.Set("test.parallel", "4")
+	m.Run()
+}
+
+func TestContainers(t *testing.T) {
+	d := newDocker(t)
+	shipped := readManifests(t)
+	for _, transport := range []transport{pull, overHTTP} {
+		t.Run("Scenarios"+string(transport), func(t *testing.T) {
+			t.Parallel()
+			runScenarios(t, newSite(t, d, shipped, transport))
+		})
+		t.Run("Faults"+string(transport), func(t *testing.T) { runFaults(t, newSite(t, d, shipped, transport)) })
+	}
+}
+
+func runScenarios(t *testing.T, s *site) {
+	suite := &scenario.Suite{Deployment: s, Cluster: s.clusterOptions()}
+	for _, run := range scenario.All() {
+		// A world's test is parallel. With a parent of its own, each waits its turn at the one site.
+		t.Run(run.Name(), func(t *testing.T) {
+			t.Run("World", func(t *testing.T) { run(suite.World(t)) })
+		})
+	}
+}

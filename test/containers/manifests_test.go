@@ -1,0 +1,50 @@
+package containers
+
+import (
+	"os"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/test/install"
+)
+
+// manifests is deploy/knative, as an API server understands it.
+type manifests struct {
+	nats, bridge workload
+	functions    map[bus.Function]workload
+	natsConfig   map[string][]byte
+	// These two are paths for kubectl.
+	knativeCRD, folder string
+}
+
+// workload is a pod's spec, and its environment with the Secrets filled in.
+type workload struct {
+	corev1.PodSpec
+	env map[string]string
+}
+
+func readManifests(t *testing.T) *manifests {
+	i := install.New(t)
+	defer i.Cluster.Stop()
+	i.ApplyKnative()
+	read := func(name string) workload {
+		spec := i.Template(name).Spec
+		return workload{spec, i.Environment(spec)}
+	}
+	m := &manifests{
+		nats: read("statefulset/lbreg-nats"), bridge: read("deployment/lbreg-bridge"),
+		functions: map[bus.Function]workload{}, natsConfig: map[string][]byte{},
+		knativeCRD: i.Path("test/install/testdata/knative-service-crd.yaml"), folder: i.Path("deploy/knative"),
+	}
+	for _, function := range bus.Functions {
+		m.functions[function] = read("ksvc/lbreg-" + string(function))
+	}
+	for _, name := range []string{"nats.conf", "users.conf"} {
+		var err error
+		m.natsConfig[name], err = os.ReadFile(i.Path("deploy/knative/nats/" + name))
+		must(t, err)
+	}
+	return m
+}

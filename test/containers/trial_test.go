@@ -1,0 +1,153 @@
+package containers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/election"
+	"github.com/lbreg/lbreg/test/e2e/scenario"
+	"github.com/lbreg/lbreg/test/ocisim"
+	"github.com/lbreg/lbreg/test/rig"
+)
+
+const (
+	// recoveryLimit is well short of the resync, which therefore mends nothing.
+	recoveryLimit = 90 * time.Second
+	stranger      = "192.168.0.1"
+)
+
+// trial is a site that serves one set, through one fault after another.
+type trial struct {
+	*scenario.World
+	*site
+	churn *churn
+}
+
+func runFaults(t *testing.T, s *site) {
+	s.replicas, s.idle = 2, time.Second
+	w := (&scenario.Suite{Deployment: s}).OwnWorld(t, s.clusterOptions())
+	w.LB.Add(scenario.Web, ocisim.Backend{Address: stranger, Port: scenario.Port})
+	w.LB.SetWriteDuration(300 * time.Millisecond)
+	w.Serve(2)
+	churn := newChurn(w.Rig.Cluster)
+	run := func(name string, test func(trial)) {
+		passed := t.Run(name, func(t *testing.T) {
+			world := *w
+			world.T = t
+			test(trial{&world, s, churn})
+		})
+		if !passed {
+			t.FailNow() // the next would start from whatever this one has left
+		}
+	}
+	if s.transport == overHTTP {
+		run("ColdStartsLoseNothing", coldStartsLoseNothing)
+		run("IdleFunctionsStayStopped", idleFunctionsStayStopped)
+	}
+	for _, fault := range faults {
+		run(fault.name, func(t trial) { t.survive(fault.strike) })
+	}
+}
+
+// survive strikes during churn. The churn ends soon afterwards, since every later change would wake what the fault had put to sleep.
+func (t trial) survive(strike func(trial) (mend func())) {
+	stop := t.churn.start()
+	defer stop()
+	t.AwaitWrites(t.LB, len(t.LB.Writes())+2)
+	began := time.Now()
+	mend := strike(t)
+	struck := time.Now()
+	t.letChurn(2 * time.Second)
+	stop()
+
+	t.churn.add() // its changes may have cancelled out
+	var err error
+	_ = wait.PollUntilContextTimeout(t.Context(), 200*time.Millisecond, recoveryLimit-time.Since(struck), true, func(context.Context) (bool, error) {
+		err = t.converged()
+		return err == nil, nil
+	})
+	t.Must(errors.Join(err, t.evidence().misconduct()))
+	t.Logf("the fault took %.1fs, and all had converged %.1fs later", struck.Sub(began).Seconds(), time.Since(struck).Seconds())
+	if mend != nil {
+		mend()
+		t.Eventually("all to stay converged", t.converged)
+		t.Must(t.evidence().misconduct())
+	}
+}
+
+// letChurn returns when the churn has made the changes that take it this long.
+func (t trial) letChurn(d time.Duration) {
+	goal := t.churn.steps.Load() + int64(d/churnInterval)
+	t.Eventually("the churn", func() error {
+		if left := goal - t.churn.steps.Load(); left > 0 {
+			return fmt.Errorf("%d changes are left", left)
+		}
+		return nil
+	})
+}
+
+func (t trial) evidence() evidence { return evidence{t.LB.Writes(), t.churn.tainted, t.churn.deleted} }
+
+// converged says what keeps the balancer, the status and the NodeCleans from agreeing with the nodes.
+func (t trial) converged() error {
+	nodes, err := t.Kube.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	want, live := []string{stranger}, sets.New[types.UID]()
+	for _, node := range nodes.Items {
+		if live.Insert(node.UID); len(node.Spec.Taints) == 0 {
+			want = append(want, node.Status.Addresses[0].Address)
+		}
+	}
+	if err := t.evidence().difference(want); err != nil {
+		return err
+	}
+	status := t.Registrar(scenario.Web).Status
+	if status.Phase != v1alpha1.RegistrarReady || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.SyncedCondition) || int(status.Backends.Registered) != len(want)-1 {
+		return fmt.Errorf("the status has %+v and %+v", status.Backends, status.Conditions)
+	}
+	records, err := t.Kube.NodeCleans.List(t.Context(), metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, record := range records.Items {
+		if !live.Has(record.Spec.NodeUID) || record.Status.Phase == "" {
+			return fmt.Errorf("the NodeClean %s is %q: %+v", record.Name, record.Status.Phase, record.Status.Conditions)
+		}
+	}
+	if len(records.Items) != len(live) {
+		return fmt.Errorf("%d nodes have %d NodeCleans", len(live), len(records.Items))
+	}
+	return nil
+}
+
+// leader returns the bridge that holds the Lease.
+func (t trial) leader() (leader *pod) {
+	t.Eventually("a bridge to lead", func() error {
+		lease, err := t.Kube.CoordinationV1().Leases(rig.Namespace).Get(t.Context(), election.LeaseName, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		bridges := t.bridges[""]
+		i := slices.IndexFunc(bridges, func(p *pod) bool { return strings.HasPrefix(*lease.Spec.HolderIdentity, p.name+"_") })
+		if i < 0 {
+			return fmt.Errorf("the holder is %q", *lease.Spec.HolderIdentity)
+		}
+		leader = bridges[i]
+		return nil
+	})
+	return leader
+}
