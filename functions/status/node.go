@@ -34,6 +34,10 @@ func (f *Function) syncNode(ctx context.Context, name, registrarsVersion string)
 		return err
 	}
 	if !caughtUp(cluster, before, registrars) {
+		// After a late event it may be the cached list that is behind, and waiting would never mend that.
+		if _, err := f.registrars.since(ctx, f.Kube, ""); err != nil {
+			return err
+		}
 		return event.Again(time.Second) // the bridge's own wake-up will come first
 	}
 
