@@ -49,7 +49,7 @@ func (p *pass) load(ctx context.Context, wakeID string, names []string) (err err
 		}
 	}
 	// Whoever wrote least recently goes first.
-	slices.SortStableFunc(p.turns, func(a, b *turn) int { return a.lastAttempt().Compare(b.lastAttempt()) })
+	slices.SortStableFunc(p.turns, func(a, b *turn) int { return a.lastTurn().Compare(b.lastTurn()) })
 	return nil
 }
 

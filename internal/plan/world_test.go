@@ -50,6 +50,9 @@ type world struct {
 	start   time.Time
 	// plans has each registrar's last.
 	plans map[string]plan.Plan
+	// advisors are the hooks' plugins, which have been asked this many questions.
+	advisors  map[string]advisor
+	questions int
 	// audit sees every write before it is sent.
 	audit func(*plan.Input, *plan.Set)
 }
@@ -62,6 +65,7 @@ func newWorld(t tester, given ...action) *world {
 		balancers: map[string]*balancer{"lb": newBalancer("http", "https")},
 		names:     map[netip.Addr]string{},
 		plans:     map[string]plan.Plan{},
+		advisors:  map[string]advisor{},
 	}
 	create("web")(w)
 	all(given...)(w)
@@ -116,6 +120,9 @@ func (w *world) pass(r *v1alpha1.LBRegistrar, balancer string) (again bool, wait
 	p := plan.Make(in)
 	if w.encode(in) != before {
 		w.t.Fatalf("Make changed its input")
+	}
+	if p.Inquiry != nil {
+		p = w.decide(in)
 	}
 	w.plans[r.Name] = p
 
