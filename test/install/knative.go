@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"fmt"
 	"net/http/httptest"
 	"os"
@@ -23,10 +24,18 @@ type Knative struct {
 	overrides []string
 }
 
+// KnativeCRDVariable names a file with Knative's own Service CRD, which is not part of this project.
+const KnativeCRDVariable = "LBREG_TEST_KNATIVE_CRD"
+
+// KnativeCRD returns the path of Knative's own Service CRD, or else of a stand-in that checks nothing.
+func (i *Install) KnativeCRD() string {
+	return cmp.Or(os.Getenv(KnativeCRDVariable), i.Path("test/install/testdata/stand-in-crd.yaml"))
+}
+
 // ApplyKnative makes the credentials and applies deploy/knative, as a user would.
 func (i *Install) ApplyKnative() {
 	i.t.Helper()
-	i.Ctl("apply", "--server-side", "--filename", i.Path("test/install/testdata/knative-service-crd.yaml"))
+	i.Ctl("apply", "--server-side", "--filename", i.KnativeCRD())
 	i.Must(i.AwaitCRDs(i.t.Context()))
 	if output, err := i.Lbreg("credentials"); err != nil {
 		i.t.Fatalf("lbreg credentials: %v\n%s", err, output)

@@ -2,6 +2,7 @@ package install_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/test/install"
 	"github.com/lbreg/lbreg/test/rig"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 // admitPod has the API server judge a workload's pod. That it refuses a laxer one shows that it looked.
@@ -51,6 +53,16 @@ func TestKnativeManifests(t *testing.T) {
 	s.natsConfiguration()
 	s.credentials()
 	s.overlay()
+
+	t.Run("were checked against Knative's own schema", func(t *testing.T) {
+		if os.Getenv(install.KnativeCRDVariable) == "" {
+			check.Skip(t, fmt.Errorf("the Knative Services were not checked against Knative's schema: set %s to a file with its Service CRD", install.KnativeCRDVariable))
+		}
+		err := s.Apply(t.Context(), `{"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": "typo"}, "spec": {"tempalte": {}}}`)
+		if err == nil || !strings.Contains(err.Error(), "tempalte") {
+			t.Errorf("a Service with a mistyped field gave %v, want a refusal that names it", err)
+		}
+	})
 }
 
 // knativeAllows keeps to fields that Serving's webhook takes with no feature flag. Its CRD lists the gated ones too.

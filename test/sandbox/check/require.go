@@ -21,6 +21,12 @@ func Require(t testing.TB, missing error) {
 	if os.Getenv("CI") != "" {
 		t.Fatalf("CI may not skip this test: %v", missing)
 	}
+	Skip(t, missing)
+}
+
+// Skip skips the test loudly, under CI too. It is for what CI cannot install.
+func Skip(t testing.TB, missing error) {
+	t.Helper()
 	if path := os.Getenv(skipLogEnv); path != "" {
 		if err := appendLine(path, missing.Error()); err != nil {
 			t.Fatalf("record the skip: %v", err)
