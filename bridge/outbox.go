@@ -8,6 +8,7 @@ import (
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/projection"
 )
 
 const (
@@ -18,9 +19,9 @@ const (
 
 // outbox holds what has yet to reach NATS.
 type outbox struct {
-	events []event.Event
+	events []projection.Unsent
 	// wakes has the latest for each subject, as the stream would.
-	wakes map[wakeKey]wake
+	wakes map[wakeKey]projection.Unsent
 }
 
 type wakeKey struct {
@@ -28,12 +29,9 @@ type wakeKey struct {
 	eventType, subject string
 }
 
-// wake becomes an event only when it is sent, since a sweep makes thousands.
-type wake func() event.Event
+func newOutbox() *outbox { return &outbox{wakes: map[wakeKey]projection.Unsent{}} }
 
-func newOutbox() *outbox { return &outbox{wakes: map[wakeKey]wake{}} }
-
-func (o *outbox) log(events ...event.Event) {
+func (o *outbox) log(events ...projection.Unsent) {
 	if len(o.events) > maxUnsent {
 		dropped := len(o.events)
 		o.events = nil
@@ -43,7 +41,8 @@ func (o *outbox) log(events ...event.Event) {
 }
 
 func (o *outbox) logGap(reason string) {
-	o.events = append(o.events, event.New(event.NewID(), source, event.LogGap, "log", time.Now(), event.Gap{Reason: reason}))
+	gap := event.New(event.NewID(), source, event.LogGap, "log", time.Now(), event.Gap{Reason: reason})
+	o.events = append(o.events, func() event.Event { return gap })
 }
 
 func addWake[T event.Data](o *outbox, queue bus.Queue, eventType, subject, cause string, data T) {
@@ -59,7 +58,10 @@ const batchSize = 256
 // sendEvents logs the events. What does not get through stays for the next try.
 func (o *outbox) sendEvents(ctx context.Context, b *bus.Bus) error {
 	for len(o.events) > 0 {
-		batch := o.events[:min(len(o.events), batchSize)]
+		batch := make([]event.Event, min(len(o.events), batchSize))
+		for i := range batch {
+			batch[i] = o.events[i]()
+		}
 		if err := b.Log(ctx, batch...); err != nil {
 			return err
 		}
@@ -90,7 +92,7 @@ func (o *outbox) sendWakes(ctx context.Context, b *bus.Bus, functions ...bus.Fun
 		}
 	}
 	if len(o.wakes) == 0 {
-		o.wakes = map[wakeKey]wake{} // an emptied map keeps its memory
+		o.wakes = map[wakeKey]projection.Unsent{} // an emptied map keeps its memory
 	}
 	return nil
 }

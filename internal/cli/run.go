@@ -2,6 +2,8 @@ package cli
 
 import (
 	"log/slog"
+	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,6 +12,9 @@ import (
 	"github.com/lbreg/lbreg/internal/host"
 	"github.com/lbreg/lbreg/internal/kube"
 )
+
+// gcPercent trades a little CPU for memory: the process is mostly idle, and most of its heap is caches.
+const gcPercent = 50
 
 func newRun(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
@@ -45,6 +50,9 @@ func (c *cluster) untilStopped(cmd *cobra.Command, settings host.Settings, compo
 	client, err := c.client()
 	if err != nil {
 		return err
+	}
+	if _, chosen := os.LookupEnv("GOGC"); !chosen {
+		debug.SetGCPercent(gcPercent)
 	}
 	log := settings.Logger(cmd.ErrOrStderr())
 	klog.SetSlogLogger(log.With("component", "client-go"))

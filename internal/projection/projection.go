@@ -49,12 +49,20 @@ type Dirty struct {
 
 // Delta is what one step changed.
 type Delta struct {
-	Events     []event.Event
+	Events     []Unsent
 	Nodes      []NodeDelta
 	Services   []event.ServiceChange
 	Registrars []event.RegistrarChange
 	// Rescoped means that the snapshot holds other facts than before.
 	Rescoped bool
+}
+
+// Unsent makes an event when it is to be sent. A first start has thousands, which would take a lot of memory at once.
+type Unsent func() event.Event
+
+func announce[T event.Data](s *step, id, eventType, subject string, data T) {
+	now := s.now
+	s.Events = append(s.Events, func() event.Event { return event.New(id, source, eventType, subject, now, data) })
 }
 
 // NodeDelta is a change of one node, and the id of its event.
@@ -179,6 +187,6 @@ func (s *step) nodeChanged(eventType, name string, before, after *event.Node) (i
 	}
 	change := event.NodeChange{Before: before, After: after}
 	s.Nodes = append(s.Nodes, NodeDelta{NodeChange: change, Name: name, Cause: id})
-	s.Events = append(s.Events, event.New(id, source, eventType, name, s.now, change))
+	announce(s, id, eventType, name, change)
 	return id
 }

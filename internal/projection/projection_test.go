@@ -50,7 +50,8 @@ func (c *cluster) step(want ...string) {
 	}
 	c.now = c.now.Add(time.Minute)
 	var got []string
-	for _, e := range c.Advance(c.now, c.caches, []*v1alpha1.LBRegistrar{c.web}, projection.Dirty{Nodes: sets.New("a")}).Events {
+	for _, unsent := range c.Advance(c.now, c.caches, []*v1alpha1.LBRegistrar{c.web}, projection.Dirty{Nodes: sets.New("a")}).Events {
+		e := unsent()
 		got = append(got, strings.TrimPrefix(e.Type(), "dev.lbreg."))
 	}
 	if !slices.Equal(got, want) {

@@ -48,7 +48,7 @@ func (s *step) projectRegistrars(registrars []*v1alpha1.LBRegistrar) {
 
 func (s *step) registrarChanged(id, eventType, name string, change event.RegistrarChange) {
 	s.Registrars = append(s.Registrars, change)
-	s.Events = append(s.Events, event.New(id, source, eventType, name, s.now, change))
+	announce(s, id, eventType, name, change)
 }
 
 // keepDeparted carries the causes of deletions along for as long as a ledger lists their nodes.

@@ -24,7 +24,7 @@ func (s *step) projectServices() {
 		change := event.ServiceChange{Before: before, After: &after}
 		s.next.Services = append(s.next.Services, after)
 		s.Services = append(s.Services, change)
-		s.Events = append(s.Events, event.New(after.Cause, source, event.ServiceChanged, key, s.now, change))
+		announce(s, after.Cause, event.ServiceChanged, key, change)
 	}
 }
 
