@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	jsoniter "github.com/json-iterator/go"
@@ -81,7 +82,7 @@ func (x *exporter) withInput(ctx context.Context, e Entry) ([]Entry, error) {
 		hashes, _ := inputs.Referenced(entries[0].Raw) // a replay will say that it is damaged
 		var rest []Entry
 		rest, err = x.unwritten(ctx, hashes...)
-		entries = append(rest, entries...)
+		entries = slices.Concat(rest, entries)
 	}
 	return append(entries, e), err
 }

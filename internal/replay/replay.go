@@ -92,7 +92,7 @@ func (r *replayer) start(e history.Entry) (history.Job[Result], error) {
 	delete(r.partial, decision.Target)
 	result.ID, result.Target, result.Recorded = cmp.Or(decision.Continues, e.ID), decision.Target, decision.Changes
 	if begun && earlier.ID == result.ID {
-		result.Recorded = append(earlier.Recorded, decision.Changes...)
+		result.Recorded = slices.Concat(earlier.Recorded, decision.Changes)
 		result.Verdict = earlier.Verdict
 	} else if decision.Continues != "" {
 		result = result.unknown(errIncomplete)

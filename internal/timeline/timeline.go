@@ -122,7 +122,7 @@ func (d *drawing) decide(ctx context.Context, e history.Entry) error {
 	}
 	w := write{cmp.Or(decision.Continues, e.ID), decision.Changes}
 	if earlier := d.writes[decision.Target]; earlier.id == w.id {
-		w.changes = append(earlier.changes, w.changes...)
+		w.changes = slices.Concat(earlier.changes, w.changes)
 	}
 	d.writes[decision.Target] = w
 	for _, change := range decision.Changes {
