@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/snapshot"
@@ -29,17 +31,12 @@ type pass struct {
 }
 
 // load reads the state. It comes after the lease, so it is no older than what the last pass saw.
-func (p *pass) load(ctx context.Context, wakeID string, names []string) (err error) {
+func (p *pass) load(ctx context.Context, names []string) (err error) {
 	if p.cluster, err = p.Snapshots.Read(ctx); err != nil {
 		return err
 	}
-	// A late wake-up does not name a sibling that has come since. Ids sort by time.
-	for _, seen := range p.cluster.Registrars {
-		if seen.Cause > wakeID && !slices.Contains(names, seen.Name) {
-			names = append(names, seen.Name)
-		}
-	}
-	for _, name := range names {
+	// A late wake-up does not name a sibling that has come since.
+	for _, name := range sets.List(sets.New(names...).Insert(p.cluster.Naming[p.balancer]...)) {
 		registrar, err := kube.Find(ctx, p.Kube.Registrars.Get, name)
 		if err != nil {
 			return fmt.Errorf("get registrar %s: %w", name, err)

@@ -75,7 +75,7 @@ func (f *Function) Handle(ctx context.Context, e event.Event) error {
 	defer release()
 
 	p := &pass{Function: f, balancer: wake.Balancer}
-	if err := p.load(ctx, e.ID(), wake.Registrars); err != nil {
+	if err := p.load(ctx, wake.Registrars); err != nil {
 		return err
 	}
 	if err := p.run(ctx); err != nil {

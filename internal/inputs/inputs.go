@@ -69,6 +69,7 @@ func (r *root) registrars() []*plan.Registrar {
 // Split returns the hash that names the input, and all its parts.
 func Split(in *plan.Input) (hash string, parts []bus.Part, err error) {
 	r := root{Input: *in, Head: in.Cluster.Head, references: references{Lists: map[string][]string{}}}
+	r.Head.Naming = nil // it says whom to wake, and no plan rests on it
 	r.Input.Observed.Sets, r.Input.Siblings, r.Input.Answers = slices.Clone(in.Observed.Sets), slices.Clone(in.Siblings), slices.Clone(in.Answers)
 	for _, registrar := range r.registrars() {
 		registrar.Record.Sets, registrar.Record.Hooks = slices.Clone(registrar.Record.Sets), slices.Clone(registrar.Record.Hooks)

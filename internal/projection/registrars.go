@@ -27,7 +27,11 @@ func (s *step) projectRegistrars(registrars []*v1alpha1.LBRegistrar) {
 			s.registrarChanged(event.NewID(), event.RegistrarDeleted, before.Name, event.RegistrarChange{Before: before})
 		}
 	}
+	s.next.Naming = map[string][]string{}
 	for _, r := range registrars {
+		for _, id := range r.Spec.BalancerIDs() {
+			s.next.Naming[id] = append(s.next.Naming[id], r.Name)
+		}
 		after := event.Registrar{
 			Name: r.Name, UID: r.UID, Generation: r.Generation, Deleting: r.DeletionTimestamp != nil,
 			Suspended: r.Suspended(), SyncRequest: r.Annotations[v1alpha1.SyncAnnotation],

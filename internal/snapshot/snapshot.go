@@ -39,6 +39,8 @@ type Head struct {
 	Blind      []string          `json:"blind,omitempty"`
 	Services   []event.Service   `json:"services,omitempty"`
 	Registrars []event.Registrar `json:"registrars,omitempty"`
+	// Naming gives, for each balancer, the registrars whose spec names it.
+	Naming map[string][]string `json:"naming,omitempty"`
 	// Departed gives the id of the event that reported a node's deletion, for as
 	// long as a ledger lists the node.
 	Departed map[types.UID]string `json:"departed,omitempty"`
