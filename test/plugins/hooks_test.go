@@ -80,6 +80,7 @@ func TestWeightHookKilledMidCallLosesNothing(t *testing.T) {
 	w.Must(plugin.Signal(syscall.SIGSTOP))
 	w.AddNode(3, size("5"))
 	must(calls.NextMsg(time.Minute))
+	w.Must(calls.Unsubscribe()) // or NATS would count it as a responder
 	plugin.Kill()
 	w.AwaitSet(w.LB, "plain", scenario.At(scenario.Port, 1, 2, 3))
 	w.AwaitCondition(scenario.Web, "Ready=False HookFailed", "the Weight hook label-weight failed")

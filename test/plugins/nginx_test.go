@@ -119,7 +119,7 @@ func TestNginxMovesTraffic(t *testing.T) {
 
 	shipped := inCheckout("examples/plugins/registrar.yaml")
 	s.Kubectl("apply", "--dry-run=server", "--filename", shipped)
-	s.Contains(s.Exec(s.Rig.Command(s.Context(), "plan", "--filename", shipped)).Stdout, "web skip 127.0.1.2:30080", "the plugin label-weight is not running")
+	s.Contains(s.Exec(s.Rig.Command(s.Context(), "plan", "--filename", shipped)).Stdout, "web add 127.0.1.2:30080", "the hook label-weight failed, and was ignored", "the plugin label-weight is not running")
 	for patch, want := range map[string]string{
 		`{"spec":{"plugin":{"name":"other"}}}`:                                                            "the provider cannot change",
 		`{"spec":{"plugin":null,"haproxy":{"instances":[{"name":"a","address":"unix:///a"}]}}}`:           "the provider cannot change",
