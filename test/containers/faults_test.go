@@ -19,14 +19,14 @@ var faults = []struct {
 	name   string
 	strike func(trial) (mend func())
 }{
+	{"KillReconcileMidWrite", killReconcileMidWrite},
+	{"PauseReconcilePastItsLease", pauseReconcilePastItsLease},
+	{"KillTheBridgeLeader", killTheBridgeLeader},
+	{"RestartTheAPIServer", restartTheAPIServer},
 	{"KillTheStreamLeader", killTheStreamLeader},
 	{"CutANATSNodeOff", cutANATSNodeOff},
 	{"StopAllOfNATS", stopAllOfNATS},
 	{"WipeNATS", wipeNATS},
-	{"KillTheBridgeLeader", killTheBridgeLeader},
-	{"KillReconcileMidWrite", killReconcileMidWrite},
-	{"PauseReconcilePastItsLease", pauseReconcilePastItsLease},
-	{"RestartTheAPIServer", restartTheAPIServer},
 }
 
 func killTheStreamLeader(t trial) func() {

@@ -7,6 +7,8 @@ import (
 	"flag"
 	"testing"
 
+	"github.com/testcontainers/testcontainers-go/log"
+
 	"github.com/lbreg/lbreg/test/e2e/scenario"
 )
 
@@ -21,6 +23,7 @@ const (
 func TestMain(m *testing.M) {
 	// The installs mostly wait, so all run at once. -parallel still wins.
 	_ = flag.Set("test.parallel", "4")
+	log.SetDefault(log.NewNoopLogger())
 	m.Run()
 }
 

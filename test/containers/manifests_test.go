@@ -36,7 +36,7 @@ func readManifests(t *testing.T) *manifests {
 	m := &manifests{
 		nats: read("statefulset/lbreg-nats"), bridge: read("deployment/lbreg-bridge"),
 		functions: map[bus.Function]workload{}, natsConfig: map[string][]byte{},
-		knativeCRD: i.Path("test/install/testdata/knative-service-crd.yaml"), folder: i.Path("deploy/knative"),
+		knativeCRD: i.KnativeCRD(), folder: i.Path("deploy/knative"),
 	}
 	for _, function := range bus.Functions {
 		m.functions[function] = read("ksvc/lbreg-" + string(function))

@@ -123,13 +123,21 @@ func (t trial) converged() error {
 	if err != nil {
 		return err
 	}
-	for _, record := range records.Items {
-		if !live.Has(record.Spec.NodeUID) || record.Status.Phase == "" {
-			return fmt.Errorf("the NodeClean %s is %q: %+v", record.Name, record.Status.Phase, record.Status.Conditions)
+	// A node that a write with no known outcome may yet touch is not clean for another minute.
+	ledger, doubted := status.Ledger.Balancer(t.LB.ID), sets.New[types.UID]()
+	for _, backend := range ledger.Backends() {
+		if backend.DoubtUntil != nil && time.Now().Before(backend.DoubtUntil.Time) {
+			doubted.Insert(backend.NodeUID)
 		}
 	}
-	if len(records.Items) != len(live) {
-		return fmt.Errorf("%d nodes have %d NodeCleans", len(live), len(records.Items))
+	for _, record := range records.Items {
+		if !live.Has(record.Spec.NodeUID) && !doubted.Has(record.Spec.NodeUID) || record.Status.Phase == "" {
+			return fmt.Errorf("the NodeClean %s is %q: %+v", record.Name, record.Status.Phase, record.Status.Conditions)
+		}
+		live.Delete(record.Spec.NodeUID)
+	}
+	if len(live) > 0 {
+		return fmt.Errorf("%d nodes have no NodeClean", len(live))
 	}
 	return nil
 }
