@@ -22,9 +22,10 @@ func (s Storage) streams() []jetstream.StreamConfig {
 		Name: EventStream, Description: "What changed in the cluster, and what lbreg did about it",
 		Subjects: []string{eventPrefix + ">"}, MaxAge: s.MaxAge, MaxBytes: s.MaxBytes / 4,
 	}, {
-		// The keeper trims it. Its own limit is only a backstop.
+		// The keeper trims it. Its own limit is only a backstop. A part never
+		// changes, so any replica may answer, and direct reads spare the base64.
 		Name: InputStream, Description: "What the decisions in the log were made from",
-		Subjects: []string{inputPrefix + ">"}, MaxMsgsPerSubject: 1, MaxBytes: s.MaxBytes / 4 * 3,
+		Subjects: []string{inputPrefix + ">"}, MaxMsgsPerSubject: 1, MaxBytes: s.MaxBytes / 4 * 3, AllowDirect: true,
 	}, {
 		// One message a subject is what coalesces wake-ups.
 		Name: WorkStream, Description: "Wake-ups that a function has yet to finish with",

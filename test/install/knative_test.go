@@ -196,6 +196,13 @@ func (s site) natsUsersKeepToTheirOwn(k *install.Knative) {
 			s.t.Errorf("the reader cannot read %s: %v", stream, err)
 		}
 	}
+	for _, args := range [][]string{{"why", "worker-2"}, {"replay"}, {"deadletters", "list"}} {
+		cmd := s.Command(ctx, args...)
+		cmd.Env = append(cmd.Env, "LBREG_NATS_URL="+k.NATS.ClientURL(), "LBREG_NATS_USER=reader", "LBREG_NATS_PASSWORD="+k.Passwords["READER_PASSWORD"])
+		if output, err := cmd.CombinedOutput(); err != nil {
+			s.t.Errorf("the reader cannot run lbreg %v: %v\n%s", args, err, output)
+		}
+	}
 	_, js = s.dialAs(k, "operator")
 	dead, err := js.Stream(ctx, bus.DeadStream)
 	s.Must(err)
