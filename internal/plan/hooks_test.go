@@ -65,13 +65,11 @@ func refusesForNow(time.Time, hook.Backend) v1alpha1.HookAnswer {
 	return v1alpha1.HookAnswer{Refusal: "not now"}
 }
 
-func refusesUntil(d time.Duration) advisor {
-	return func(now time.Time, _ hook.Backend) v1alpha1.HookAnswer {
-		if until := epoch.Add(d); now.Before(until) {
-			return v1alpha1.HookAnswer{Refusal: "frozen", Until: &metav1.MicroTime{Time: until}}
-		}
-		return v1alpha1.HookAnswer{}
+func refusesForAnHour(now time.Time, _ hook.Backend) v1alpha1.HookAnswer {
+	if until := epoch.Add(time.Hour); now.Before(until) {
+		return v1alpha1.HookAnswer{Refusal: "frozen", Until: &metav1.MicroTime{Time: until}}
 	}
+	return v1alpha1.HookAnswer{}
 }
 
 // weighs checks the weights of a set's backends, in the order that they were added.
@@ -131,7 +129,7 @@ func TestRemovalHooks(t *testing.T) {
 		return given(runs("r", a), edit(hooked("r", v1alpha1.RemovalHook, policy)), nodes("a b"))
 	}
 	tell(t, []story{
-		{"a backend stays drained until the deadline", guarded(v1alpha1.Fail, refusesUntil(time.Hour)), []step{
+		{"a backend stays drained until the deadline", guarded(v1alpha1.Fail, refusesForAnHour), []step{
 			{do: on("a", excluded), wait: 30 * time.Minute, writes: writes("drain a (Excluded)"), set: "a:80(draining) b:80", notices: "Warning/HeldByHook", says: "the hook r says: frozen", check: askedSoFar(1)},
 			{wait: time.Hour, writes: writes("+30m0s remove a (Excluded)"), check: explains("the hook r allowed it, having said: frozen")},
 		}},
@@ -143,7 +141,7 @@ func TestRemovalHooks(t *testing.T) {
 			{do: on("a", excluded), wait: time.Hour, writes: writes("drain a (Excluded)"), notices: "Warning/HeldByHook Error/HookFailed"},
 			{do: on("a", asked(v1alpha1.DrainRequest{Force: true})), writes: writes("remove a (Excluded)")},
 		}},
-		{"Ignore keeps a deadline, and no more", guarded(v1alpha1.Ignore, refusesUntil(time.Hour)), []step{
+		{"Ignore keeps a deadline, and no more", guarded(v1alpha1.Ignore, refusesForAnHour), []step{
 			{do: on("a", excluded), wait: 30 * time.Minute, writes: writes("drain a (Excluded)"), notices: "Warning/HeldByHook"},
 			{do: all(down("r"), edit(atLeast(1))), wait: time.Hour, writes: writes("+30m0s remove a (Excluded)"), check: explains("the hook r failed, and was ignored")},
 		}},
@@ -158,7 +156,7 @@ func TestWriteHooks(t *testing.T) {
 		{"nothing to write, nothing asked", guarded(v1alpha1.Fail), []step{{wait: time.Hour, check: askedSoFar(1)}}},
 		{"a freeze holds all but addresses that are no longer the node's", guarded(v1alpha1.Fail), []step{
 			{
-				do: all(runs("f", refusesUntil(time.Hour)), gone("a"), on("b", addresses("10.0.1.1")), nodes("d")), wait: 30 * time.Minute,
+				do: all(runs("f", refusesForAnHour), gone("a"), on("b", addresses("10.0.1.1")), nodes("d")), wait: 30 * time.Minute,
 				writes: writes("remove a (NodeGone); remove b (AddressChanged)"), notices: "Warning/HeldByHook", says: "waits to add b, d (NodeJoined): the hook f says: frozen",
 			},
 			{wait: time.Hour, writes: writes("+30m0s add b, d (NodeJoined)")},
@@ -171,7 +169,7 @@ func TestWriteHooks(t *testing.T) {
 			{do: all(down("f"), on("a", excluded)), wait: time.Hour, notices: "Warning/HeldByHook Error/HookFailed"},
 		}},
 		{"Ignore keeps a freeze for writes that it was never asked about", guarded(v1alpha1.Ignore), []step{
-			{do: all(runs("f", refusesUntil(time.Hour)), on("a", excluded)), notices: "Warning/HeldByHook"},
+			{do: all(runs("f", refusesForAnHour), on("a", excluded)), notices: "Warning/HeldByHook"},
 			{do: on("a", func(n *event.Node) { n.Excluded = false })},
 			{do: all(down("f"), nodes("d")), wait: 2 * time.Hour, writes: writes("+1h0m0s add d (NodeJoined)")},
 		}},

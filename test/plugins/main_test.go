@@ -47,7 +47,7 @@ func example(name string) string { return filepath.Join(examples(), name) }
 func launch(t *testing.T, binary string, env ...string) *process.Process {
 	t.Helper()
 	cmd, log := exec.Command(binary), filepath.Join(t.TempDir(), "log")
-	cmd.Env = append(env, "PATH="+os.Getenv("PATH"))
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 	p := must(process.Start(cmd, log))
 	t.Cleanup(func() {
 		if p.Kill(); t.Failed() {
