@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/when"
 )
@@ -85,55 +83,4 @@ func (s *scanner) unanswered(write openWrite, what string) error {
 	gap := newGap(write.Time, "the write that %s decided on at %s %s", write.Subject, when.Format(write.Time), what)
 	gap.derived = true
 	return s.visit(gap)
-}
-
-// Job is work on an entry that may wait for NATS.
-type Job[T any] func(context.Context) (T, error)
-
-// Pipe is [Scan] with some jobs running ahead, which hides the round trips to
-// NATS. Start and finish are each called in the log's order. A nil job is skipped.
-func Pipe[T any](ctx context.Context, log Log, filter Filter, start func(Entry) (Job[T], error), finish func(T) error) error {
-	type result struct {
-		value T
-		err   error
-	}
-	const ahead = 32
-	results := make(chan chan result, ahead)
-	group, groupCtx := errgroup.WithContext(ctx)
-	var scanErr error // it waits its turn, so that what came before it is finished
-	group.Go(func() error {
-		defer close(results)
-		scanErr = Scan(groupCtx, log, filter, func(e Entry) error {
-			job, err := start(e)
-			if job == nil {
-				return err
-			}
-			done := make(chan result, 1)
-			select {
-			case results <- done:
-			case <-groupCtx.Done():
-				return groupCtx.Err()
-			}
-			group.Go(func() error {
-				value, err := job(groupCtx)
-				done <- result{value, err}
-				return nil
-			})
-			return nil
-		})
-		return nil
-	})
-	group.Go(func() error {
-		for done := range results {
-			r := <-done
-			if r.err == nil {
-				r.err = finish(r.value)
-			}
-			if r.err != nil {
-				return r.err
-			}
-		}
-		return scanErr
-	})
-	return group.Wait()
 }
