@@ -31,4 +31,3 @@ func (t *turn) storeInput(ctx context.Context, in *plan.Input) (await func() (ha
 	go await()
 	return await
 }
-

@@ -162,11 +162,7 @@ func (t *turn) leaveBalancer() {
 	if t.registrar.Spec.DryRun && len(addresses(&t.record)) > 0 {
 		return // trying another balancer out gives nothing up
 	}
-	if len(t.record.Sets) > 0 || t.record.Generation != t.registrar.Generation || !hasNotice(&t.record, v1alpha1.ReasonFormerBalancerFailed) {
+	if len(t.record.Sets) > 0 || t.record.Generation != t.registrar.Generation || !plan.HasNotice(&t.record, v1alpha1.ReasonFormerBalancerFailed) {
 		t.record = v1alpha1.BalancerRecord{ID: t.balancer}
 	}
-}
-
-func hasNotice(record *v1alpha1.BalancerRecord, reason v1alpha1.Reason) bool {
-	return slices.ContainsFunc(record.Notices, func(n v1alpha1.Notice) bool { return n.Reason == reason })
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/lbreg/lbreg/event"
 )
 
-// logged is the types of event that a plugin can subscribe to.
-var logged = []string{
+// Logged is the types of event that the log holds.
+var Logged = []string{
 	event.NodeAdded, event.NodeChanged, event.NodeDeleted, event.NodeCleanChanged, event.EndpointsChanged, event.ServiceChanged,
 	event.RegistrarAdded, event.RegistrarChanged, event.RegistrarDeleted, event.WriteDecided, event.WriteConfirmed, event.WriteFailed, event.LogGap,
 }
@@ -25,8 +25,8 @@ func CheckEventTypes(types []string) error {
 		return errors.New("no event type is named: name at least one")
 	}
 	for _, eventType := range types {
-		if !slices.Contains(logged, eventType) {
-			return fmt.Errorf("the log has no events of type %.80q: give some of %s", eventType, strings.Join(logged, ", "))
+		if !slices.Contains(Logged, eventType) {
+			return fmt.Errorf("the log has no events of type %.80q: give some of %s", eventType, strings.Join(Logged, ", "))
 		}
 	}
 	return nil

@@ -32,9 +32,7 @@ It only reads: nodes, Services, the credentials' Secret and the balancer. With
 	}
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "plan as if this YAML or JSON file were applied (- for stdin)")
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 1 if there are changes, 0 if there are none, and 2 on an error")
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return &exitError{2, cmd.Root().FlagErrorFunc()(cmd, err)} // 1 could be taken for "there are changes"
-	})
+	cmd.SetFlagErrorFunc(badFlagExits2)
 	o, server := addOutput(cmd), addNATS(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		reports, err := makePlans(cmd, c, server, files, names)

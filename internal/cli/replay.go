@@ -37,9 +37,7 @@ With --with, a registrar's spec stands in for the recorded one of the same name.
 		Example: "  lbreg replay --since 24h\n  lbreg replay --file incident.jsonl --with registrar.yaml",
 		Args:    cobra.NoArgs,
 	}
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return &exitError{2, fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())}
-	})
+	cmd.SetFlagErrorFunc(badFlagExits2)
 	f := addFilteredLog(cmd)
 	files := cmd.Flags().StringArray("with", nil, "decide with the registrars in this YAML or JSON file")
 	format := cmd.Flags().StringP("output", "o", "", "json prints a line for each decision")

@@ -50,6 +50,11 @@ type exitError struct {
 
 func (e *exitError) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.err) }
 
+// badFlagExits2 is for commands whose exit code 1 means "there is a difference".
+func badFlagExits2(cmd *cobra.Command, err error) error {
+	return &exitError{2, cmd.Root().FlagErrorFunc()(cmd, err)}
+}
+
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "lbreg",

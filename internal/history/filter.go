@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
 )
 
 // Filter chooses events. The zero value takes all.
@@ -17,16 +18,11 @@ type Filter struct {
 	Types []string
 }
 
-var types = []string{
-	event.NodeAdded, event.NodeChanged, event.NodeDeleted, event.NodeCleanChanged, event.EndpointsChanged, event.ServiceChanged,
-	event.RegistrarAdded, event.RegistrarChanged, event.RegistrarDeleted, event.WriteDecided, event.WriteConfirmed, event.WriteFailed, event.LogGap,
-}
-
 // Check refuses a type that would match nothing, ever.
 func (f Filter) Check() error {
 	for _, name := range f.Types {
-		if !slices.ContainsFunc(types, func(t string) bool { return isOfType(t, name) }) {
-			return fmt.Errorf("no event has the type %q: give one of %s, or its first word", name, strings.ReplaceAll(strings.Join(types, ", "), typePrefix, ""))
+		if !slices.ContainsFunc(bus.Logged, func(t string) bool { return isOfType(t, name) }) {
+			return fmt.Errorf("no event has the type %q: give one of %s, or its first word", name, strings.ReplaceAll(strings.Join(bus.Logged, ", "), typePrefix, ""))
 		}
 	}
 	return nil

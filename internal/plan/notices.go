@@ -17,7 +17,13 @@ func (p *planner) notify(severity v1alpha1.Severity, reason v1alpha1.Reason, for
 	p.record.Notices = append(p.record.Notices, v1alpha1.Notice{Severity: severity, Reason: reason, Message: fmt.Sprintf(format, args...)})
 }
 
-func isFailure(n v1alpha1.Notice) bool { return n.Severity != v1alpha1.SeverityWarning }
+// IsFailure reports whether a notice keeps its registrar from being Ready.
+func IsFailure(n v1alpha1.Notice) bool { return n.Severity != v1alpha1.SeverityWarning }
+
+// HasNotice reports whether the record has a notice with the reason.
+func HasNotice(record *v1alpha1.BalancerRecord, reason v1alpha1.Reason) bool {
+	return slices.ContainsFunc(record.Notices, func(n v1alpha1.Notice) bool { return n.Reason == reason })
+}
 
 // report says what a person should know about the set.
 func (s *setPlanner) report() {

@@ -191,7 +191,7 @@ func (l labeller) backendFor(record *v1alpha1.BalancerRecord, set string, p port
 
 func (l labeller) unregistered(record *v1alpha1.BalancerRecord, set string, b *v1alpha1.BackendRecord, unresolved error) v1alpha1.Step {
 	state, why := v1alpha1.StepWaiting, because(v1alpha1.ReasonProgressing, "it is on its way into set %q", set)
-	notice := slices.IndexFunc(record.Notices, isFailure)
+	notice := slices.IndexFunc(record.Notices, IsFailure)
 	switch ours := findSet(record, set); {
 	case l.registrar.Suspended():
 		why = verdict{v1alpha1.ReasonSuspended, "the registrar is suspended"}
@@ -203,14 +203,10 @@ func (l labeller) unregistered(record *v1alpha1.BalancerRecord, set string, b *v
 		state, why = v1alpha1.StepUnknown, because(record.Failure.Reason, "the registrar cannot sync: see kubectl describe lbregistrar %s", l.registrar.Name)
 	case notice >= 0:
 		why = verdict{record.Notices[notice].Reason, record.Notices[notice].Message}
-	case b == nil && ours != nil && (int(ours.Wanted) >= maxBackends(l.spec) || hasNotice(record, v1alpha1.ReasonOverCapacity)):
+	case b == nil && ours != nil && (int(ours.Wanted) >= maxBackends(l.spec) || HasNotice(record, v1alpha1.ReasonOverCapacity)):
 		state, why = v1alpha1.StepNotStarted, overCapacity
 	}
 	return step(v1alpha1.PhaseRegistered, state, why)
-}
-
-func hasNotice(record *v1alpha1.BalancerRecord, reason v1alpha1.Reason) bool {
-	return slices.ContainsFunc(record.Notices, func(n v1alpha1.Notice) bool { return n.Reason == reason })
 }
 
 func unhealthy(set string, b *v1alpha1.BackendRecord) v1alpha1.Step {

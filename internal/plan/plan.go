@@ -81,7 +81,7 @@ func Make(in *Input) Plan {
 	}
 	plan.Inquiry = p.settleHooks()
 	// A dry run is in effect once it has a plan to show.
-	if (applied || plan.dryRun) && !slices.ContainsFunc(p.record.Notices, isFailure) {
+	if (applied || plan.dryRun) && !slices.ContainsFunc(p.record.Notices, IsFailure) {
 		p.record.ConfirmedGeneration = in.Registrar.Generation
 	}
 	plan.Record, plan.RecheckIn = p.record, p.recheckIn

@@ -41,7 +41,7 @@ type Set struct {
 
 // Failed reports whether the registrar would not turn Ready.
 func (r *Report) Failed() bool {
-	return r.Error != "" || slices.ContainsFunc(r.Notices, func(n v1alpha1.Notice) bool { return n.Severity != v1alpha1.SeverityWarning })
+	return r.Error != "" || slices.ContainsFunc(r.Notices, plan.IsFailure)
 }
 
 // Apply returns the registrars as they would be with the drafts applied, and the drafts among them.
