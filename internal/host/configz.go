@@ -13,8 +13,8 @@ import (
 // userinfo finds the credentials in a URL, or in each of a list.
 var userinfo = regexp.MustCompile(`([a-z]+://)?[^,]*@`)
 
-// Effective gives each variable's value, with no secret in it.
-func (s Settings) Effective() map[string]string {
+// effective gives each variable's value, with no secret in it.
+func (s Settings) effective() map[string]string {
 	values := map[string]string{}
 	// A usage template is the one way in which envconfig tells its names.
 	visit := template.Must(template.New("").Funcs(template.FuncMap{"visit": func(key string, tags reflect.StructTag, field reflect.Value) string {

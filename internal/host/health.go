@@ -19,7 +19,7 @@ func (p *process) serveOps(ctx context.Context, b *bus.Bus) (stop func(), err er
 	endpoints := ops.Endpoints{
 		Live:     []ops.Check{ops.Ping, {Name: "workers", Run: p.metrics.Handlers.Check}},
 		Ready:    []ops.Check{{Name: "kubernetes", Run: p.client.CheckInstalled}, {Name: "nats", Run: b.Check}},
-		Settings: p.settings.Effective(), Metrics: p.metrics.Handler(), Log: p.log,
+		Settings: p.settings.effective(), Metrics: p.metrics.Handler(), Log: p.log,
 	}
 	endpoints.Settings["--components"] = p.components.String()
 	if p.components.bridge {

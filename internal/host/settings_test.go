@@ -13,7 +13,7 @@ import (
 
 func load(t *testing.T, env ...string) (Settings, error) {
 	t.Helper()
-	for name := range (Settings{}).Effective() {
+	for name := range (Settings{}).effective() {
 		t.Setenv(name, "") // which restores it afterwards
 		_ = os.Unsetenv(name)
 	}
@@ -49,7 +49,7 @@ func TestEffectiveSettingsHoldNoSecret(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := settings.Effective()
+	got := settings.effective()
 	for name, want := range map[string]string{
 		"LBREG_NATS_URL": "nats://REDACTED@a:4222,REDACTED@b,tls://REDACTED@c,d", "LBREG_NATS_PASSWORD": "REDACTED",
 		"LBREG_NATS_USER": "u", "LBREG_RESYNC": "5m0s", "LBREG_LOG_LEVEL": "INFO",
@@ -66,7 +66,7 @@ func TestEveryVariableIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	documented := slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`LBREG_[A-Z_]+`).FindAllString(string(page), -1))))
-	if read := slices.Sorted(maps.Keys(Settings{}.Effective())); !slices.Equal(documented, read) {
+	if read := slices.Sorted(maps.Keys(Settings{}.effective())); !slices.Equal(documented, read) {
 		t.Errorf("docs/settings.md has\n%v\nand lbreg reads\n%v", documented, read)
 	}
 }

@@ -32,8 +32,8 @@ type condition struct {
 	reason string
 }
 
-// NewNode keeps what a projection can use of a Node.
-func NewNode(node *corev1.Node) *Node {
+// trimNode keeps what a projection can use of a Node.
+func trimNode(node *corev1.Node) *Node {
 	n := &Node{
 		ObjectMeta: identity(node.ObjectMeta), labels: intern(node.Labels), annotations: intern(node.Annotations),
 		addresses: Addresses(node), instanceID: instanceID(node), cordoned: node.Spec.Unschedulable,

@@ -12,7 +12,7 @@ import (
 func Trim(object any) (any, error) {
 	switch o := object.(type) {
 	case *corev1.Node:
-		return NewNode(o), nil
+		return trimNode(o), nil
 	case *corev1.Pod:
 		return trimPod(o), nil
 	case *corev1.Service:

@@ -63,13 +63,6 @@ func (b *Balancer) AddSet(name string, opts SetOptions) {
 	b.sets[name] = s
 }
 
-// DeleteSet removes a set with its backends.
-func (b *Balancer) DeleteSet(name string) {
-	defer b.sim.lock()()
-	b.revision++
-	delete(b.sets, name)
-}
-
 // Backends returns a set's backends; none if there is no such set.
 func (b *Balancer) Backends(set string) []Backend {
 	defer b.sim.lock()()
