@@ -44,7 +44,7 @@ func newFixture(t *testing.T, config haproxy.Config, lines ...string) *fixture {
 func connect(t *testing.T, config haproxy.Config) provider.Balancer {
 	t.Helper()
 	balancer, err := haproxy.New(config)
-	must(t, err)
+	check.NoError(t, err)
 	return balancer
 }
 
@@ -56,12 +56,12 @@ func (f *fixture) write(w provider.Write) error {
 
 func (f *fixture) add(b ...provider.Backend) {
 	f.Helper()
-	must(f.T, f.write(provider.Write{Add: b}))
+	check.NoError(f.T, f.write(provider.Write{Add: b}))
 }
 
 func (f *fixture) update(b ...provider.Backend) {
 	f.Helper()
-	must(f.T, f.write(provider.Write{Update: b}))
+	check.NoError(f.T, f.write(provider.Write{Update: b}))
 }
 
 // remove tries again on a Conflict, as lbreg does.
@@ -79,7 +79,7 @@ func (f *fixture) remove(b ...provider.Backend) {
 func (f *fixture) backends() []provider.Backend {
 	f.Helper()
 	state, err := f.balancer.Read(f.Context(), []string{web})
-	must(f.T, err)
+	check.NoError(f.T, err)
 	return state.Sets[0].Backends
 }
 
@@ -116,7 +116,7 @@ func (f *fixture) operate(format string, args ...any) {
 func (f *fixture) expectStatuses(want ...string) {
 	f.Helper()
 	servers, err := f.proxy.Servers(f.Context(), web)
-	must(f.T, err)
+	check.NoError(f.T, err)
 	if !slices.EqualFunc(servers, want, func(s haproxytest.Server, status string) bool { return s.Status == status }) {
 		f.Fatalf("got servers %+v, want statuses %q", servers, want)
 	}
@@ -142,7 +142,7 @@ func (f *fixture) expectTraffic(want ...*node) {
 	silent := slices.Clone(want)
 	for range 20 {
 		name, err := f.get("/")
-		must(f.T, err)
+		check.NoError(f.T, err)
 		answered := func(n *node) bool { return n.Name == name }
 		if !slices.ContainsFunc(want, answered) {
 			f.Fatalf("%s got a request", name)
@@ -192,7 +192,7 @@ func backendAt(address netip.AddrPort) provider.Backend {
 func unused(t *testing.T) netip.AddrPort {
 	t.Helper()
 	r, err := port.Reserve(port.Loopback)
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(r.Release)
 	return r.AddrPort
 }
@@ -201,12 +201,5 @@ func expectFailure(t *testing.T, err error, code provider.Code, advice string) {
 	t.Helper()
 	if err == nil || provider.CodeOf(err) != code || !strings.Contains(err.Error(), advice) || strings.Contains(err.Error(), "\n") {
 		t.Errorf("got %q (%s), want one line with %q (%s)", err, provider.CodeOf(err), advice, code)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/lbreg/lbreg/provider"
 	"github.com/lbreg/lbreg/provider/haproxy"
 	"github.com/lbreg/lbreg/test/haproxytest"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 	"github.com/lbreg/lbreg/test/sandbox/pki"
 )
 
@@ -62,7 +63,7 @@ func TestConnectionFailuresGiveTheFix(t *testing.T) {
 		_, err := connect(t, config).Read(t.Context(), []string{web})
 		return err
 	}
-	must(t, read(func(*haproxy.Config) {}))
+	check.NoError(t, read(func(*haproxy.Config) {}))
 
 	for _, c := range []struct {
 		name   string
@@ -94,13 +95,13 @@ func TestCancellingEndsACommandInFlight(t *testing.T) {
 
 func TestDocumentedConfiguration(t *testing.T) {
 	page, err := os.ReadFile("../../docs/haproxy.md")
-	must(t, err)
+	check.NoError(t, err)
 	_, config, _ := strings.Cut(string(page), "```haproxy\n")
 	config, _, _ = strings.Cut(config, "```")
 
 	dir, certs, api, frontend := shortTempDir(t), newCerts(t, "127.0.0.1"), unused(t), unused(t)
-	must(t, os.WriteFile(filepath.Join(dir, "lbreg-ca.crt"), certs.CA, 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "runtime-api.pem"), slices.Concat(certs.Server.Cert, certs.Server.Key), 0o600))
+	check.NoError(t, os.WriteFile(filepath.Join(dir, "lbreg-ca.crt"), certs.CA, 0o600))
+	check.NoError(t, os.WriteFile(filepath.Join(dir, "runtime-api.pem"), slices.Concat(certs.Server.Cert, certs.Server.Key), 0o600))
 	config = strings.NewReplacer("/etc/haproxy", dir, "/run/haproxy", dir, "10.0.0.10:9999", api.String(), "10.0.0.10:80", frontend.String()).Replace(config)
 	haproxytest.New(t, haproxytest.Options{Sections: config})
 
@@ -112,7 +113,7 @@ func TestDocumentedConfiguration(t *testing.T) {
 func newCerts(t *testing.T, host string) pki.Bundle {
 	t.Helper()
 	certs, err := pki.New(host)
-	must(t, err)
+	check.NoError(t, err)
 	return certs
 }
 
@@ -125,7 +126,7 @@ func fakeSocket(t *testing.T, answer func(command string) string) string {
 	t.Helper()
 	path := filepath.Join(shortTempDir(t), "fake.sock")
 	listener, err := net.Listen("unix", path)
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for {
@@ -146,7 +147,7 @@ func fakeSocket(t *testing.T, answer func(command string) string) string {
 func shortTempDir(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "lbreg-") //nolint:usetesting // t.TempDir includes the test's name.
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
 }

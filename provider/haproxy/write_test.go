@@ -37,7 +37,7 @@ func TestServersLostInAReloadServeAsSoonAsTheyAreBack(t *testing.T) {
 	f := newFixture(t, haproxy.Config{CheckInterval: neverChecked})
 	a, b := newNode(t), newNode(t)
 	f.add(a.Backend, b.Backend)
-	must(t, f.proxy.Reload(t.Context()))
+	check.NoError(t, f.proxy.Reload(t.Context()))
 	if left := f.backends(); len(left) != 0 {
 		t.Fatalf("after a reload: %+v", left)
 	}
@@ -68,7 +68,7 @@ func TestDrainSparesConnectionsAndRemoveCutsThem(t *testing.T) {
 	leaving.Drain = true
 	f.update(leaving.Backend)
 	f.expectTraffic(staying)
-	must(t, hasOneConnection())
+	check.NoError(t, hasOneConnection())
 
 	f.remove(leaving.Backend)
 	f.expectStatuses("UP")
@@ -227,13 +227,13 @@ func TestChecksSpeakTheProxyProtocol(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			f, address := newFixture(t, haproxy.Config{CheckInterval: oftenChecked, SendProxy: version}), unused(t)
 			listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
-			must(t, err)
+			check.NoError(t, err)
 			defer listener.Close()
-			must(t, listener.SetDeadline(time.Now().Add(time.Minute)))
+			check.NoError(t, listener.SetDeadline(time.Now().Add(time.Minute)))
 			f.add(backendAt(address))
 
 			conn, err := listener.Accept()
-			must(t, err)
+			check.NoError(t, err)
 			defer conn.Close()
 			got, err := io.ReadAll(io.LimitReader(conn, int64(len(signature))))
 			if err != nil || string(got) != signature {

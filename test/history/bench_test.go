@@ -13,12 +13,13 @@ import (
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/test/sandbox"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 // BenchmarkCommands runs the real binary on the log of 50 backends that are replaced five at a time.
 func BenchmarkCommands(b *testing.B) {
 	binary, err := sandbox.Binary()
-	must(b, err)
+	check.NoError(b, err)
 	w, export := newWorld(b, bus.Storage{}, 50), filepath.Join(b.TempDir(), "export.jsonl")
 	for _, events := range []uint64{20_000, 100_000} {
 		for w.state(b, bus.EventStream).Msgs < events {
@@ -44,10 +45,10 @@ func measure(b *testing.B, stdout, binary string, args []string) {
 	highWater := regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
 	for b.Loop() {
 		output, err := os.Create(stdout)
-		must(b, err)
+		check.NoError(b, err)
 		cmd := exec.Command(binary, args...)
 		cmd.Stdout, cmd.Stderr = output, os.Stderr
-		must(b, cmd.Start())
+		check.NoError(b, cmd.Start())
 		done := make(chan error)
 		go func() { done <- cmd.Wait() }()
 		// The rusage of a child counts the memory of the parent that it was forked from.
@@ -63,8 +64,8 @@ func measure(b *testing.B, stdout, binary string, args []string) {
 				}
 			}
 		}
-		must(b, err)
-		must(b, output.Close())
+		check.NoError(b, err)
+		check.NoError(b, output.Close())
 		cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	}
 	b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")

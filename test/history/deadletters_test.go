@@ -39,7 +39,7 @@ func TestADeadLetterIsShownAndRedriven(t *testing.T) {
 	defer consumer.Wait()
 	defer stop()
 	wake := event.New(event.NewID(), "test", event.WakeRegistrar, "web", time.Now(), struct{}{})
-	must(t, s.Wake(ctx, bus.Wake{Queue: queue, Event: wake}))
+	check.NoError(t, s.Wake(ctx, bus.Wake{Queue: queue, Event: wake}))
 	check.Eventually(t, "the wake-up to be parked", func() error {
 		if dead, work := s.state(t, bus.DeadStream).Msgs, s.state(t, bus.WorkStream).Msgs; dead != 1 || work != 0 {
 			return fmt.Errorf("%d are parked and %d queued", dead, work)
@@ -64,13 +64,13 @@ func TestARedriveHarmsNothing(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, bus.Storage{})
 	waiting := bus.Wake{Queue: bus.Queue{Function: bus.Status, Lane: bus.Bulk}, Event: event.New(event.NewID(), "test", event.WakeRegistrar, "web", time.Now(), struct{}{})}
-	must(t, s.Wake(t.Context(), waiting))
+	check.NoError(t, s.Wake(t.Context(), waiting))
 	subject := waiting.Queue.Subject(waiting.Event)
 	for _, letter := range []event.DeadLetter{{Subject: subject}, {Subject: "lbreg.events.node.added.x"}, {Subject: subject, Truncated: true}} {
 		data, err := event.New(event.NewID(), "test", event.Parked, "x", time.Now(), letter).MarshalJSON()
-		must(t, err)
+		check.NoError(t, err)
 		_, err = s.js.Publish(t.Context(), "lbreg.dead.status", data)
-		must(t, err)
+		check.NoError(t, err)
 	}
 	s.expect(t, 1, "deadletters redrive --all", "1: a newer wake-up", "2: .* is not the subject of a queue", "3: only its start was kept")
 	if dead, work := s.state(t, bus.DeadStream).Msgs, s.state(t, bus.WorkStream).LastSeq; dead != 3 || work != 1 {

@@ -10,11 +10,12 @@ import (
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/cli"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 func readFirstExport(t testing.TB) string {
 	content, err := os.ReadFile(firstExport)
-	must(t, err)
+	check.NoError(t, err)
 	return string(content)
 }
 
@@ -23,7 +24,7 @@ func TestAnExportIsCloudEventsWithEachInputOnce(t *testing.T) {
 	seen := map[string]bool{}
 	for line := range strings.Lines(source("--file="+firstExport).expect(t, 0, "events -o json", event.InputStored)) {
 		e, err := event.Decode([]byte(line))
-		must(t, err)
+		check.NoError(t, err)
 		if seen[e.ID()] {
 			t.Errorf("%s %s is there twice", e.Type(), e.ID())
 		}
@@ -35,7 +36,7 @@ func TestAResavedExportReadsTheSame(t *testing.T) {
 	t.Parallel()
 	export := readFirstExport(t)
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(export)
-	must(t, err)
+	check.NoError(t, err)
 	for name, content := range map[string]string{
 		"CRLF and a BOM":   "\uFEFF" + strings.ReplaceAll(export, "\n", "\r\n"),
 		"blank lines":      "\n" + strings.ReplaceAll(export, "\n", " \n\n\t"),

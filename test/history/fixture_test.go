@@ -17,21 +17,15 @@ import (
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/cli"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // source is the flag that names a history.
 type source string
 
 func fileOf(t testing.TB, content string) string {
 	path := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(path, []byte(content), 0o600))
+	check.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -79,20 +73,20 @@ type store struct {
 
 func newStore(t testing.TB, storage bus.Storage) *store {
 	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
-	must(t, err)
+	check.NoError(t, err)
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
 	if !s.ReadyForConnections(time.Minute) {
 		t.Fatal("NATS did not start")
 	}
 	b, err := bus.Connect(s.ClientURL(), slog.New(slog.DiscardHandler))
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(b.Close)
 	conn, err := nats.Connect(s.ClientURL())
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)
-	must(t, err)
+	check.NoError(t, err)
 	st := &store{source: source("--nats=" + s.ClientURL()), Bus: b, keeper: b.NewKeeper(storage), js: js, server: s}
 	st.upkeep(t)
 	return st
@@ -100,12 +94,12 @@ func newStore(t testing.TB, storage bus.Storage) *store {
 
 func (s *store) upkeep(t testing.TB) {
 	_, err := s.keeper.Ensure(t.Context())
-	must(t, err)
+	check.NoError(t, err)
 }
 
 func (s *store) stream(t testing.TB, name string) jetstream.Stream {
 	stream, err := s.js.Stream(t.Context(), name)
-	must(t, err)
+	check.NoError(t, err)
 	return stream
 }
 

@@ -37,7 +37,7 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
 	r, err := rig.New(ctx, sandbox.New(t, sandbox.Options{}))
-	must(t, err)
+	check.NoError(t, err)
 	defer r.Close()
 	live, registrar := source("--nats="+r.NATSURL()), incidentRegistrar()
 	balancer := r.Sim.AddBalancer(registrar.Spec.LoadBalancerID)
@@ -47,22 +47,22 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 	var lbreg *process.Process
 	start := func() {
 		lbreg, err = r.Run()
-		must(t, err)
+		check.NoError(t, err)
 	}
 	create := func(number int, options ...sandbox.NodeOption) {
 		_, err := r.CreateNode(ctx, nodeName(number), fmt.Sprint("10.0.0.", number), options...)
-		must(t, err)
+		check.NoError(t, err)
 	}
 	patch := func(number int, patch string) {
 		_, err := r.Client.CoreV1().Nodes().Patch(ctx, nodeName(number), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-		must(t, err)
+		check.NoError(t, err)
 	}
 	remove := func(number int) {
-		must(t, r.Client.CoreV1().Nodes().Delete(ctx, nodeName(number), metav1.DeleteOptions{}))
+		check.NoError(t, r.Client.CoreV1().Nodes().Delete(ctx, nodeName(number), metav1.DeleteOptions{}))
 	}
 	edit := func(patch string) {
 		_, err := r.Kube.Registrars.Patch(ctx, "web", types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-		must(t, err)
+		check.NoError(t, err)
 	}
 	settle := func(numbers ...int) {
 		t.Helper()
@@ -101,7 +101,7 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 	start()
 	defer func() { lbreg.Kill() }()
 	_, err = r.Kube.Registrars.Create(ctx, registrar, metav1.CreateOptions{})
-	must(t, err)
+	check.NoError(t, err)
 	settle(1, 2, 3, 9)
 
 	remove(1)
@@ -145,7 +145,7 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 	explainsTheIncident(t, exportOf(t, export))
 	lacks(t, export, "PRIVATE KEY")
 	if *record != "" {
-		must(t, os.WriteFile(*record, []byte(export), 0o600))
+		check.NoError(t, os.WriteFile(*record, []byte(export), 0o600))
 	}
 }
 
@@ -174,7 +174,7 @@ func explainsTheIncident(t *testing.T, s source) {
 		registrar := incidentRegistrar()
 		edit(registrar)
 		manifest, err := yaml.Marshal(registrar)
-		must(t, err)
+		check.NoError(t, err)
 		return "replay --with " + fileOf(t, string(manifest))
 	}
 	s.expect(t, 0, with(func(*v1alpha1.LBRegistrar) {}), " 0 different, 0 unknown", "cannot be known")

@@ -67,7 +67,7 @@ func TestInputsOutliveTheirAgeWhileADecisionNeedsThem(t *testing.T) {
 	config := w.stream(t, bus.EventStream).CachedInfo().Config
 	config.MaxAge = 0
 	_, err := w.js.UpdateStream(t.Context(), config)
-	must(t, err)
+	check.NoError(t, err)
 	w.set.Backends = w.set.Backends[1:]
 	w.sync()
 	w.expect(t, 0, "replay", "aged out", " 0 different, 0 unknown")
@@ -101,7 +101,7 @@ func TestALargeClusterNeedsNoLargeMessage(t *testing.T) {
 	file.expect(t, 0, "replay", "and 1995 more", "Decisions: 3 the same, 0 different, 0 unknown. Gaps in the log: 0")
 	file.expect(t, 0, "why worker-1999", "is in set web", "confirmed +request req-1\n")
 
-	must(t, w.stream(t, bus.EventStream).Purge(t.Context(), jetstream.WithPurgeSequence(2)))
+	check.NoError(t, w.stream(t, bus.EventStream).Purge(t.Context(), jetstream.WithPurgeSequence(2)))
 	w.expect(t, 2, "replay", "some of its changes are not in this log", "2 the same, 0 different, 1 unknown")
 }
 
@@ -115,9 +115,9 @@ func TestGapsAreReported(t *testing.T) {
 	w.sync()
 	w.taint("worker-1")
 	w.decide()
-	must(t, w.stream(t, bus.EventStream).DeleteMsg(t.Context(), 2))
+	check.NoError(t, w.stream(t, bus.EventStream).DeleteMsg(t.Context(), 2))
 	_, err := w.js.Publish(t.Context(), "lbreg.events.stray", []byte("hello"))
-	must(t, err)
+	check.NoError(t, err)
 
 	export := w.expect(t, 0, "events -o json")
 	for _, s := range []source{w.source, exportOf(t, export), exportOf(t, exportOf(t, export).expect(t, 0, "events -o json"))} {
@@ -128,7 +128,7 @@ func TestGapsAreReported(t *testing.T) {
 	}
 	exportOf(t, w.expect(t, 0, "events -o json --node worker-2")).expect(t, 0, "replay", "holds only what matched --node worker-2", "1 the same")
 
-	must(t, w.stream(t, bus.InputStream).Purge(t.Context()))
+	check.NoError(t, w.stream(t, bus.InputStream).Purge(t.Context()))
 	w.expect(t, 2, "replay", "cannot be replayed: its input is no longer stored", "0 the same, 0 different, 4 unknown")
 }
 
@@ -210,7 +210,7 @@ func TestFollowOutlastsTheLossOfTheLog(t *testing.T) {
 	}()
 	output.shows(t, event.WriteConfirmed)
 
-	must(t, w.js.DeleteStream(ctx, bus.EventStream))
+	check.NoError(t, w.js.DeleteStream(ctx, bus.EventStream))
 	w.upkeep(t)
 	w.add()
 	w.sync()
@@ -226,11 +226,11 @@ func TestAServerThatCannotBeUsedIsExplained(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, bus.Storage{})
 	s.expect(t, 0, "events", "No events match")
-	must(t, s.js.DeleteStream(t.Context(), bus.EventStream))
+	check.NoError(t, s.js.DeleteStream(t.Context(), bus.EventStream))
 	s.expect(t, 1, "events --follow", "has no stream LBREG_EVENTS")
 
 	closed, err := port.Reserve(port.Loopback)
-	must(t, err)
+	check.NoError(t, err)
 	defer closed.Release()
 	source("--nats=nats://"+closed.String()).expect(t, 1, "why worker-1", "kubectl .* port-forward")
 	lacks(t, source("--nats=nats://me:hunter2%zz@"+closed.String()).run(t.Context(), "events").stderr, "hunter2")

@@ -63,11 +63,11 @@ func inChromium(t *testing.T, page, script string) string {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "page.html")
 	probe := "<script>document.documentElement.dataset.result = (() => {" + script + "})()</script>"
-	must(t, os.WriteFile(path, []byte(page+probe), 0o600))
+	check.NoError(t, os.WriteFile(path, []byte(page+probe), 0o600))
 	// CI runs as root, where Chromium has no sandbox. No name resolves, so it calls nobody.
 	dom, err := exec.CommandContext(t.Context(), browser, "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
 		"--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir="+dir, "--window-size=1280,800", "--dump-dom", "file://"+path).Output()
-	must(t, err)
+	check.NoError(t, err)
 	result := regexp.MustCompile(`<html [^>]*data-result="([^"]*)"`).FindSubmatch(dom)
 	if result == nil {
 		t.Fatalf("the script gave nothing: %.500s", dom)
@@ -80,7 +80,7 @@ func TestTheTimelineIsLegibleInChromium(t *testing.T) {
 	for _, nodes := range []int{5, 500} {
 		page := eventful(t, nodes, "The service had a fault.").expect(t, 0, "timeline -o -")
 		if *pages != "" {
-			must(t, os.WriteFile(filepath.Join(*pages, fmt.Sprint(nodes, ".html")), []byte(page), 0o600))
+			check.NoError(t, os.WriteFile(filepath.Join(*pages, fmt.Sprint(nodes, ".html")), []byte(page), 0o600))
 		}
 		got := inChromium(t, page, `
 			const all = s => [...document.querySelectorAll(s)], box = e => e.getBoundingClientRect();
@@ -134,7 +134,7 @@ func TestATimelineOfAStretchStartsAsThingsStood(t *testing.T) {
 	w.expect(t, 0, "timeline --since 2026-03-01T03:05Z -o "+page, "4 backends, 2 with writes, 0 with failed writes")
 
 	// Backends whose additions have aged out are known from the first input that is left.
-	must(t, w.stream(t, bus.EventStream).Purge(t.Context(), jetstream.WithPurgeKeep(3)))
+	check.NoError(t, w.stream(t, bus.EventStream).Purge(t.Context(), jetstream.WithPurgeKeep(3)))
 	w.expect(t, 0, "timeline -o "+page, "4 backends, 1 with writes")
 
 	export := fileOf(t, w.expect(t, 0, "events -o json"))

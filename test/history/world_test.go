@@ -19,6 +19,7 @@ import (
 	"github.com/lbreg/lbreg/provider"
 	"github.com/lbreg/lbreg/test/ocisim"
 	"github.com/lbreg/lbreg/test/rig"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 const scaleDown = "ToBeDeletedByClusterAutoscaler"
@@ -88,7 +89,7 @@ func (w *world) taint(name string) {
 }
 
 func (w *world) flush() {
-	must(w.t, w.Log(w.t.Context(), w.unsent...))
+	check.NoError(w.t, w.Log(w.t.Context(), w.unsent...))
 	w.unsent = nil
 }
 
@@ -98,7 +99,7 @@ func (w *world) input() *plan.Input {
 	var shards []snapshot.Shard
 	for _, part := range snapshot.Split(nodes) {
 		data, err := snapshot.EncodeNodes(part)
-		must(w.t, err)
+		check.NoError(w.t, err)
 		shards = append(shards, snapshot.Shard{Hash: snapshot.Hash(data), Nodes: part})
 	}
 	head := snapshot.Head{Cluster: "cluster", CurrentAt: w.now, Scope: snapshot.ScopeOf(&w.registrar.Spec), Departed: w.departed}
@@ -113,8 +114,8 @@ func (w *world) record(record v1alpha1.BalancerRecord) {
 
 func (w *world) storeInput(in *plan.Input) string {
 	hash, parts, err := inputs.Split(in)
-	must(w.t, err)
-	must(w.t, w.StoreInput(w.t.Context(), "web", parts))
+	check.NoError(w.t, err)
+	check.NoError(w.t, w.StoreInput(w.t.Context(), "web", parts))
 	return hash
 }
 

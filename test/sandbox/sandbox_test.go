@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/lbreg/lbreg/test/sandbox"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 const workload = `
@@ -47,13 +48,13 @@ func TestCluster(t *testing.T) {
 	c, ctx := sandbox.New(t, opts), t.Context()
 
 	t.Run("takes services and pods at once", func(t *testing.T) {
-		must(t, c.Apply(ctx, workload))
+		check.NoError(t, c.Apply(ctx, workload))
 		expectKubectl(t, c, "service/web\npod/web", "get", "service/web", "pod/web", "--output=name")
 	})
 
 	t.Run("knows its version", func(t *testing.T) {
 		version, err := c.Client.Discovery().ServerVersion()
-		must(t, err)
+		check.NoError(t, err)
 		if !strings.HasPrefix(version.GitVersion, "v1."+version.Minor+".") {
 			t.Errorf("got %#v", version)
 		}
@@ -62,31 +63,31 @@ func TestCluster(t *testing.T) {
 	t.Run("stores a node as it was built", func(t *testing.T) {
 		node, err := c.CreateNode(ctx, "a", "10.0.0.1", sandbox.NotReady(), sandbox.WithLabel("pool", "edge"),
 			sandbox.WithTaint("leaving"), sandbox.WithAddress(corev1.NodeExternalIP, "192.0.2.1"))
-		must(t, err)
+		check.NoError(t, err)
 		expectKubectl(t, c, "False edge leaving 10.0.0.1 192.0.2.1", "get", "node", node.Name,
 			"--output=jsonpath={.status.conditions[*].status} {.metadata.labels.pool} {.spec.taints[*].key} {.status.addresses[*].address}")
 	})
 
 	t.Run("serves a CRD once awaited", func(t *testing.T) {
-		must(t, c.Apply(ctx, widgets))
-		must(t, c.AwaitCRDs(ctx))
-		must(t, c.Apply(ctx, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: a}}"))
+		check.NoError(t, c.Apply(ctx, widgets))
+		check.NoError(t, c.AwaitCRDs(ctx))
+		check.NoError(t, c.Apply(ctx, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: a}}"))
 		expectKubectl(t, c, "widget.example.com/a", "get", "widgets", "--output=name")
 	})
 
 	t.Run("authenticates a service account and holds it to RBAC", func(t *testing.T) {
 		expectKubectl(t, c, "serviceaccount/app created", "create", "serviceaccount", "app")
 		kubeconfig, err := c.ServiceAccountKubeconfig(ctx, "default", "app")
-		must(t, err)
+		check.NoError(t, err)
 		if _, err := c.Kubectl(ctx, "--kubeconfig", kubeconfig, "get", "nodes"); err == nil || !strings.Contains(err.Error(), "Forbidden") {
 			t.Errorf("list nodes: got %v, want Forbidden", err)
 		}
 
 		config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-		must(t, err)
+		check.NoError(t, err)
 		review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: config.BearerToken}}
 		review, err = c.Client.AuthenticationV1().TokenReviews().Create(ctx, review, metav1.CreateOptions{})
-		must(t, err)
+		check.NoError(t, err)
 		if got := review.Status.User.Username; got != "system:serviceaccount:default:app" {
 			t.Errorf("the token belongs to %q", got)
 		}
@@ -98,7 +99,7 @@ func TestCluster(t *testing.T) {
 		if _, err := c.Client.Discovery().ServerVersion(); err == nil {
 			t.Error("the stopped API server answered")
 		}
-		must(t, c.StartAPIServer(ctx))
+		check.NoError(t, c.StartAPIServer(ctx))
 		expectKubectl(t, c, "configmap/kept", "get", "configmap/kept", "--output=name")
 	})
 }
@@ -112,15 +113,8 @@ func TestClusterHasOurCRDsByDefault(t *testing.T) {
 func expectKubectl(t *testing.T, c *sandbox.Cluster, want string, args ...string) {
 	t.Helper()
 	got, err := c.Kubectl(t.Context(), args...)
-	must(t, err)
+	check.NoError(t, err)
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("kubectl %s (-want +got):\n%s", args, diff)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

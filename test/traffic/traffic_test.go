@@ -21,23 +21,16 @@ import (
 	"github.com/lbreg/lbreg/test/traffic"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // running returns a rig whose lbreg is running.
 func running(t *testing.T) *rig.Rig {
 	t.Helper()
 	t.Parallel()
 	haproxytest.Require(t)
 	r, err := rig.New(t.Context(), sandbox.New(t, sandbox.Options{}))
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(r.Close)
 	controller, err := r.Run()
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(func() {
 		controller.Kill()
 		if t.Failed() {
@@ -51,9 +44,9 @@ func running(t *testing.T) *rig.Rig {
 func newSite(t *testing.T, r *rig.Rig, nodes ...string) *traffic.Site {
 	t.Helper()
 	site, err := traffic.NewSite(t.Context(), r)
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(site.Close)
-	must(t, site.Join(t.Context(), nodes...))
+	check.NoError(t, site.Join(t.Context(), nodes...))
 	return site
 }
 
@@ -83,7 +76,7 @@ func TestReplacingEveryNodeFailsNoRequest(t *testing.T) {
 	site := newSite(t, running(t), old...)
 	load := startLoad(t, site, old...)
 
-	must(t, site.Replace(t.Context(), old, fresh, true))
+	check.NoError(t, site.Replace(t.Context(), old, fresh, true))
 	awaitServing(t, load, fresh...)
 	check.Eventually(t, "10,000 requests", func() error {
 		if tally := load.Tally(); tally.Total() < 10_000 {
@@ -108,7 +101,7 @@ func TestStoppingNodesWithoutWaitingFailsRequests(t *testing.T) {
 	site := newSite(t, running(t), old...)
 	load := startLoad(t, site, old...)
 
-	must(t, site.Replace(t.Context(), old, traffic.Names("new", 10), false))
+	check.NoError(t, site.Replace(t.Context(), old, traffic.Names("new", 10), false))
 
 	tally := load.Stop()
 	t.Log(tally)
@@ -133,16 +126,16 @@ func TestRebootingANodeFailsNoRequest(t *testing.T) {
 		})
 	}
 
-	must(t, site.Lbreg(t.Context(), "drain", "node-1", "--keep-registered", "--wait"))
+	check.NoError(t, site.Lbreg(t.Context(), "drain", "node-1", "--keep-registered", "--wait"))
 	awaitStatus("DRAIN")
 	_, err := r.Kubectl(t.Context(), "drain", "node-1", "--ignore-daemonsets")
-	must(t, err)
+	check.NoError(t, err)
 	site.PowerOff("node-1")
 	awaitStatus("DOWN")
-	must(t, site.PowerOn("node-1"))
+	check.NoError(t, site.PowerOn("node-1"))
 	_, err = r.Kubectl(t.Context(), "uncordon", "node-1")
-	must(t, err)
-	must(t, site.Lbreg(t.Context(), "resume", "node-1", "--wait"))
+	check.NoError(t, err)
+	check.NoError(t, site.Lbreg(t.Context(), "resume", "node-1", "--wait"))
 	awaitServing(t, load, nodes...)
 
 	if tally := load.Stop(); tally.Failed != 0 {
@@ -152,7 +145,7 @@ func TestRebootingANodeFailsNoRequest(t *testing.T) {
 
 func TestServersLostInAReloadComeBack(t *testing.T) {
 	site := newSite(t, running(t), "node-1", "node-2")
-	must(t, site.Proxy.Reload(t.Context()))
+	check.NoError(t, site.Proxy.Reload(t.Context()))
 	awaitServers(t, site.Proxy, 2)
 	startLoad(t, site, "node-1", "node-2")
 }
@@ -171,11 +164,11 @@ func awaitServers(t *testing.T, proxy *haproxytest.HAProxy, want int) {
 func TestAnInstanceThatIsDownHoldsUpNoOther(t *testing.T) {
 	r := running(t)
 	certs, err := pki.New("127.0.0.1")
-	must(t, err)
-	must(t, r.PutSecret(t.Context(), rig.Namespace, "haproxy-tls", map[string][]byte{"ca.crt": certs.CA, "tls.crt": certs.Client.Cert, "tls.key": certs.Client.Key}))
+	check.NoError(t, err)
+	check.NoError(t, r.PutSecret(t.Context(), rig.Namespace, "haproxy-tls", map[string][]byte{"ca.crt": certs.CA, "tls.crt": certs.Client.Cert, "tls.key": certs.Client.Key}))
 	options := haproxytest.Options{Backends: []haproxytest.Backend{{Name: traffic.Backend}}, TLS: &certs}
 	east, west := haproxytest.New(t, options), haproxytest.New(t, options)
-	must(t, r.Apply(t.Context(), fmt.Sprintf(`
+	check.NoError(t, r.Apply(t.Context(), fmt.Sprintf(`
 apiVersion: nodes.peppy-ratio.dev/v1alpha1
 kind: LBRegistrar
 metadata: {name: edge}
@@ -186,13 +179,13 @@ spec:
     instances: [{name: east, address: %q}, {name: west, address: %q}]
     tls: {secretName: haproxy-tls}`, east.TLSAddress, west.TLSAddress)))
 	_, err = r.CreateNode(t.Context(), "node-1", "127.0.0.10")
-	must(t, err)
+	check.NoError(t, err)
 	awaitServers(t, east, 1)
 	awaitServers(t, west, 1)
 
 	east.Stop()
 	_, err = r.CreateNode(t.Context(), "node-2", "127.0.0.11")
-	must(t, err)
+	check.NoError(t, err)
 	awaitServers(t, west, 2)
 	awaitRegistrar(t, r, "east to fail alone", func(status v1alpha1.LBRegistrarStatus) bool {
 		ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ReadyCondition)
@@ -201,7 +194,7 @@ spec:
 	})
 
 	_, err = kube.Edit(t.Context(), r.Kube.Registrars, "edge", func(r *v1alpha1.LBRegistrar) { r.Spec.HAProxy.Instances = r.Spec.HAProxy.Instances[1:] })
-	must(t, err)
+	check.NoError(t, err)
 	awaitRegistrar(t, r, "east to be forgotten", func(status v1alpha1.LBRegistrarStatus) bool {
 		return len(status.Balancers) == 1 && meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ReadyCondition)
 	})

@@ -1,5 +1,5 @@
-// Package check holds what every suite needs to wait for a condition and to
-// ask for a prerequisite. It imports only the standard library.
+// Package check holds what every suite needs to wait for a condition, to ask
+// for a prerequisite and to stop at an error. It imports only the standard library.
 package check
 
 import (
