@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/lbreg/lbreg/event"
@@ -29,7 +30,7 @@ func (p *process) handlers(b *bus.Bus) (map[bus.Function]event.Handler, error) {
 	for _, function := range p.components.remote {
 		dispatcher := overhttp.Dispatcher{Function: function, URL: p.settings.functionURL(function), TokenFile: p.settings.TokenFile}
 		if _, err := dispatcher.Token(); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("set LBREG_TOKEN_FILE to a ServiceAccount token for the audience %s: %w", overhttp.Audience, err)
 		}
 		handlers[function] = p.metrics.Handlers.Watch(function, dispatcher)
 	}

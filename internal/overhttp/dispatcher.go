@@ -27,7 +27,7 @@ var client = &http.Client{
 type Dispatcher struct {
 	Function bus.Function
 	URL      string
-	// TokenFile holds a ServiceAccount token for [Audience]. The kubelet rotates it.
+	// TokenFile holds a ServiceAccount token for [Audience] or [PluginAudience]. The kubelet rotates it.
 	TokenFile string
 }
 
@@ -66,7 +66,7 @@ func (Dispatcher) Timeout() time.Duration { return bus.DispatchTimeout }
 func (d Dispatcher) Token() (string, error) {
 	token, err := os.ReadFile(d.TokenFile)
 	if err != nil {
-		return "", fmt.Errorf("set LBREG_TOKEN_FILE to a ServiceAccount token for the audience %s: %w", Audience, err)
+		return "", fmt.Errorf("read the dispatcher's token: %w", err)
 	}
 	return strings.TrimSpace(string(token)), nil
 }
