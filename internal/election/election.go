@@ -3,9 +3,11 @@ package election
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +26,19 @@ const (
 	renewDeadline = 10 * time.Second
 	retryPeriod   = 2 * time.Second
 )
+
+// NewIdentity names this process in an election, and no other ever.
+func NewIdentity() string {
+	host, _ := os.Hostname()
+	return host + "_" + rand.Text()[:10]
+}
+
+// NewElector returns an elector with the timings of kube-controller-manager.
+func NewElector(lock resourcelock.Interface, callbacks leaderelection.LeaderCallbacks) (*leaderelection.LeaderElector, error) {
+	return leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, Callbacks: callbacks,
+	})
+}
 
 // Candidate is one process's part in the election.
 type Candidate struct {
@@ -58,17 +73,14 @@ func (c *Candidate) stand(ctx context.Context, identity string, refused chan err
 		LeaseMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: LeaseName},
 		Client:    c.Client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 	}}
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: lease, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
-		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(term context.Context) { won <- term },
-			OnStoppedLeading: func() {},
-			OnNewLeader: func(leader string) {
-				if leader != identity && leader != "" {
-					c.Log.InfoContext(ctx, "standing by: another bridge holds the Lease", "holder", leader)
-					c.Standby()
-				}
-			},
+	elector, err := NewElector(lease, leaderelection.LeaderCallbacks{
+		OnStartedLeading: func(term context.Context) { won <- term },
+		OnStoppedLeading: func() {},
+		OnNewLeader: func(leader string) {
+			if leader != identity && leader != "" {
+				c.Log.InfoContext(ctx, "standing by: another bridge holds the Lease", "holder", leader)
+				c.Standby()
+			}
 		},
 	})
 	if err != nil {

@@ -41,7 +41,7 @@ type process struct {
 func Run(ctx context.Context, components Components, version string, settings Settings, client *kube.Client, log *slog.Logger) error {
 	p := &process{
 		settings: settings, components: components, client: client, log: log,
-		metrics: metrics.New(version, settings.Resync), identity: passingIdentity(),
+		metrics: metrics.New(version, settings.Resync), identity: election.NewIdentity(),
 		candidate: &election.Candidate{Client: client, Namespace: settings.Namespace, Log: log.With("component", bridgeComponent)},
 	}
 	if err := await(ctx, client.CheckInstalled); err != nil {

@@ -1,18 +1,11 @@
 package host
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
 )
-
-// passingIdentity names a process in the election, and no other ever.
-func passingIdentity() string {
-	host, _ := os.Hostname()
-	return host + "_" + rand.Text()[:10]
-}
 
 // lastingIdentity names whichever process has the data folder. Its lock proves
 // that the last one has gone, so a restart need not wait out its own old Lease.
