@@ -12,6 +12,9 @@ import (
 // ErrLeaseHeld means that another worker has the lease.
 var ErrLeaseHeld = errors.New("the lease is held")
 
+// errLostRace is how a replicated bucket refuses the second taker of a released key. Create passes it on as it is.
+var errLostRace = &jetstream.APIError{ErrorCode: jetstream.JSErrCodeStreamWrongLastSequenceConstant}
+
 // Lease takes the named lease, which lasts longer than any handler may run.
 //
 // It keeps workers from treading on each other, and is no fence: NATS can lose
@@ -25,7 +28,7 @@ func (b *Bus) Lease(ctx context.Context, name string) (release func(), err error
 	}
 	key := Token(name)
 	revision, err := leases.Create(ctx, key, nil)
-	if errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+	if errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, errLostRace) {
 		return nil, ErrLeaseHeld
 	}
 	if err != nil {

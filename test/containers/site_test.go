@@ -163,7 +163,7 @@ func (s *site) remove(pods ...*pod) error {
 }
 
 func (s *site) newBridge(env []string) (*pod, error) {
-	o := podOptions{name: "bridge", ready: ":8081/readyz", env: slices.Clone(env)}
+	o := podOptions{name: "bridge", ready: ":8081/healthz", env: slices.Clone(env)}
 	for _, function := range bus.Functions {
 		address := ""
 		if a := s.activators[function]; a != nil {
@@ -184,7 +184,7 @@ func (s *site) addPullers(function bus.Function) error {
 	}
 	for range replicas {
 		p, err := s.newComponent(s.shipped.functions[function], podOptions{
-			name: name, ready: ":8081/readyz", args: []string{"run", "--components=" + name},
+			name: name, ready: ":8081/healthz", args: []string{"run", "--components=" + name},
 			// Behind HTTP, nodeevents has no NATS user.
 			env: []string{"LBREG_NATS_USER=" + name, "LBREG_NATS_PASSWORD=" + s.shipped.nats.env[strings.ToUpper(name)+"_PASSWORD"]},
 		})
@@ -250,8 +250,11 @@ func (c *controller) Stop() error {
 	}
 	log := c.collectLogs()
 	for line := range strings.Lines(log) {
-		if strings.Contains(line, "Permissions Violation") || strings.Contains(line, "is forbidden") && !c.site.refusalsExpected {
+		switch {
+		case strings.Contains(line, "Permissions Violation"), strings.Contains(line, "is forbidden") && !c.site.refusalsExpected:
 			err = errors.Join(err, fmt.Errorf("a shipped permission is missing: %s", line))
+		case strings.Contains(line, "take the lease") && strings.Contains(line, "wrong last sequence"):
+			err = errors.Join(err, fmt.Errorf("a lease that was held was taken for a failure: %s", line))
 		}
 	}
 	earlier, _ := os.ReadFile(c.rig.LogFile())
