@@ -3,11 +3,8 @@ package plugin
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
-	"os"
 	"sync"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection"
@@ -29,10 +26,9 @@ func (p *Plugin) candidacy() (run func(context.Context) error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	host, _ := os.Hostname()
 	lease := &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: cmp.Or(p.settings.Namespace, namespace), Name: "lbreg-plugin-" + p.name},
-		Client:    client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:10]},
+		Client:    client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: election.NewIdentity()},
 	}
 	return func(ctx context.Context) (err error) {
 		for err == nil && ctx.Err() == nil {
@@ -45,9 +41,8 @@ func (p *Plugin) candidacy() (run func(context.Context) error, err error) {
 // stand waits for one term, and serves it. The Lease is renewed until Lead has returned.
 func (p *Plugin) stand(ctx context.Context, lease resourcelock.Interface) error {
 	won := make(chan context.Context, 1)
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: lease, LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { won <- term }, OnStoppedLeading: func() {}},
+	elector, err := election.NewElector(lease, leaderelection.LeaderCallbacks{
+		OnStartedLeading: func(term context.Context) { won <- term }, OnStoppedLeading: func() {},
 	})
 	if err != nil {
 		return err
