@@ -18,7 +18,8 @@ func (s *setPlanner) drain(l leaver) {
 		l.why.message += "; the drain was forced"
 	}
 
-	if !l.shut() && (timeout > 0 || parks) {
+	// With no drain time the flag is skipped, unless the backend may stay.
+	if !l.shut() && (timeout > 0 || parks || !request.Force && s.hasHook(v1alpha1.RemovalHook)) {
 		after := *l.seen
 		after.Drain = true
 		s.change(l.backend, v1alpha1.ActionDrain, l.why, r.Cause, &after)

@@ -109,9 +109,13 @@ func (s *setPlanner) removeDrained(l leaver) {
 	s.change(l.backend, v1alpha1.ActionRemove, l.why, l.record.Cause, nil)
 }
 
+func (p *planner) hasHook(kind v1alpha1.HookType) bool {
+	return slices.ContainsFunc(p.hooks, func(c *counsel) bool { return c.hook.Type == kind })
+}
+
 // admit puts the set's write to the Write hooks, and cuts it down to what they have no say in if one objects.
 func (s *setPlanner) admit() {
-	if !slices.ContainsFunc(s.hooks, func(c *counsel) bool { return c.hook.Type == v1alpha1.WriteHook }) {
+	if !s.hasHook(v1alpha1.WriteHook) {
 		return
 	}
 	write := hook.Write{Set: s.name}

@@ -133,6 +133,10 @@ func TestRemovalHooks(t *testing.T) {
 			{do: on("a", excluded), wait: 30 * time.Minute, writes: writes("drain a (Excluded)"), set: "a:80(draining) b:80", notices: "Warning/HeldByHook", says: "the hook r says: frozen", check: askedSoFar(1)},
 			{wait: time.Hour, writes: writes("+30m0s remove a (Excluded)"), check: explains("the hook r allowed it, having said: frozen")},
 		}},
+		{"a held backend is drained even with no drain time", guarded(v1alpha1.Fail, refusesForAnHour), []step{{
+			do:   all(edit(func(spec *v1alpha1.LBRegistrarSpec) { spec.Drain.Timeout = &metav1.Duration{} }), on("a", excluded)),
+			wait: 30 * time.Minute, writes: writes("drain a (Excluded)"), set: "a:80(draining) b:80", notices: "Warning/HeldByHook",
+		}}},
 		{"a node that goes meanwhile leaves at once", guarded(v1alpha1.Fail, refusesForNow), []step{
 			{do: on("a", excluded), wait: time.Hour, writes: writes("drain a (Excluded)"), notices: "Warning/HeldByHook"},
 			{do: gone("a"), writes: writes("remove a (NodeGone)")},
