@@ -45,7 +45,7 @@ func render[T any](w io.Writer, o *output, report T, forPeople func(io.Writer, T
 		data, err = yaml.Marshal(report)
 	default:
 		data, err = json.MarshalIndent(report, "", "  ")
-		data = append(data, '\n')
+		data = append(text.CleanJSON(data), '\n')
 	}
 	if err == nil {
 		_, err = w.Write(data)

@@ -2,9 +2,12 @@
 package text
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // Clean spells out whatever could move a cursor, start a line or reorder text.
@@ -21,6 +24,21 @@ func Clean(s string) string {
 		}
 	}
 	return b.String()
+}
+
+// CleanJSON escapes the same in encoded JSON, which leaves what it means alone.
+func CleanJSON(data []byte) []byte {
+	var clean []byte
+	for _, r := range string(data) {
+		if r == '\n' || !hidden(r) {
+			clean = utf8.AppendRune(clean, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			clean = fmt.Appendf(clean, `\u%04x`, unit)
+		}
+	}
+	return clean
 }
 
 // hidden includes U+FFFD, which is how a byte that is not UTF-8 reads.

@@ -72,3 +72,10 @@ func TestDocumentsDropNothingSilently(t *testing.T) {
 		t.Errorf("endless input: %v", err)
 	}
 }
+
+func TestCleanJSONEscapesWhatTheEncoderLeaves(t *testing.T) {
+	got := text.CleanJSON([]byte("{\n  \"für\": \"\u009b\u202e\U000e0041\"\n}"))
+	if want := "{\n  \"für\": " + `"\u009b\u202e\udb40\udc41"` + "\n}"; string(got) != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
