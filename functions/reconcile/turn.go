@@ -78,7 +78,7 @@ func (t *turn) sync(ctx context.Context, mayWrite bool) error {
 	}
 	if err := t.cluster.Fresh(in.Now); err != nil {
 		t.fail(v1alpha1.ReasonClusterUnknown, err.Error()+"; nothing changes until it can watch the cluster again", "")
-		return nil
+		return nil //nolint:nilerr // it is in the ledger, with its own backoff
 	}
 	if !t.snapshotCovers() {
 		t.again(time.Second) // the bridge's own wake-up will come first

@@ -54,7 +54,7 @@ func printEvents(cmd *cobra.Command, log history.Log, f *logFlags) error {
 	})
 	switch {
 	case f.follow && cmd.Context().Err() != nil:
-		return nil
+		return nil //nolint:nilerr // Ctrl-C is how following ends
 	case err == nil && none:
 		say(cmd.ErrOrStderr(), "No events match.")
 	}

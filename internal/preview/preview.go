@@ -40,8 +40,8 @@ type Set struct {
 }
 
 // Failed reports whether the registrar would not turn Ready.
-func (r *Report) Failed() bool {
-	return r.Error != "" || slices.ContainsFunc(r.Notices, plan.IsFailure)
+func (report *Report) Failed() bool {
+	return report.Error != "" || slices.ContainsFunc(report.Notices, plan.IsFailure)
 }
 
 // Apply returns the registrars as they would be with the drafts applied, and the drafts among them.

@@ -141,7 +141,7 @@ func (p *Page) marks(marks []mark) (placed []pageMark) {
 func (p *Page) ticks() (ticks []pageTick) {
 	const most, day = 8, 24 * time.Hour
 	least := p.End.Sub(p.Start) / most
-	step := (least/day + 1) * day
+	step := least.Truncate(day) + day
 	for _, round := range []time.Duration{
 		time.Second, 2 * time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute,
 		15 * time.Minute, 30 * time.Minute, time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour,

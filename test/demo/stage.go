@@ -116,11 +116,11 @@ func (s *stage) linger() error {
 		return err
 	}
 	env := filepath.Join(s.Dir, "env")
-	exports := fmt.Sprintf("export PATH='%s:%s':\"$PATH\"\n", filepath.Dir(s.Binary), tools)
+	exports := fmt.Appendf(nil, "export PATH='%s:%s':\"$PATH\"\n", filepath.Dir(s.Binary), tools)
 	for _, variable := range s.Env() {
-		exports += "export '" + variable + "'\n"
+		exports = fmt.Appendf(exports, "export '%s'\n", variable)
 	}
-	if err := os.WriteFile(env, []byte(exports), 0o600); err != nil {
+	if err := os.WriteFile(env, exports, 0o600); err != nil {
 		return err
 	}
 	s.printf(`

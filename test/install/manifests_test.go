@@ -58,9 +58,9 @@ func TestKnativeManifests(t *testing.T) {
 		if os.Getenv(install.KnativeCRDVariable) == "" {
 			check.Skip(t, fmt.Errorf("the Knative Services were not checked against Knative's schema: set %s to a file with its Service CRD", install.KnativeCRDVariable))
 		}
-		err := s.Apply(t.Context(), `{"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": "typo"}, "spec": {"tempalte": {}}}`)
-		if err == nil || !strings.Contains(err.Error(), "tempalte") {
-			t.Errorf("a Service with a mistyped field gave %v, want a refusal that names it", err)
+		err := s.Apply(t.Context(), `{"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": "typo"}, "spec": {"noSuchField": {}}}`)
+		if err == nil || !strings.Contains(err.Error(), "noSuchField") {
+			t.Errorf("a Service with an unknown field gave %v, want a refusal that names it", err)
 		}
 	})
 }
