@@ -27,7 +27,7 @@ type workload struct {
 
 func readManifests(t *testing.T) *manifests {
 	i := install.New(t)
-	defer i.Cluster.Stop()
+	defer i.Stop()
 	i.ApplyKnative()
 	read := func(name string) workload {
 		spec := i.Template(name).Spec
