@@ -84,7 +84,11 @@ func ensure[T any](k *Keeper, name string, missing error, look, apply func() (T,
 	if seen {
 		found, err = look()
 	}
-	if !seen || errors.Is(err, missing) {
+	lost := errors.Is(err, missing)
+	if lost {
+		k.created[name] = time.Time{} // so that it counts as remade, however young it was
+	}
+	if !seen || lost {
 		found, err = apply()
 	}
 	if err != nil {
