@@ -27,6 +27,11 @@ func Eventually(t testing.TB, what string, cond func() error) {
 
 // Poll is [Eventually] outside a test. It also gives up when ctx ends.
 func Poll(ctx context.Context, what string, cond func() error) error {
+	return PollFor(ctx, patience, what, cond)
+}
+
+// PollFor is [Poll] with another limit.
+func PollFor(ctx context.Context, patience time.Duration, what string, cond func() error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("gave up after %s", patience))
 	defer cancel()
 	tick := time.Tick(pollInterval)

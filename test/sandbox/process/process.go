@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
@@ -50,6 +51,9 @@ func Start(cmd *exec.Cmd, log string) (*Process, error) {
 	return p, nil
 }
 
+// startTime allows for a kube-apiserver that shares two cores with several others.
+const startTime = 3 * time.Minute
+
 // Await polls until ready returns nil. It fails as soon as the process exits,
 // and its error ends with the last lines of the log.
 func (p *Process) Await(ctx context.Context, ready func(context.Context) error) error {
@@ -62,7 +66,7 @@ func (p *Process) Await(ctx context.Context, ready func(context.Context) error) 
 		case <-ctx.Done():
 		}
 	}()
-	if err := check.Poll(ctx, filepath.Base(p.cmd.Path), func() error { return ready(ctx) }); err != nil {
+	if err := check.PollFor(ctx, startTime, filepath.Base(p.cmd.Path), func() error { return ready(ctx) }); err != nil {
 		return fmt.Errorf("%w\n%s", err, p.tail())
 	}
 	return nil
