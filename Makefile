@@ -64,7 +64,7 @@ demo: build controlplane ## Watch nodes join and leave a simulated load balancer
 demo-haproxy: build controlplane ## Replace every node under real traffic through HAProxy
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo -haproxy
 
-bench: build controlplane ## Measure speed and memory (about 15 minutes); BENCH='-run latency' or '-soak 20m' picks
+bench: build controlplane ## Measure speed and memory; BENCH='-run latency' or '-soak 20m' picks
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/bench $(BENCH)
 
 sandbox: build controlplane ## Leave the demo running, to explore with kubectl

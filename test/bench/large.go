@@ -41,6 +41,7 @@ func large(b *bench) {
 	note("The same: until all 5,000 NodeCleans are made", "%s", secs(time.Since(started).Seconds()))
 	b.pace(started.Add(time.Minute))
 	row{work: "The same: peak memory over the first minute, NATS included", unit: megabytes, lbreg: peakMemory(p), baseline: baselineMemory, target: 100e6}.print()
+	note("The same: clean pages of the binary among that", "%s", megabytes(1024*number(`RssFile:\s+(\d+)`, procFile(p, "status"))))
 
 	b.awaitIdle(p)
 	b.heartbeats(p)
