@@ -92,7 +92,8 @@ func (s *setPlanner) heir(b *backend) string {
 // handOver lets go of a backend only once its heir's ledger lists it, or a node
 // deleted in between would leak. A registrar that is itself being deleted does not wait.
 func (s *setPlanner) handOver(b *backend, heir string) {
-	inherited := s.rivals.owned[b.address] || s.Registrar.Deleting
+	// Only an heir that is sure to want it counts, or two that may would each let go for the other.
+	inherited := s.rivals.owned[b.address] && s.rivals.claimant(b.address) != nil || s.Registrar.Deleting
 	if inherited && !b.drainIsOurs() && !b.inDoubt() {
 		return
 	}
