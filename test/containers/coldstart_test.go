@@ -56,13 +56,13 @@ func coldStartsLoseNothing(t trial) {
 	t.churn.tainted[scenario.IP(4)] = time.Now()
 	t.EditNode(4, scenario.ScaleDown)
 	start := t.AwaitDrainStart()
-	draining := t.awaitZero()
 	t.Eventually("the drain to end", t.converged)
 	writes := t.LB.Writes()
-	if took := writes[len(writes)-1].Accepted.Sub(start); took < drain {
+	end := writes[len(writes)-1].Accepted
+	if took := end.Sub(start); took < drain {
 		t.Errorf("the drain lasted %s", took)
 	}
-	if t.usage()[bus.Reconcile].starts == draining[bus.Reconcile].starts {
+	if !t.activators[bus.Reconcile].startedBetween(start, end) {
 		t.Error("reconcile ran all through the drain")
 	}
 	t.Must(t.evidence().misconduct())
