@@ -34,30 +34,23 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{T: t}
 	s, err := server.NewServer(&server.Options{DontListen: true, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true})
-	r.must(err)
+	check.NoError(r, err)
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
 	if !s.ReadyForConnections(time.Minute) {
 		t.Fatal("NATS did not start")
 	}
 	r.bus, err = bus.Connect("", slog.New(slog.DiscardHandler), nats.InProcessServer(s))
-	r.must(err)
+	check.NoError(r, err)
 	t.Cleanup(r.bus.Close)
 	conn, err := nats.Connect("", nats.InProcessServer(s))
-	r.must(err)
+	check.NoError(r, err)
 	t.Cleanup(conn.Close)
 	r.js, err = jetstream.New(conn)
-	r.must(err)
+	check.NoError(r, err)
 	r.keeper = r.bus.NewKeeper(bus.Storage{Replicas: 1})
 	r.ensure(bus.Loss{})
 	return r
-}
-
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
 }
 
 func (r *rig) ensure(want bus.Loss) {
@@ -70,7 +63,7 @@ func (r *rig) ensure(want bus.Loss) {
 func (r *rig) wake(subject string) event.Event {
 	r.Helper()
 	e := event.New(event.NewID(), "test", event.WakeRegistrar, subject, time.Now(), struct{}{})
-	r.must(r.bus.Wake(r.Context(), bus.Wake{Queue: queue, Event: e}))
+	check.NoError(r, r.bus.Wake(r.Context(), bus.Wake{Queue: queue, Event: e}))
 	return e
 }
 
@@ -196,11 +189,11 @@ func TestMalformedMessageIsParkedWithItsError(t *testing.T) {
 	r.awaitEmpty()
 	// As base64 this would not fit in a message.
 	_, err := r.js.Publish(t.Context(), queue.Subject(e), make([]byte, 1000<<10))
-	r.must(err)
+	check.NoError(r, err)
 	r.awaitEmpty()
 
 	letters, err := r.bus.DeadLetters(t.Context())
-	if r.must(err); len(letters) != 2 {
+	if check.NoError(r, err); len(letters) != 2 {
 		t.Fatalf("%d letters, want 2", len(letters))
 	}
 	if l := letters[0]; !strings.Contains(l.Error, "no use") || !strings.Contains(string(l.Message), e.ID()) || l.Subject != queue.Subject(e) || l.Truncated {
@@ -216,7 +209,7 @@ func TestAnyNameIsOneTokenOfItsOwn(t *testing.T) {
 	var sent []event.Event
 	for _, name := range []string{"a.b", "a_b", "a=5Fb", "a b", "*", ">", ".", "", "=", "unix:///run/x.sock", "[::1]:9", "a\r\nPUB x 0", "für"} {
 		sent = append(sent, r.wake(name))
-		r.must(r.bus.Log(t.Context(), sent[len(sent)-1]))
+		check.NoError(r, r.bus.Log(t.Context(), sent[len(sent)-1]))
 		if _, err := r.bus.Lease(t.Context(), name); err != nil {
 			t.Errorf("the lease of %q: %v", name, err)
 		}
@@ -231,10 +224,10 @@ func TestAnyNameIsOneTokenOfItsOwn(t *testing.T) {
 func TestEventSentTwiceIsLoggedOnce(t *testing.T) {
 	r := newRig(t)
 	a, b := r.wake("a"), r.wake("b")
-	r.must(r.bus.Log(t.Context(), a))
-	r.must(r.bus.Log(t.Context(), a, b))
+	check.NoError(r, r.bus.Log(t.Context(), a))
+	check.NoError(r, r.bus.Log(t.Context(), a, b))
 	var logged []string
-	r.must(r.bus.ReadLog(t.Context(), time.Time{}, false, func(stored bus.Stored) error {
+	check.NoError(r, r.bus.ReadLog(t.Context(), time.Time{}, false, func(stored bus.Stored) error {
 		e, err := event.Decode(stored.Data)
 		logged = append(logged, e.Subject())
 		return err
@@ -260,8 +253,8 @@ func TestLeaseHasOneHolder(t *testing.T) {
 	overrun := take(nil)
 
 	leases, err := r.js.KeyValue(t.Context(), bus.LeaseBucket)
-	r.must(err)
-	r.must(leases.Purge(t.Context(), "a"))
+	check.NoError(r, err)
+	check.NoError(r, leases.Purge(t.Context(), "a"))
 	take(nil)
 	overrun()
 	take(bus.ErrLeaseHeld)
@@ -274,12 +267,12 @@ func TestConsumerCarriesOnAfterItsStreamIsLost(t *testing.T) {
 	s.answer(nil)
 	r.ensure(bus.Loss{})
 
-	r.must(r.js.DeleteStream(t.Context(), bus.WorkStream))
+	check.NoError(r, r.js.DeleteStream(t.Context(), bus.WorkStream))
 	r.ensure(bus.Loss{Work: true})
 	s.expect(r.wake("b"))
 	s.answer(nil)
 
-	r.must(r.js.DeleteStream(t.Context(), bus.EventStream))
+	check.NoError(r, r.js.DeleteStream(t.Context(), bus.EventStream))
 	r.ensure(bus.Loss{Work: true, History: true})
 	r.ensure(bus.Loss{})
 }

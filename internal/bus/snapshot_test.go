@@ -12,6 +12,7 @@ import (
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/snapshot"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 // cluster returns a snapshot that was current at the given second.
@@ -26,7 +27,7 @@ func cluster(second int64, nodes int) *snapshot.Snapshot {
 func (r *rig) reads(reader *bus.SnapshotReader, want *snapshot.Snapshot) {
 	r.Helper()
 	got, err := reader.Read(r.Context())
-	r.must(err)
+	check.NoError(r, err)
 	same := func(a, b *event.Node) bool { return a.Name == b.Name && a.Ready == b.Ready }
 	if !got.CurrentAt.Equal(want.CurrentAt) || !slices.EqualFunc(got.Nodes, want.Nodes, same) {
 		r.Fatalf("read %d nodes as of %s, not the %d as of %s", len(got.Nodes), got.CurrentAt, len(want.Nodes), want.CurrentAt)
@@ -35,7 +36,7 @@ func (r *rig) reads(reader *bus.SnapshotReader, want *snapshot.Snapshot) {
 
 func (r *rig) state() jetstream.Stream {
 	stream, err := r.js.Stream(r.Context(), bus.StateStream)
-	r.must(err)
+	check.NoError(r, err)
 	return stream
 }
 
@@ -44,7 +45,7 @@ func TestSnapshotReadsBackAsItGrowsAndShrinks(t *testing.T) {
 	writer, warm := r.bus.NewSnapshotWriter(), r.bus.NewSnapshotReader()
 	for i, nodes := range []int{0, 1, 500, 500, 130, 0} {
 		s := cluster(int64(i), nodes)
-		r.must(writer.Write(t.Context(), s))
+		check.NoError(r, writer.Write(t.Context(), s))
 		r.reads(warm, s)
 		r.reads(r.bus.NewSnapshotReader(), s)
 	}
@@ -53,10 +54,10 @@ func TestSnapshotReadsBackAsItGrowsAndShrinks(t *testing.T) {
 func TestChangeOfOneNodeRewritesOneShard(t *testing.T) {
 	r := newRig(t)
 	writer, s := r.bus.NewSnapshotWriter(), cluster(1, 1000)
-	r.must(writer.Write(t.Context(), s))
+	check.NoError(r, writer.Write(t.Context(), s))
 	before := r.state().CachedInfo().State.LastSeq
 	s.Nodes[7] = &event.Node{Name: s.Nodes[7].Name, Ready: true}
-	r.must(writer.Write(t.Context(), s))
+	check.NoError(r, writer.Write(t.Context(), s))
 	if n := r.state().CachedInfo().State.LastSeq - before; n != 2 {
 		t.Errorf("%d messages, want a shard and the manifest", n)
 	}
@@ -73,22 +74,22 @@ func TestSnapshotIsWholeOrUnknown(t *testing.T) {
 	}
 	unknown("before the first write")
 	writer, s := r.bus.NewSnapshotWriter(), cluster(1, 500)
-	r.must(writer.Write(t.Context(), s))
-	r.must(r.state().DeleteMsg(t.Context(), 2))
+	check.NoError(r, writer.Write(t.Context(), s))
+	check.NoError(r, r.state().DeleteMsg(t.Context(), 2))
 	unknown("with a shard lost")
 	writer.Forget()
-	r.must(writer.Write(t.Context(), s))
+	check.NoError(r, writer.Write(t.Context(), s))
 	r.reads(r.bus.NewSnapshotReader(), s)
 
-	r.must(r.js.DeleteStream(t.Context(), bus.StateStream))
+	check.NoError(r, r.js.DeleteStream(t.Context(), bus.StateStream))
 	unknown("with the stream lost")
 }
 
 func TestDeposedWriterCannotReplaceANewerSnapshot(t *testing.T) {
 	r := newRig(t)
 	deposed, newer := r.bus.NewSnapshotWriter(), cluster(3, 5)
-	r.must(deposed.Write(t.Context(), cluster(1, 1)))
-	r.must(r.bus.NewSnapshotWriter().Write(t.Context(), newer))
+	check.NoError(r, deposed.Write(t.Context(), cluster(1, 1)))
+	check.NoError(r, r.bus.NewSnapshotWriter().Write(t.Context(), newer))
 	for attempt := range 10 {
 		if deposed.Write(t.Context(), cluster(2, 2)) == nil {
 			t.Fatalf("attempt %d succeeded", attempt+1)

@@ -39,7 +39,7 @@ func newDocker(t *testing.T) *docker {
 	check.Require(t, findDocker())
 	t.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true")
 	client, err := testcontainers.NewDockerClientWithOpts(t.Context())
-	must(t, err)
+	check.NoError(t, err)
 	run := strings.ToLower(rand.Text()[:10])
 	d := &docker{client, map[string]string{runLabel: run}, map[string]string{
 		"lbreg": "lbreg-test:" + run + "-" + runtime.GOARCH, "nats": "lbreg-test:" + run + "-nats",
@@ -47,11 +47,11 @@ func newDocker(t *testing.T) *docker {
 
 	sweep := exec.Command("sh", "-c", sweeper, "sweeper", runLabel+"="+run, d.images["lbreg"], d.images["nats"])
 	alive, err := sweep.StdinPipe()
-	must(t, err)
-	must(t, sweep.Start())
+	check.NoError(t, err)
+	check.NoError(t, sweep.Start())
 	t.Cleanup(func() {
-		must(t, alive.Close())
-		must(t, sweep.Wait())
+		check.NoError(t, alive.Close())
+		check.NoError(t, sweep.Wait())
 	})
 
 	dir := t.TempDir()
@@ -75,12 +75,12 @@ func findDocker() error {
 func natsLayer(t *testing.T) []byte {
 	dir := t.TempDir()
 	command(t, nil, "go", "build", "-ldflags=-s -w", "-o", filepath.Join(dir, "nats-server"), "github.com/nats-io/nats-server/v2")
-	must(t, os.Chmod(filepath.Join(dir, "nats-server"), 0o755))
+	check.NoError(t, os.Chmod(filepath.Join(dir, "nats-server"), 0o755))
 	var layer bytes.Buffer
 	w := tar.NewWriter(&layer)
-	must(t, w.AddFS(os.DirFS(dir)))
-	must(t, w.WriteHeader(&tar.Header{Name: "data/", Mode: 0o777}))
-	must(t, w.Close())
+	check.NoError(t, w.AddFS(os.DirFS(dir)))
+	check.NoError(t, w.WriteHeader(&tar.Header{Name: "data/", Mode: 0o777}))
+	check.NoError(t, w.Close())
 	return layer.Bytes()
 }
 
@@ -88,17 +88,10 @@ func natsLayer(t *testing.T) []byte {
 func command(t *testing.T, input []byte, name string, args ...string) {
 	t.Helper()
 	root, err := sandbox.Root()
-	must(t, err)
+	check.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), name, args...)
 	cmd.Dir, cmd.Stdin, cmd.Env = root, bytes.NewReader(input), append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", cmd, err, output)
-	}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/test/install"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 // manifests is deploy/knative, as an API server understands it.
@@ -44,7 +45,7 @@ func readManifests(t *testing.T) *manifests {
 	for _, name := range []string{"nats.conf", "users.conf"} {
 		var err error
 		m.natsConfig[name], err = os.ReadFile(i.Path("deploy/knative/nats/" + name))
-		must(t, err)
+		check.NoError(t, err)
 	}
 	return m
 }

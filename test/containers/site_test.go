@@ -25,6 +25,7 @@ import (
 	"github.com/lbreg/lbreg/test/e2e/scenario"
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 // site is one install on a network of its own, and a [scenario.Deployment].
@@ -63,15 +64,15 @@ func newSite(t *testing.T, d *docker, shipped *manifests, transport transport) *
 	s := &site{replicas: 1, idle: 10 * time.Second, docker: d, shipped: shipped, transport: transport, dir: t.TempDir()}
 	var err error
 	s.network, err = network.New(t.Context(), network.WithInternal(), network.WithLabels(d.labels))
-	must(t, err)
+	check.NoError(t, err)
 	found, err := d.NetworkInspect(t.Context(), s.network.ID, client.NetworkInspectOptions{})
-	must(t, err)
+	check.NoError(t, err)
 	s.gateway = found.Network.IPAM.Config[0].Gateway
 	s.cloud = &cloud{}
 	s.cloud.Server, err = s.serve(s.cloud)
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(func() {
-		must(t, s.uninstall())
+		check.NoError(t, s.uninstall())
 		s.cloud.Close()
 	})
 	return s
@@ -101,18 +102,18 @@ func (s *site) Start(t testing.TB, r *rig.Rig, env ...string) scenario.Controlle
 	}()
 	s.cloud.sim.Store(r.Sim)
 	if r.Cluster != s.cluster { // a suite replaces its cluster after a failure
-		must(t, s.uninstall())
+		check.NoError(t, s.uninstall())
 		s.install(t, r.Cluster)
 	}
 	key := strings.Join(env, " ")
 	for i := len(s.bridges[key]); i < s.replicas; i++ {
 		bridge, err := s.newBridge(env)
-		must(t, err)
+		check.NoError(t, err)
 		s.bridges[key] = append(s.bridges[key], bridge)
 	}
 	c.bridges = s.bridges[key]
 	stopped := slices.DeleteFunc(slices.Concat(c.bridges, s.pullers), func(p *pod) bool { return p.address() != "" })
-	must(t, together((*pod).start, stopped...))
+	check.NoError(t, together((*pod).start, stopped...))
 	return c
 }
 
@@ -120,10 +121,10 @@ func (s *site) install(t testing.TB, cluster *sandbox.Cluster) {
 	s.cluster, s.bridges, s.activators = cluster, map[string][]*pod{}, map[bus.Function]*activator{}
 	for _, source := range []string{"--filename=" + s.shipped.knativeCRD, "--kustomize=" + s.shipped.folder} {
 		_, err := cluster.Kubectl(t.Context(), "apply", "--server-side", "--force-conflicts", source)
-		must(t, err)
-		must(t, cluster.AwaitCRDs(t.Context()))
+		check.NoError(t, err)
+		check.NoError(t, cluster.AwaitCRDs(t.Context()))
 	}
-	must(t, s.startNATS())
+	check.NoError(t, s.startNATS())
 	for _, function := range bus.Functions {
 		var err error
 		if s.transport == overHTTP {
@@ -131,7 +132,7 @@ func (s *site) install(t testing.TB, cluster *sandbox.Cluster) {
 		} else {
 			err = s.addPullers(function)
 		}
-		must(t, err)
+		check.NoError(t, err)
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 // Install is a rig, with the helpers that end a test when they fail.
@@ -50,9 +51,7 @@ func New(t *testing.T) *Install {
 // Must ends the test on an error.
 func (i *Install) Must(err error) {
 	i.t.Helper()
-	if err != nil {
-		i.t.Fatal(err)
-	}
+	check.NoError(i.t, err)
 }
 
 // Path is that of a file in the checkout.

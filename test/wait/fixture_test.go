@@ -71,17 +71,10 @@ func (f fixture) wait(args ...string) *command {
 	return c
 }
 
-func (f fixture) must(err error) {
-	f.t.Helper()
-	if err != nil {
-		f.t.Fatal(err)
-	}
-}
-
 func (f fixture) kubectl(args ...string) {
 	f.t.Helper()
 	_, err := f.Kubectl(f.t.Context(), args...)
-	f.must(err)
+	check.NoError(f.t, err)
 }
 
 func (f fixture) setStatus(object, status string) {
@@ -92,13 +85,13 @@ func (f fixture) setStatus(object, status string) {
 func (f fixture) node(name string, opts ...sandbox.NodeOption) types.UID {
 	f.t.Helper()
 	node, err := f.CreateNode(f.t.Context(), name, "10.0.0.1", opts...)
-	f.must(err)
+	check.NoError(f.t, err)
 	return node.UID
 }
 
 func (f fixture) nodeClean(name string, uid types.UID) {
 	f.t.Helper()
-	f.must(f.Apply(f.t.Context(), fmt.Sprintf(`
+	check.NoError(f.t, f.Apply(f.t.Context(), fmt.Sprintf(`
 apiVersion: nodes.peppy-ratio.dev/v1alpha1
 kind: NodeClean
 metadata: {name: %s}
@@ -107,7 +100,7 @@ spec: {nodeUID: %q}`, name, uid)))
 
 func (f fixture) registrar(name string) {
 	f.t.Helper()
-	f.must(f.Apply(f.t.Context(), fmt.Sprintf(`
+	check.NoError(f.t, f.Apply(f.t.Context(), fmt.Sprintf(`
 apiVersion: nodes.peppy-ratio.dev/v1alpha1
 kind: LBRegistrar
 metadata: {name: %s}
@@ -128,7 +121,7 @@ func (f fixture) event(node string, uid types.UID, message string) *corev1.Event
 		InvolvedObject: corev1.ObjectReference{Kind: "Node", Name: node, UID: uid},
 		Reason:         "Noted", Message: message,
 	}, metav1.CreateOptions{})
-	f.must(err)
+	check.NoError(f.t, err)
 	return event
 }
 
@@ -139,7 +132,7 @@ func (f fixture) account(name, verbs string) string {
 	f.kubectl("create", "clusterrole", name, "--resource=nodes", "--verb="+verbs)
 	f.kubectl("create", "clusterrolebinding", name, "--clusterrole="+name, "--serviceaccount=default:"+name)
 	kubeconfig, err := f.ServiceAccountKubeconfig(f.t.Context(), "default", name)
-	f.must(err)
+	check.NoError(f.t, err)
 	check.Eventually(f.t, "the role to apply", func() error {
 		verb, _, _ := strings.Cut(verbs, ",")
 		_, err := f.Kubectl(f.t.Context(), "auth", "can-i", verb, "nodes", "--as=system:serviceaccount:default:"+name)

@@ -17,6 +17,7 @@ import (
 	"github.com/lbreg/lbreg/internal/track"
 	"github.com/lbreg/lbreg/internal/track/judge"
 	"github.com/lbreg/lbreg/test/sandbox"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 const nodeReady = `{conditions: [{type: Ready, status: "True"}]}`
@@ -58,7 +59,7 @@ func readyAtTheCurrentGeneration(t *testing.T, f fixture) {
 	var states []judge.State
 	for text := range strings.Lines(c.String()) {
 		var line track.Line
-		f.must(json.Unmarshal([]byte(text), &line))
+		check.NoError(t, json.Unmarshal([]byte(text), &line))
 		if line.Object != "lbregistrar/late" || line.Type != track.StateLine || line.Time.IsZero() {
 			t.Errorf("unexpected line %s", text)
 		}
@@ -121,7 +122,7 @@ func badInput(t *testing.T, f fixture) {
 
 func ownRules(t *testing.T, f fixture) {
 	rules := filepath.Join(t.TempDir(), "rules.yaml")
-	f.must(os.WriteFile(rules, []byte("rules: [{kind: Node, jsonPath: '{.metadata.labels.cache}', ready: [warm]}]"), 0o600))
+	check.NoError(t, os.WriteFile(rules, []byte("rules: [{kind: Node, jsonPath: '{.metadata.labels.cache}', ready: [warm]}]"), 0o600))
 	f.node("cached")
 	c := f.wait("no/cached", "--rules", rules)
 	c.shows(t, "metadata.labels.cache is missing")
@@ -137,7 +138,7 @@ func events(t *testing.T, f fixture) {
 		past := f.event("noisy", uid, fmt.Sprint("past ", i))
 		past.LastTimestamp = metav1.NewTime(time.Now().Add(time.Duration(i-10) * time.Minute))
 		_, err := f.Client.CoreV1().Events("default").Update(t.Context(), past, metav1.UpdateOptions{})
-		f.must(err)
+		check.NoError(t, err)
 	}
 	c := f.wait("node/noisy")
 	c.shows(t, "past 4")
@@ -165,7 +166,7 @@ func activity(t *testing.T, f fixture) {
 }
 
 func forDeleted(t *testing.T, f fixture) {
-	f.must(f.Apply(t.Context(), "{apiVersion: v1, kind: ConfigMap, metadata: {name: held, finalizers: [example.com/hold]}}"))
+	check.NoError(t, f.Apply(t.Context(), "{apiVersion: v1, kind: ConfigMap, metadata: {name: held, finalizers: [example.com/hold]}}"))
 	c := f.wait("cm/held", "--for=deleted")
 	c.shows(t, "is not being deleted")
 	f.kubectl("delete", "cm/held", "--wait=false")
@@ -232,12 +233,12 @@ func nodeCleanCondition(t *testing.T, f fixture) {
 
 	var feed output
 	tracker, err := track.New(f.Config, track.Options{Timeout: time.Minute, Feed: func(line track.Line) { fmt.Fprintln(&feed, line) }})
-	f.must(err)
+	check.NoError(t, err)
 	done := make(chan error, 1)
 	go func() { done <- tracker.Condition(t.Context(), "drainer", v1alpha1.DrainedCondition) }()
 	feed.shows(t, "has not seen generation 2")
 	f.setStatus("ncl/drainer", "{observedGeneration: 2}")
-	f.must(<-done)
+	check.NoError(t, <-done)
 
 	f.setStatus("ncl/drainer", "{conditions: ["+isTrue("Stalled")+"]}")
 	err = tracker.Condition(t.Context(), "drainer", v1alpha1.ReadyCondition)
@@ -262,7 +263,7 @@ func TestWaitSurvivesARestartOfTheAPIServer(t *testing.T) {
 	f.StopAPIServer()
 	ready.shows(t, "lost the watch")
 	f.wait("node/a").exits(t, 1, "connection refused")
-	f.must(f.StartAPIServer(t.Context()))
+	check.NoError(t, f.StartAPIServer(t.Context()))
 
 	f.kubectl("delete", "node/b")
 	f.node("b")

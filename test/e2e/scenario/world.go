@@ -61,9 +61,7 @@ func newWorld(t *testing.T, cluster *sandbox.Cluster, deployment Deployment) *Wo
 // Must fails the test on an error.
 func (w *World) Must(err error) {
 	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
+	check.NoError(w.T, err)
 }
 
 // Eventually is [check.Eventually].
