@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -173,53 +172,29 @@ func TestWhySaysWhatHoldsABackendIn(t *testing.T) {
 	w.expect(t, 0, "why worker-0", "is in set web", "BelowMinBackends: the Node has the taint", "inferred", "No write has followed", "taint .* added")
 }
 
-// feed is written by a command while a test reads it.
-type feed struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (f *feed) Write(p []byte) (int, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.text.Write(p)
-}
-
-func (f *feed) shows(t *testing.T, want string) {
-	t.Helper()
-	check.Eventually(t, "the output to show "+want, func() error {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if !strings.Contains(f.text.String(), want) {
-			return fmt.Errorf("it is:\n%s", &f.text)
-		}
-		return nil
-	})
-}
-
 func TestFollowOutlastsTheLossOfTheLog(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, bus.Storage{}, 3)
 	w.sync()
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	var output feed
+	var output check.Output
 	code := make(chan int)
 	go func() {
 		code <- cli.Main(ctx, []string{"events", "--follow", "-o", "json", string(w.source)}, nil, &output, t.Output())
 	}()
-	output.shows(t, event.WriteConfirmed)
+	output.Shows(t, event.WriteConfirmed)
 
 	check.NoError(t, w.js.DeleteStream(ctx, bus.EventStream))
 	w.upkeep(t)
 	w.add()
 	w.sync()
-	output.shows(t, "req-2")
+	output.Shows(t, "req-2")
 	interrupt()
 	if code := <-code; code != 0 {
 		t.Errorf("got exit code %d after an interrupt", code)
 	}
-	exportOf(t, output.text.String()).expect(t, 0, "replay", "the log was lost", "2 the same")
+	exportOf(t, output.String()).expect(t, 0, "replay", "the log was lost", "2 the same")
 }
 
 func TestAServerThatCannotBeUsedIsExplained(t *testing.T) {

@@ -4,7 +4,6 @@ package wait_test
 import (
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,37 +15,9 @@ import (
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
-// output is written by a command while a test reads it.
-type output struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
-}
-
-func (o *output) shows(t *testing.T, want string) {
-	t.Helper()
-	check.Eventually(t, fmt.Sprintf("the output to show %q", want), func() error {
-		if text := o.String(); !strings.Contains(text, want) {
-			return fmt.Errorf("it is:\n%s", text)
-		}
-		return nil
-	})
-}
-
 // command is lbreg wait, running.
 type command struct {
-	output
+	check.Output
 	code chan int
 }
 

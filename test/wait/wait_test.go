@@ -48,9 +48,9 @@ func TestWait(t *testing.T) {
 
 func readyAtTheCurrentGeneration(t *testing.T, f fixture) {
 	c := f.wait("lbr/late", "-o", "json")
-	c.shows(t, "waiting for it to be created")
+	c.Shows(t, "waiting for it to be created")
 	f.registrar("late")
-	c.shows(t, "generation 1")
+	c.Shows(t, "generation 1")
 	f.kubectl("patch", "lbr/late", "--type=merge", "--patch", "spec: {port: 81}")
 	f.setStatus("lbr/late", "{observedGeneration: 1, conditions: ["+isTrue("Ready")+"]}")
 	f.setStatus("lbr/late", "{observedGeneration: 2}")
@@ -81,7 +81,7 @@ func exitCodes(t *testing.T, f fixture) {
 	f.wait("node/cold", "--no-activity-timeout=100ms").exits(t, 5, "nothing happened for 100ms")
 
 	c = f.wait("node/cold")
-	c.shows(t, "Ready is False")
+	c.Shows(t, "Ready is False")
 	f.kubectl("delete", "node/cold")
 	c.exits(t, 3, "it was deleted")
 }
@@ -125,7 +125,7 @@ func ownRules(t *testing.T, f fixture) {
 	check.NoError(t, os.WriteFile(rules, []byte("rules: [{kind: Node, jsonPath: '{.metadata.labels.cache}', ready: [warm]}]"), 0o600))
 	f.node("cached")
 	c := f.wait("no/cached", "--rules", rules)
-	c.shows(t, "metadata.labels.cache is missing")
+	c.Shows(t, "metadata.labels.cache is missing")
 	f.kubectl("label", "node/cached", "cache=warm")
 	c.exits(t, 0, `is "warm"`)
 
@@ -141,12 +141,12 @@ func events(t *testing.T, f fixture) {
 		check.NoError(t, err)
 	}
 	c := f.wait("node/noisy")
-	c.shows(t, "past 4")
+	c.Shows(t, "past 4")
 	f.event("noisy", "a-former-uid", "of a namesake")
 	f.event("noisy", uid, "\x1b[2Jcleared")
 	f.event("noisy", "noisy", "from the kubelet")
-	c.shows(t, `Noted: \x1b[2Jcleared`)
-	c.shows(t, "from the kubelet")
+	c.Shows(t, `Noted: \x1b[2Jcleared`)
+	c.Shows(t, "from the kubelet")
 	f.setStatus("node/noisy", nodeReady)
 	c.exits(t, 0, "Ready is True")
 	for text, want := range map[string]int{"past 1": 0, "past 2": 1, "past 4": 1, "namesake": 0} {
@@ -168,9 +168,9 @@ func activity(t *testing.T, f fixture) {
 func forDeleted(t *testing.T, f fixture) {
 	check.NoError(t, f.Apply(t.Context(), "{apiVersion: v1, kind: ConfigMap, metadata: {name: held, finalizers: [example.com/hold]}}"))
 	c := f.wait("cm/held", "--for=deleted")
-	c.shows(t, "is not being deleted")
+	c.Shows(t, "is not being deleted")
 	f.kubectl("delete", "cm/held", "--wait=false")
-	c.shows(t, "example.com/hold")
+	c.Shows(t, "example.com/hold")
 	f.kubectl("patch", "cm/held", "--type=merge", "--patch", "metadata: {finalizers: null}")
 	c.exits(t, 0, "it was deleted")
 }
@@ -182,14 +182,14 @@ func forClean(t *testing.T, f fixture) {
 		f.holds(name, "leaver", uid)
 	}
 	byUID := f.wait("node/leaver", "--for=clean")
-	byUID.shows(t, "10.0.0.1:80 in one/http is not leaving; 10.0.0.1:80 in two/http")
+	byUID.Shows(t, "10.0.0.1:80 in one/http is not leaving; 10.0.0.1:80 in two/http")
 
 	f.kubectl("delete", "node/leaver")
 	byName := f.wait("ncl/leaver", "--for=clean")
-	byName.shows(t, "in one/http")
+	byName.Shows(t, "in one/http")
 
 	f.kubectl("delete", "lbr/one")
-	byUID.shows(t, "Waiting  10.0.0.1:80 in two/http")
+	byUID.Shows(t, "Waiting  10.0.0.1:80 in two/http")
 	f.holds("two", "other", "other")
 	byUID.exits(t, 0, "no ledger lists it")
 	byName.exits(t, 0, "no ledger lists it")
@@ -202,12 +202,12 @@ func cleanNamesakes(t *testing.T, f fixture) {
 	f.registrar("three")
 	f.holds("three", "reborn", "former")
 	byRecord := f.wait("node/reborn", "--for=clean")
-	byRecord.shows(t, "in three/http")
+	byRecord.Shows(t, "in three/http")
 
 	uid := f.node("reborn")
 	f.wait("node/reborn", "--for=clean").exits(t, 0, "no ledger lists it")
 	former := f.wait("nodeclean/reborn", "--for=clean")
-	former.shows(t, "in three/http")
+	former.Shows(t, "in three/http")
 
 	f.holds("three", "reborn", uid)
 	byRecord.exits(t, 0, "Clean")
@@ -221,7 +221,7 @@ func forbidden(t *testing.T, f fixture) {
 	f.wait("node/guarded", "--kubeconfig", lister, "--for=clean").exits(t, 1, "forbidden")
 
 	c := f.wait("node/guarded", "--kubeconfig", f.account("watcher", "list,watch"))
-	c.shows(t, "going on without Events")
+	c.Shows(t, "going on without Events")
 	f.setStatus("node/guarded", nodeReady)
 	c.exits(t, 0, "Ready is True")
 }
@@ -231,12 +231,12 @@ func nodeCleanCondition(t *testing.T, f fixture) {
 	f.setStatus("ncl/drainer", "{observedGeneration: 1, conditions: ["+isTrue("Drained")+"]}")
 	f.kubectl("patch", "ncl/drainer", "--type=merge", "--patch", "spec: {drain: {}}")
 
-	var feed output
+	var feed check.Output
 	tracker, err := track.New(f.Config, track.Options{Timeout: time.Minute, Feed: func(line track.Line) { fmt.Fprintln(&feed, line) }})
 	check.NoError(t, err)
 	done := make(chan error, 1)
 	go func() { done <- tracker.Condition(t.Context(), "drainer", v1alpha1.DrainedCondition) }()
-	feed.shows(t, "has not seen generation 2")
+	feed.Shows(t, "has not seen generation 2")
 	f.setStatus("ncl/drainer", "{observedGeneration: 2}")
 	check.NoError(t, <-done)
 
@@ -255,13 +255,13 @@ func TestWaitSurvivesARestartOfTheAPIServer(t *testing.T) {
 	ready := f.wait("node/a", "--timeout=3m")
 	replaced := f.wait("node/b", "--timeout=3m", "--kubeconfig", f.account("watcher", "list,watch"))
 	revoked := f.wait("node/c", "--timeout=3m", "--kubeconfig", f.account("former", "list,watch"))
-	ready.shows(t, "before the restart")
-	replaced.shows(t, "going on without Events")
-	revoked.shows(t, "going on without Events")
+	ready.Shows(t, "before the restart")
+	replaced.Shows(t, "going on without Events")
+	revoked.Shows(t, "going on without Events")
 	f.kubectl("delete", "clusterrolebinding/former")
 
 	f.StopAPIServer()
-	ready.shows(t, "lost the watch")
+	ready.Shows(t, "lost the watch")
 	f.wait("node/a").exits(t, 1, "connection refused")
 	check.NoError(t, f.StartAPIServer(t.Context()))
 
