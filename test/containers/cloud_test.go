@@ -19,13 +19,19 @@ type cloud struct {
 
 // trap catches a worker after the simulator has accepted its write, and before it hears so.
 type trap struct {
-	// caught gets the worker's address.
-	caught chan string
-	answer chan struct{}
+	balancer *ocisim.Balancer
+	caught   chan catch
+	answer   chan struct{}
 }
 
-func (c *cloud) setTrap() *trap {
-	t := &trap{caught: make(chan string, 1), answer: make(chan struct{})}
+// catch is a worker's address, and what lets its write end.
+type catch struct {
+	worker string
+	finish func()
+}
+
+func (c *cloud) setTrap(balancer *ocisim.Balancer) *trap {
+	t := &trap{balancer: balancer, caught: make(chan catch, 1), answer: make(chan struct{})}
 	c.trap.Store(t)
 	return t
 }
@@ -36,15 +42,18 @@ func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.sim.Load().ServeHTTP(w, r)
 		return
 	}
-	answer := httptest.NewRecorder()
+	// The hold comes first, or the write could end before the test hears of it.
+	finish, answer := t.balancer.HoldWork(), httptest.NewRecorder()
 	c.sim.Load().ServeHTTP(answer, r)
 	if answer.Code == http.StatusNoContent && c.trap.CompareAndSwap(t, nil) {
 		worker, _, _ := net.SplitHostPort(r.RemoteAddr)
-		t.caught <- worker
+		t.caught <- catch{worker, finish}
 		select {
 		case <-t.answer:
 		case <-r.Context().Done():
 		}
+	} else {
+		finish()
 	}
 	maps.Copy(w.Header(), answer.Header())
 	w.WriteHeader(answer.Code)

@@ -119,19 +119,18 @@ func pauseReconcilePastItsLease(t trial) func() {
 
 // catchReconcile returns a worker that waits to hear that its write was accepted. The write runs until finish.
 func (t trial) catchReconcile() (worker *pod, answer, finish func()) {
-	trap := t.cloud.setTrap()
+	trap := t.cloud.setTrap(t.LB)
 	t.Eventually("a write", func() error {
 		if len(trap.caught) == 0 {
 			return fmt.Errorf("there have been %d", len(t.LB.Writes()))
 		}
 		return nil
 	})
-	finish = t.LB.HoldWork()
-	address, pods := <-trap.caught, t.allPods()
+	caught, pods := <-trap.caught, t.allPods()
 	if t.transport == overHTTP {
 		t.Must(t.activators[bus.Reconcile].replacePod())
 	}
-	return pods[slices.IndexFunc(pods, func(p *pod) bool { return p.address() == address })], func() { close(trap.answer) }, finish
+	return pods[slices.IndexFunc(pods, func(p *pod) bool { return p.address() == caught.worker })], func() { close(trap.answer) }, caught.finish
 }
 
 // restartTheAPIServer keeps it away for longer than the leader can go without renewing its Lease.
