@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	// recoveryLimit is well short of the resync, which therefore mends nothing.
+	// noResync outlasts all the trials. A resync would mend a failed recovery, and wake idle functions.
+	noResync      = "LBREG_RESYNC=1h"
 	recoveryLimit = 90 * time.Second
 	stranger      = "192.168.0.1"
 )
@@ -40,7 +41,11 @@ func runFaults(t *testing.T, s *site) {
 	w := (&scenario.Suite{Deployment: s}).OwnWorld(t, s.clusterOptions())
 	w.LB.Add(scenario.Web, ocisim.Backend{Address: stranger, Port: scenario.Port})
 	w.LB.SetWriteDuration(300 * time.Millisecond)
-	w.Serve(2)
+	w.AddNode(1)
+	w.AddNode(2)
+	w.Register(scenario.Web)
+	w.Start(noResync)
+	w.AwaitSynced(scenario.Web)
 	churn := newChurn(w.Rig.Cluster)
 	run := func(name string, test func(trial)) {
 		passed := t.Run(name, func(t *testing.T) {
@@ -149,7 +154,7 @@ func (t trial) leader() (leader *pod) {
 		if err != nil {
 			return err
 		}
-		bridges := t.bridges[""]
+		bridges := t.bridges[noResync]
 		i := slices.IndexFunc(bridges, func(p *pod) bool { return strings.HasPrefix(*lease.Spec.HolderIdentity, p.name+"_") })
 		if i < 0 {
 			return fmt.Errorf("the holder is %q", *lease.Spec.HolderIdentity)
