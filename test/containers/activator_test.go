@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,10 +22,9 @@ type activator struct {
 	mu  sync.Mutex
 	pod *pod
 	// open counts the requests at the pod now, and requests all so far.
-	open, requests int
-	starts         []time.Time
-	closed         bool
-	errs           error
+	open, requests, starts int
+	closed                 bool
+	errs                   error
 }
 
 func (s *site) newActivator(function bus.Function) (a *activator, err error) {
@@ -70,7 +68,7 @@ func (a *activator) enter() (_ *pod, err error) {
 	a.open++
 	a.requests++
 	if a.pod.address() == "" {
-		a.starts = append(a.starts, time.Now())
+		a.starts++
 		err = a.pod.start()
 		a.errs = errors.Join(a.errs, err)
 	}
@@ -119,13 +117,7 @@ func (a *activator) usage() (usage, error) {
 	if err != nil {
 		return usage{}, err
 	}
-	return usage{a.requests, len(a.starts), state.Running}, nil
-}
-
-func (a *activator) startedBetween(from, to time.Time) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return slices.ContainsFunc(a.starts, func(at time.Time) bool { return at.After(from) && at.Before(to) })
+	return usage{a.requests, a.starts, state.Running}, nil
 }
 
 // takeErrors returns the starts that failed and the stops that were not clean.

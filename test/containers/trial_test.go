@@ -60,6 +60,7 @@ func runFaults(t *testing.T, s *site) {
 	if s.transport == overHTTP {
 		run("ColdStartsLoseNothing", coldStartsLoseNothing)
 		run("IdleFunctionsStayStopped", idleFunctionsStayStopped)
+		run("DrainNeedsNoContainer", drainNeedsNoContainer)
 	}
 	for _, fault := range faults {
 		run(fault.name, func(t trial) { t.survive(fault.strike) })
