@@ -10,6 +10,7 @@ import (
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/test/e2e/scenario"
+	"github.com/lbreg/lbreg/test/install"
 )
 
 func (t trial) usage() map[bus.Function]usage {
@@ -22,8 +23,14 @@ func (t trial) usage() map[bus.Function]usage {
 	return all
 }
 
-func (t trial) awaitZero() (all map[bus.Function]usage) {
+// awaitZero waits for a moment when no function runs, and any other conditions hold.
+func (t trial) awaitZero(conditions ...func() error) (all map[bus.Function]usage) {
 	t.Eventually("the functions to scale to zero", func() error {
+		for _, condition := range conditions {
+			if err := condition(); err != nil {
+				return err
+			}
+		}
 		all = t.usage()
 		for function, usage := range all {
 			if usage.running {
@@ -74,7 +81,7 @@ func drainNeedsNoContainer(t trial) {
 
 // idleFunctionsStayStopped sends heartbeats for longer than the bridge takes to refresh its snapshot.
 func idleFunctionsStayStopped(t trial) {
-	before := t.awaitZero()
+	before := t.awaitZero(func() error { return install.Idle(t.leader().url(":8081")) })
 	beats := time.Tick(time.Second)
 	for range 12 {
 		now := metav1.NewTime(<-beats)

@@ -37,7 +37,7 @@ func TestFunctionsOverHTTP(t *testing.T) {
 	s.await(1, 2)
 
 	t.Log("the leader has the metrics of functions that have gone")
-	awaitZero(t, k)
+	awaitZero(t, k, leader)
 	leader.AwaitMetric(`lbreg_writes_total{registrar="web",result="OK"}`, 1, 2)
 	leader.AwaitMetric(`lbreg_write_latency_seconds_sum`, 0.1, 120)
 	leader.AwaitMetric(`lbreg_backends{registrar="web",state="registered"}`, 2, 2)
@@ -96,9 +96,12 @@ func TestFunctionsOverHTTP(t *testing.T) {
 	}
 }
 
-func awaitZero(t *testing.T, k *install.Knative) {
+func awaitZero(t *testing.T, k *install.Knative, leader *install.Process) {
 	t.Helper()
 	check.Eventually(t, "the functions to scale to zero", func() error {
+		if err := install.Idle(leader.OpsURL); err != nil {
+			return err
+		}
 		for function, activator := range k.Functions {
 			if _, _, running := activator.Counts(); running {
 				return fmt.Errorf("%s runs", function)

@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -78,6 +79,24 @@ func (p *Process) AwaitMetric(series string, low, high float64) (value float64) 
 		return err
 	})
 	return value
+}
+
+// Idle says what work is left in the queues of a leading bridge. A lull between
+// calls proves nothing: a wake-up may be waiting to be delivered again.
+func Idle(opsURL string) error {
+	body, err := Get(opsURL + "/metrics")
+	if err != nil {
+		return err
+	}
+	if !strings.Contains(body, "\nlbreg_nats_up 1\n") {
+		return errors.New("it has not heard of every queue")
+	}
+	for line := range strings.Lines(body) {
+		if strings.HasPrefix(line, "lbreg_queue_") && !strings.HasSuffix(line, " 0\n") {
+			return errors.New(line)
+		}
+	}
+	return nil
 }
 
 // Get returns a response's body, and an error too unless its status is 200.

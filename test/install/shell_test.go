@@ -109,6 +109,9 @@ func TestStandaloneUnderItsOwnPermissions(t *testing.T) {
 	t.Log("resyncs that change nothing move the metrics, and nothing else")
 	reads := fmt.Sprintf(`lbreg_provider_calls_total{balancer=%q,operation="read",result="OK"}`, s.balancer.ID)
 	awaitReads := func(more float64) { p.AwaitMetric(reads, p.AwaitMetric(reads, 1, math.Inf(1))+more, math.Inf(1)) }
+	// Status trails reconcile, and the bridge's log trails status.
+	awaitReads(2)
+	check.Eventually(t, "the queues to empty", func() error { return install.Idle(p.OpsURL) })
 	awaitReads(2)
 	traces := func() string {
 		return fmt.Sprint(s.Ctl("get", "lbregistrars,nodecleans", "--output=jsonpath={..resourceVersion}"), " ", s.logged(), " ", len(s.balancer.Writes()))
