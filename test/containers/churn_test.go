@@ -2,10 +2,13 @@ package containers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,7 +47,7 @@ func (c *churn) start() (stop func()) {
 	return func() { cancel(); running.Wait() }
 }
 
-// step ignores errors, as the API server may be away. What has become of a node is read from it afterwards.
+// step goes on after errors, as the API server may be away. What has become of a node is read from it afterwards.
 func (c *churn) step() {
 	defer c.steps.Add(1)
 	if len(c.nodes) < 3+c.random.IntN(5) {
@@ -52,16 +55,19 @@ func (c *churn) step() {
 		return
 	}
 	i := c.random.IntN(len(c.nodes))
-	n, nodes := c.nodes[i], c.cluster.Client.CoreV1().Nodes()
+	n, nodes, asked := c.nodes[i], c.cluster.Client.CoreV1().Nodes(), time.Now()
 	if _, tainted := c.tainted[nodeAddress(n)]; !tainted && c.random.IntN(3) == 0 {
-		c.tainted[nodeAddress(n)] = time.Now()
-		_, _ = nodes.Patch(background, nodeName(n), types.MergePatchType, []byte(scaleDown), metav1.PatchOptions{})
-		return
+		if _, err := nodes.Patch(background, nodeName(n), types.MergePatchType, []byte(scaleDown), metav1.PatchOptions{}); mayHaveArrived(err) {
+			c.tainted[nodeAddress(n)] = asked
+		}
+	} else if mayHaveArrived(nodes.Delete(background, nodeName(n), metav1.DeleteOptions{})) {
+		c.deleted[nodeAddress(n)] = asked
+		c.nodes = slices.Delete(c.nodes, i, i+1)
 	}
-	c.deleted[nodeAddress(n)] = time.Now()
-	c.nodes = append(c.nodes[:i], c.nodes[i+1:]...)
-	_ = nodes.Delete(background, nodeName(n), metav1.DeleteOptions{})
 }
+
+// mayHaveArrived keeps a request that cannot have changed a node from excusing its removal.
+func mayHaveArrived(err error) bool { return !errors.Is(err, syscall.ECONNREFUSED) }
 
 func (c *churn) add() {
 	c.added++
