@@ -4,12 +4,11 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/sandbox/pki"
 )
 
@@ -27,15 +26,10 @@ func TestNatsWithMutualTLSAndAPassword(t *testing.T) {
 		return must(path, os.WriteFile(path, data, 0o600))
 	}
 	ca := file("ca", certs.CA)
-	natsServer := must(server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, Username: "a.b", Password: "secret", TLSVerify: true, TLSTimeout: 30, AuthTimeout: 30,
+	url := natstest.Start(t, &server.Options{
+		Username: "a.b", Password: "secret", TLSVerify: true,
 		TLSConfig: must(server.GenTLSConfig(&server.TLSConfigOpts{CertFile: file("crt", certs.Server.Cert), KeyFile: file("key", certs.Server.Key), CaFile: ca, Verify: true})),
-	}))
-	natsServer.Start()
-	t.Cleanup(natsServer.Shutdown)
-	if !natsServer.ReadyForConnections(time.Minute) {
-		t.Fatal("NATS did not start")
-	}
+	}).ClientURL()
 
 	whole := bus.Access{NatsUser: "a.b", NatsPassword: "secret", NatsCaFile: ca, NatsCertFile: file("client.crt", certs.Client.Cert), NatsKeyFile: file("client.key", certs.Client.Key)}
 	for name, spoil := range map[string]func(*bus.Access){
@@ -48,7 +42,7 @@ func TestNatsWithMutualTLSAndAPassword(t *testing.T) {
 		if spoil != nil {
 			spoil(&settings)
 		}
-		conn, err := nats.Connect(natsServer.ClientURL(), append(settings.NatsOptions(natsServer.ClientURL()), nats.Timeout(time.Minute))...)
+		conn, err := natstest.Dial(url, settings.NatsOptions(url)...)
 		if (err == nil) != (spoil == nil) {
 			t.Errorf("with %s missing: got %v", name, err)
 		}

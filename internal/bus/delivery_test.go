@@ -4,19 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
@@ -32,22 +30,9 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	r := &rig{T: t}
-	s, err := server.NewServer(&server.Options{DontListen: true, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true})
-	check.NoError(r, err)
-	s.Start()
-	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	if !s.ReadyForConnections(time.Minute) {
-		t.Fatal("NATS did not start")
-	}
-	r.bus, err = bus.Connect("", slog.New(slog.DiscardHandler), nats.InProcessServer(s))
-	check.NoError(r, err)
-	t.Cleanup(r.bus.Close)
-	conn, err := nats.Connect("", nats.InProcessServer(s))
-	check.NoError(r, err)
-	t.Cleanup(conn.Close)
-	r.js, err = jetstream.New(conn)
-	check.NoError(r, err)
+	url := natstest.New(t, "").ClientURL()
+	r := &rig{T: t, bus: natstest.Bus(t, url)}
+	_, r.js = natstest.Connect(t, url)
 	r.keeper = r.bus.NewKeeper(bus.Storage{Replicas: 1})
 	r.ensure(bus.Loss{})
 	return r

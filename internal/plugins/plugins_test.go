@@ -3,13 +3,10 @@ package plugins_test
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/netip"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
@@ -18,26 +15,11 @@ import (
 	"github.com/lbreg/lbreg/internal/plugins"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/provider"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
-func connect(t *testing.T) *bus.Bus {
-	natsServer, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	natsServer.Start()
-	t.Cleanup(natsServer.Shutdown)
-	if !natsServer.ReadyForConnections(time.Minute) {
-		t.Fatal("NATS did not start")
-	}
-	b, err := bus.Connect(natsServer.ClientURL(), slog.New(slog.DiscardHandler))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(b.Close)
-	return b
-}
+func connect(t *testing.T) *bus.Bus { return natstest.Bus(t, natstest.New(t, "").ClientURL()) }
 
 // script runs the plugin "p", which has a fixed reply for each operation.
 func script(t *testing.T, b *bus.Bus, replies map[string]string) {

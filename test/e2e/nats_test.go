@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"errors"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -10,11 +9,11 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/lbreg/lbreg/internal/bus"
 	. "github.com/lbreg/lbreg/test/e2e/scenario" //nolint:revive // these tests speak as the scenarios do
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/sandbox/port"
 )
 
@@ -30,7 +29,7 @@ func startNATS(w *World) *externalNATS {
 	address, err := port.Reserve(port.Loopback)
 	w.Must(err)
 	n := &externalNATS{w: w, address: address, dir: w.TempDir()}
-	w.Cleanup(func() { n.stop(); address.Release() })
+	w.Cleanup(address.Release)
 	n.start()
 	return n
 }
@@ -39,14 +38,7 @@ func (n *externalNATS) url() string     { return "nats://" + n.address.String() 
 func (n *externalNATS) setting() string { return "LBREG_NATS_URL=" + n.url() }
 
 func (n *externalNATS) start() {
-	var err error
-	n.server, err = server.NewServer(&server.Options{
-		Host: n.address.Addr().String(), Port: int(n.address.Port()), JetStream: true, StoreDir: n.dir, NoSigs: true, NoLog: true,
-	})
-	n.w.Must(err)
-	if n.server.Start(); !n.server.ReadyForConnections(time.Minute) {
-		n.w.Fatal("NATS did not start")
-	}
+	n.server = natstest.Start(n.w.T, &server.Options{Port: int(n.address.Port()), StoreDir: n.dir})
 }
 
 func (n *externalNATS) stop() {
@@ -55,15 +47,8 @@ func (n *externalNATS) stop() {
 }
 
 func connect(w *World, url string) (*bus.Bus, jetstream.JetStream) {
-	b, err := bus.Connect(url, slog.New(slog.DiscardHandler))
-	w.Must(err)
-	w.Cleanup(b.Close)
-	conn, err := nats.Connect(url)
-	w.Must(err)
-	w.Cleanup(conn.Close)
-	js, err := jetstream.New(conn)
-	w.Must(err)
-	return b, js
+	_, js := natstest.Connect(w.T, url)
+	return natstest.Bus(w.T, url), js
 }
 
 func awaitLog(w *World, part string) {

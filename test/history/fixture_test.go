@@ -3,20 +3,18 @@ package history_test
 
 import (
 	"context"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/cli"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
@@ -72,21 +70,9 @@ type store struct {
 }
 
 func newStore(t testing.TB, storage bus.Storage) *store {
-	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
-	check.NoError(t, err)
-	s.Start()
-	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	if !s.ReadyForConnections(time.Minute) {
-		t.Fatal("NATS did not start")
-	}
-	b, err := bus.Connect(s.ClientURL(), slog.New(slog.DiscardHandler))
-	check.NoError(t, err)
-	t.Cleanup(b.Close)
-	conn, err := nats.Connect(s.ClientURL())
-	check.NoError(t, err)
-	t.Cleanup(conn.Close)
-	js, err := jetstream.New(conn)
-	check.NoError(t, err)
+	s := natstest.New(t, "")
+	b := natstest.Bus(t, s.ClientURL())
+	_, js := natstest.Connect(t, s.ClientURL())
 	st := &store{source: source("--nats=" + s.ClientURL()), Bus: b, keeper: b.NewKeeper(storage), js: js, server: s}
 	st.upkeep(t)
 	return st

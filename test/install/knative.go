@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/test/natstest"
 )
 
 // Knative is deploy/knative, applied and ready for its bridges.
@@ -71,20 +71,9 @@ func (k *Knative) StartBridge(env ...string) *Process {
 func (k *Knative) startNATS() {
 	users, err := os.ReadFile(k.Path("deploy/knative/nats/users.conf"))
 	k.Must(err)
-	config, dir := string(users), k.t.TempDir()
+	config := string(users)
 	for name, value := range k.Passwords {
 		config = strings.ReplaceAll(config, "$"+name, value)
 	}
-	path := filepath.Join(dir, "users.conf")
-	k.Must(os.WriteFile(path, []byte(config), 0o600))
-	options, err := server.ProcessConfigFile(path)
-	k.Must(err)
-	options.Host, options.Port, options.JetStream, options.StoreDir, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true, dir, true
-	k.NATS, err = server.NewServer(options)
-	k.Must(err)
-	k.NATS.Start()
-	k.t.Cleanup(func() { k.NATS.Shutdown(); k.NATS.WaitForShutdown() })
-	if !k.NATS.ReadyForConnections(time.Minute) {
-		k.t.Fatal("NATS did not start")
-	}
+	k.NATS = natstest.New(k.t, config)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/overhttp"
 	"github.com/lbreg/lbreg/test/install"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
@@ -172,20 +173,10 @@ func (s site) onlyTheDispatcherMayPost(k *install.Knative) {
 	}
 }
 
-func (s site) dial(url string, options ...nats.Option) (*nats.Conn, jetstream.JetStream) {
-	s.t.Helper()
-	conn, err := nats.Connect(url, append(options, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...)
-	s.Must(err)
-	s.t.Cleanup(conn.Close)
-	js, err := jetstream.New(conn)
-	s.Must(err)
-	return conn, js
-}
-
 func (s site) dialAs(k *install.Knative, user string) (*nats.Conn, jetstream.JetStream) {
 	s.t.Helper()
 	settings := bus.Access{NatsUser: user, NatsPassword: k.Passwords[strings.ToUpper(user)+"_PASSWORD"]}
-	return s.dial(k.NATS.ClientURL(), settings.NatsOptions(k.NATS.ClientURL())...)
+	return natstest.Connect(s.t, k.NATS.ClientURL(), settings.NatsOptions(k.NATS.ClientURL())...)
 }
 
 func (s site) natsUsersKeepToTheirOwn(k *install.Knative) {
@@ -232,8 +223,8 @@ func (s site) natsUsersKeepToTheirOwn(k *install.Knative) {
 		_, err := conn.SubscribeSync("_INBOX.>")
 		refused("_INBOX.>", err)
 	}
-	if conn, err := nats.Connect(k.NATS.ClientURL()); err == nil {
-		conn.Close()
-		s.t.Error("NATS takes a client with no password")
+	conn, err := natstest.Dial(k.NATS.ClientURL())
+	if conn.Close(); !errors.Is(err, nats.ErrAuthorization) {
+		s.t.Errorf("a client with no password got %v, want a refusal", err)
 	}
 }

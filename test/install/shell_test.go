@@ -12,6 +12,7 @@ import (
 
 	"github.com/lbreg/lbreg/internal/election"
 	"github.com/lbreg/lbreg/test/install"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
@@ -152,7 +153,7 @@ func TestStandaloneUnderItsOwnPermissions(t *testing.T) {
 // logged counts the messages of the streams that keep history.
 func (s site) logged() (count uint64) {
 	s.t.Helper()
-	_, js := s.dial(s.NATSURL())
+	_, js := natstest.Connect(s.t, s.NATSURL())
 	for stream := range js.ListStreams(s.t.Context()).Info() {
 		if name := stream.Config.Name; name == "LBREG_EVENTS" || name == "LBREG_INPUTS" {
 			count += stream.State.Msgs

@@ -22,6 +22,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/test/e2e/scenario"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/sandbox/port"
 	"github.com/lbreg/lbreg/test/sandbox/process"
 )
@@ -75,7 +76,7 @@ func (h webhook) next(want string) post {
 // awaitConsumer waits until the plugin's events are being kept for it.
 func awaitConsumer(w *scenario.World, url string, options ...nats.Option) {
 	w.Helper()
-	conn := must(nats.Connect(url, append(options, nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))...))
+	conn := must(natstest.Dial(url, append(options, nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))...))
 	defer conn.Close()
 	w.Eventually("the consumer", func() error {
 		_, err := must(jetstream.New(conn)).Consumer(w.Context(), bus.EventStream, "plugin-webhook")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/test/e2e/scenario"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/ocisim"
 	"github.com/lbreg/lbreg/test/sandbox"
 )
@@ -46,8 +47,7 @@ func awaitWeights(w *scenario.World, want string) {
 
 // overhear sees the calls to plugins.
 func overhear(w *scenario.World) *nats.Subscription {
-	conn := must(nats.Connect(w.Rig.NATSURL()))
-	w.Cleanup(conn.Close)
+	conn, _ := natstest.Connect(w.T, w.Rig.NATSURL())
 	calls := must(conn.SubscribeSync("lbreg.plugin.>"))
 	w.Must(conn.Flush())
 	return calls

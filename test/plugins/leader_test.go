@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lbreg/lbreg/plugin"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/sandbox"
 )
 
@@ -27,7 +28,7 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 
 func TestOneReplicaLeadsAtATime(t *testing.T) {
 	t.Setenv("KUBECONFIG", sandbox.New(t, sandbox.Options{WithoutCRDs: true}).Kubeconfig)
-	t.Setenv("LBREG_NATS_URL", startNATS(t, "").ClientURL())
+	t.Setenv("LBREG_NATS_URL", natstest.New(t, "").ClientURL())
 	t.Setenv("LBREG_NAMESPACE", "default")
 	type replica struct {
 		stop func()

@@ -3,28 +3,15 @@ package plugins_test
 import (
 	"errors"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-)
 
-func startNATS(t *testing.T, config string) *server.Server {
-	path := filepath.Join(t.TempDir(), "nats.conf")
-	options := must(server.ProcessConfigFile(must(path, os.WriteFile(path, []byte("host: 127.0.0.1\n"+config), 0o600))))
-	options.Port, options.JetStream, options.StoreDir, options.NoSigs, options.AuthTimeout = server.RANDOM_PORT, true, t.TempDir(), true, 30
-	natsServer := must(server.NewServer(options))
-	natsServer.Start()
-	t.Cleanup(func() { natsServer.Shutdown(); natsServer.WaitForShutdown() })
-	if !natsServer.ReadyForConnections(time.Minute) {
-		t.Fatal("NATS did not start")
-	}
-	return natsServer
-}
+	"github.com/lbreg/lbreg/test/natstest"
+)
 
 const password = "password"
 
@@ -34,7 +21,7 @@ func guardedNATS(t *testing.T, plugins ...string) (url string) {
 	for _, name := range plugins {
 		users = strings.Replace(users, "users: [\n", "users: [\n"+strings.ReplaceAll(entry, "webhook", name), 1)
 	}
-	return startNATS(t, regexp.MustCompile(`\$\w+_PASSWORD`).ReplaceAllString(users, password)).ClientURL()
+	return natstest.New(t, regexp.MustCompile(`\$\w+_PASSWORD`).ReplaceAllString(users, password)).ClientURL()
 }
 
 func as(user, url string) []string {
@@ -45,8 +32,7 @@ func TestPluginsUserReachesOnlyItsOwnSubjects(t *testing.T) {
 	t.Parallel()
 	url := guardedNATS(t, "webhook", "other")
 	refused := func(subject string, try func(*nats.Conn) error) {
-		conn := must(nats.Connect(url, nats.UserInfo("plugin-webhook", password), nats.Timeout(time.Minute), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))
-		defer conn.Close()
+		conn, _ := natstest.Connect(t, url, nats.UserInfo("plugin-webhook", password))
 		if err := errors.Join(try(conn), conn.FlushTimeout(time.Minute)); err != nil || !errors.Is(conn.LastError(), nats.ErrPermissionViolation) {
 			t.Errorf("%s: got %v and %v, want a refusal", subject, err, conn.LastError())
 		}

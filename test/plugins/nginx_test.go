@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"net"
 	"net/http"
@@ -18,10 +17,10 @@ import (
 	"testing"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/plugins"
 	"github.com/lbreg/lbreg/provider/providertest"
 	"github.com/lbreg/lbreg/test/e2e/scenario"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/nginxtest"
 	"github.com/lbreg/lbreg/test/sandbox"
 	"github.com/lbreg/lbreg/test/sandbox/check"
@@ -35,11 +34,9 @@ func nginxConfig(dir string, reload []string) string {
 func TestContractHoldsAcrossTheWire(t *testing.T) {
 	t.Parallel()
 	providertest.Run(t, func(t *testing.T) providertest.Fixture {
-		url, server := startNATS(t, "").ClientURL(), nginxtest.New(t, map[string]string{"web": "", "shared": "server 127.0.0.9:81 max_fails=3;\n"})
+		url, server := natstest.New(t, "").ClientURL(), nginxtest.New(t, map[string]string{"web": "", "shared": "server 127.0.0.9:81 max_fails=3;\n"})
 		launch(t, example("nginx"), "LBREG_NATS_URL="+url, nginxConfig(server.Dir, server.Reload))
-		b := must(bus.Connect(url, slog.New(slog.DiscardHandler)))
-		t.Cleanup(b.Close)
-		balancer := plugins.On(b).Balancer(v1alpha1.Plugin{Name: "nginx"})
+		balancer := plugins.On(natstest.Bus(t, url)).Balancer(v1alpha1.Plugin{Name: "nginx"})
 		check.Eventually(t, "the plugin", func() error { _, err := balancer.Read(t.Context(), nil); return err })
 		fixture := providertest.Fixture{Balancer: balancer, EmptySet: "web", SharedSet: "shared"}
 		for i := range fixture.Targets {
