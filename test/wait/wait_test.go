@@ -77,7 +77,9 @@ func exitCodes(t *testing.T, f fixture) {
 	c.exits(t, 2, "Failed")
 
 	f.node("cold", sandbox.NotReady())
-	f.wait("node/cold", "--timeout=2s").exits(t, 4, "after 2s, Ready is False")
+	atSomePace(t, func(unit time.Duration) error {
+		return f.wait("node/cold", "--timeout="+unit.String()).ends(4, "after "+unit.String()+", Ready is False")
+	})
 	f.wait("node/cold", "--no-activity-timeout=100ms").exits(t, 5, "nothing happened for 100ms")
 
 	c = f.wait("node/cold")
@@ -158,11 +160,14 @@ func events(t *testing.T, f fixture) {
 
 func activity(t *testing.T, f fixture) {
 	uid := f.node("busy", sandbox.NotReady())
-	c := f.wait("node/busy", "--no-activity-timeout=3s", "--timeout=5s")
-	for tick := time.Tick(100 * time.Millisecond); len(c.code) == 0; <-tick {
-		f.event("busy", uid, "still here")
-	}
-	c.exits(t, 4, "TimedOut")
+	atSomePace(t, func(unit time.Duration) error {
+		// Without Events it would end within two units: the first state counts as activity too.
+		c := f.wait("node/busy", "--no-activity-timeout="+unit.String(), "--timeout="+(3*unit).String())
+		for tick := time.Tick(unit / 10); len(c.code) == 0; <-tick {
+			f.event("busy", uid, "still here")
+		}
+		return c.ends(4, "TimedOut")
+	})
 }
 
 func forDeleted(t *testing.T, f fixture) {
