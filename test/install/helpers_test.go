@@ -78,6 +78,18 @@ func (s site) await(nodes ...int) {
 	})
 }
 
+// awaitPage polls, because a probe gives its checks only two seconds.
+func (s site) awaitPage(url, want string) {
+	s.t.Helper()
+	check.Eventually(s.t, url, func() error {
+		body, err := install.Get(url)
+		if err == nil && !strings.Contains(body, want) {
+			err = fmt.Errorf("want %q in:\n%s", want, body)
+		}
+		return err
+	})
+}
+
 // nothingRefused fails if a component has run into its own permissions.
 func (s site) nothingRefused() {
 	s.t.Helper()

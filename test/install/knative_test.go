@@ -155,20 +155,26 @@ func (s site) onlyTheDispatcherMayPost(k *install.Knative) {
 		"an event with no id": {good, "", []byte(`{"specversion":"1.0"}`), http.StatusBadRequest},
 		"too large":           {good, "", bytes.Repeat([]byte(" "), 1<<20+1), http.StatusRequestEntityTooLarge},
 	} {
-		url := k.Functions[bus.Status].URL
-		request, err := cehttp.NewHTTPRequestFromEvent(binding.WithForceBinary(s.t.Context()), url, wake)
-		if c.body != nil {
-			request, err = http.NewRequest(http.MethodPost, url, bytes.NewReader(c.body))
-			request.Header.Set("Content-Type", "application/cloudevents+json")
-		}
-		s.Must(err)
-		request.Header.Set("Authorization", "Bearer "+c.token)
-		request.Header.Set("Lbreg-Function", c.function)
-		response, err := http.DefaultClient.Do(request)
-		s.Must(err)
-		s.Must(response.Body.Close())
-		if response.StatusCode != c.want {
-			s.t.Errorf("%s: got %s, want %d", name, response.Status, c.want)
+		url, status := k.Functions[bus.Status].URL, 0
+		check.Eventually(s.t, "the review of the token", func() error {
+			request, err := cehttp.NewHTTPRequestFromEvent(binding.WithForceBinary(s.t.Context()), url, wake)
+			if c.body != nil {
+				request, err = http.NewRequest(http.MethodPost, url, bytes.NewReader(c.body))
+				request.Header.Set("Content-Type", "application/cloudevents+json")
+			}
+			s.Must(err)
+			request.Header.Set("Authorization", "Bearer "+c.token)
+			request.Header.Set("Lbreg-Function", c.function)
+			response, err := http.DefaultClient.Do(request)
+			s.Must(err)
+			s.Must(response.Body.Close())
+			if status = response.StatusCode; status == http.StatusServiceUnavailable {
+				return errors.New(response.Status)
+			}
+			return nil
+		})
+		if status != c.want {
+			s.t.Errorf("%s: got %d, want %d", name, status, c.want)
 		}
 	}
 }

@@ -51,9 +51,7 @@ func TestOneProcessOnABareCluster(t *testing.T) {
 		p.OpsURL + "/configz":                           `"LBREG_NAMESPACE": "later"`,
 		"http://" + profiles + "/debug/pprof/":          "goroutine",
 	} {
-		body, err := install.Get(url)
-		s.Must(err)
-		contains(t, body, want)
+		s.awaitPage(url, want)
 	}
 	if _, err := install.Get(p.OpsURL + "/debug/pprof/"); err == nil {
 		t.Error("profiles are served beside the metrics")

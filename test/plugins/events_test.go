@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -115,9 +116,14 @@ func TestWebhookKilledMidCallLosesNothing(t *testing.T) {
 	}
 	w.Contains(fmt.Sprint(keys, texts), cutShort.key, "add n1", "add n2")
 
-	list := w.Rig.Command(w.Context(), "plugins", "--timeout=3s")
-	list.Env = append(list.Env, as("reader", url)...)
-	w.Contains(w.Exec(list).Stdout, "label-weight", "1 1 Weight", "webhook", "1 1 Events")
+	w.Eventually("both plugins to be listed", func() error {
+		list := w.Rig.Command(w.Context(), "plugins")
+		list.Env = append(list.Env, as("reader", url)...)
+		if result := w.Exec(list); !regexp.MustCompile(`label-weight .* 1 +1 +Weight.*\nwebhook .* 1 +1 +Events`).MatchString(result.Stdout) {
+			return fmt.Errorf("got %+v", result)
+		}
+		return nil
+	})
 	if strings.Contains(w.Logs(), "Permissions Violation") {
 		t.Error("NATS refused lbreg something")
 	}
