@@ -2,8 +2,8 @@ package election
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -55,19 +55,9 @@ func (l *lock) Update(ctx context.Context, record resourcelock.LeaderElectionRec
 func (l *lock) note(err error) error {
 	if apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		select {
-		case l.refused <- err:
+		case l.refused <- fmt.Errorf("grant get, create and update on the Lease %s, or set LBREG_NAMESPACE to where that is allowed: %w", l.Describe(), err):
 		default:
 		}
 	}
 	return err
-}
-
-// Release spares the next leader the wait. If it fails, the Lease expires.
-func Release(ctx context.Context, l resourcelock.Interface) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	if record, _, err := l.Get(ctx); err == nil && record.HolderIdentity == l.Identity() {
-		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
-		_ = l.Update(ctx, *record)
-	}
 }
