@@ -3,10 +3,10 @@ package election
 import (
 	"context"
 	"sync"
-	"time"
 
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/client-go/util/retry"
 )
 
 // Campaign is a try for one term of a Lease.
@@ -62,10 +62,15 @@ func (c Campaign) Stand(ctx context.Context, lead func(term context.Context) err
 
 // release spares the next leader the wait. If it fails, the Lease expires.
 func (c Campaign) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewDeadline)
 	defer cancel()
-	if record, _, err := c.Lease.Get(ctx); err == nil && record.HolderIdentity == c.Lease.Identity() {
+	// A renewal that was cut short may still land, between the read and the write.
+	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		record, _, err := c.Lease.Get(ctx)
+		if err != nil || record.HolderIdentity != c.Lease.Identity() {
+			return err
+		}
 		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
-		_ = c.Lease.Update(ctx, *record)
-	}
+		return c.Lease.Update(ctx, *record)
+	})
 }
