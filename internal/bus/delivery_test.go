@@ -59,10 +59,15 @@ type script struct {
 	verdicts chan func() error
 }
 
-func (r *rig) consume() script {
+// stuck is the subject of events whose handler does not return.
+const stuck = "stuck"
+
+func (r *rig) consume() script { return r.consumeWith(1) }
+
+func (r *rig) consumeWith(workers int) script {
 	s := script{r, make(chan event.Event), make(chan func() error)}
 	var running sync.WaitGroup
-	running.Go(func() { r.bus.Consume(r.Context(), queue, 1, s) })
+	running.Go(func() { r.bus.Consume(r.Context(), queue, workers, s) })
 	r.Cleanup(running.Wait)
 	return s
 }
@@ -72,6 +77,9 @@ func (s script) Handle(_ context.Context, e event.Event) error {
 	case s.events <- e:
 	case <-s.Context().Done():
 		return nil
+	}
+	if e.Subject() == stuck {
+		<-s.Context().Done()
 	}
 	select {
 	case verdict := <-s.verdicts:
@@ -164,6 +172,16 @@ func TestWaitHoldsNoWorkerAndEndsWithANewWakeUp(t *testing.T) {
 		s.answer(nil)
 	}
 	r.awaitEmpty()
+}
+
+func TestStuckHandlerHoldsOnlyItsOwnWorker(t *testing.T) {
+	r := newRig(t)
+	s := r.consumeWith(2)
+	s.expect(r.wake(stuck))
+	for _, subject := range []string{"a", "b", "c"} {
+		s.expect(r.wake(subject))
+		s.answer(nil)
+	}
 }
 
 func TestMalformedMessageIsParkedWithItsError(t *testing.T) {
