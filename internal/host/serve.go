@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/metrics"
 	"github.com/lbreg/lbreg/internal/ops"
 	"github.com/lbreg/lbreg/internal/overhttp"
 )
@@ -19,6 +19,13 @@ import (
 // It waits for neither NATS nor the API server: Knative fails a revision that
 // does not start. But it listens last, since an open port counts as started.
 func Serve(ctx context.Context, function bus.Function, settings Settings, client *kube.Client, log *slog.Logger) error {
+	// Nothing scrapes a process that comes and goes: the leading bridge has its metrics.
+	calls := metrics.New("", settings.Resync).Handlers
+	endpoints := ops.Endpoints{
+		Live:     []ops.Check{ops.Ping, {Name: "workers", Run: calls.Check}},
+		Ready:    []ops.Check{{Name: "kubernetes", Run: client.CheckInstalled}},
+		Settings: settings.effective(), Log: log,
+	}
 	var b *bus.Bus
 	if function != bus.NodeEvents {
 		if settings.NatsUrl == "" {
@@ -29,6 +36,7 @@ func Serve(ctx context.Context, function bus.Function, settings Settings, client
 			return err
 		}
 		defer b.Close()
+		endpoints.Ready = append(endpoints.Ready, ops.Check{Name: "nats", Run: b.Check})
 	}
 	stopProfiles, err := serveProfiles(ctx, settings, log)
 	if err != nil {
@@ -36,12 +44,11 @@ func Serve(ctx context.Context, function bus.Function, settings Settings, client
 	}
 	defer stopProfiles()
 
-	mux := http.NewServeMux()
+	mux := endpoints.Handler()
 	mux.Handle("POST /{$}", overhttp.Server{
-		Function: function, Handler: functions(settings, client, b, log)[function],
+		Function: function, Handler: calls.Watch(function, functions(settings, client, b, log)[function]),
 		Caller: overhttp.NewCaller(client, settings.Caller), Log: log.With("component", function),
 	})
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") })
 
 	address := ":" + cmp.Or(os.Getenv("PORT"), "8080")
 	stop, err := ops.Listen(ctx, address, mux, bus.DispatchTimeout, log)

@@ -31,12 +31,13 @@ type Endpoints struct {
 	Live, Ready []Check
 	// Settings has each variable's value, with no secret in it.
 	Settings map[string]string
-	Metrics  http.Handler
-	Log      *slog.Logger
+	// Metrics is nil in a process that is not scraped.
+	Metrics http.Handler
+	Log     *slog.Logger
 }
 
 // Handler serves /healthz, /readyz, /configz and /metrics.
-func (e Endpoints) Handler() http.Handler {
+func (e Endpoints) Handler() *http.ServeMux {
 	mux := http.NewServeMux()
 	for path, checks := range map[string][]Check{"/healthz": e.Live, "/readyz": e.Ready} {
 		mux.Handle("GET "+path, e.probe(checks...))
@@ -44,7 +45,9 @@ func (e Endpoints) Handler() http.Handler {
 			mux.Handle("GET "+path+"/"+check.Name, e.probe(check))
 		}
 	}
-	mux.Handle("GET /metrics", e.Metrics)
+	if e.Metrics != nil {
+		mux.Handle("GET /metrics", e.Metrics)
+	}
 	mux.HandleFunc("GET /configz", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		encoder := json.NewEncoder(w)

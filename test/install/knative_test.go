@@ -81,18 +81,27 @@ func TestFunctionsOverHTTP(t *testing.T) {
 	s.onlyTheDispatcherMayPost(k)
 	s.natsUsersKeepToTheirOwn(k)
 
+	t.Log("a function has the checks of what it uses")
+	reconcile := k.Functions[bus.Reconcile].URL
+	s.awaitPage(reconcile+"/healthz?verbose", "[+]ping ok\n[+]workers ok\nok")
+	s.awaitPage(reconcile+"/readyz?verbose", "[+]kubernetes ok\n[+]nats ok\nok")
+	s.awaitPage(k.Functions[bus.NodeEvents].URL+"/readyz?verbose", "[+]kubernetes ok\nok")
+
 	t.Log("an outage of NATS shows, and fails no liveness check")
 	k.NATS.Shutdown()
 	standby.AwaitMetric("lbreg_nats_up", 0, 0)
-	_, err = install.Get(standby.OpsURL + "/healthz")
-	s.Must(err)
-	body, _ := install.Get(standby.OpsURL + "/readyz")
-	contains(t, body, "[-]nats failed")
-	settings, err := install.Get(standby.OpsURL + "/configz")
-	s.Must(err)
-	for name, password := range k.Passwords {
-		if strings.HasSuffix(name, "_PASSWORD") && strings.Contains(settings+s.Logs(), password) {
-			t.Errorf("%s is in /configz or a log", name)
+	for _, url := range []string{standby.OpsURL, reconcile} {
+		_, err = install.Get(url + "/healthz")
+		s.Must(err)
+		body, _ := install.Get(url + "/readyz")
+		contains(t, body, "[-]nats failed")
+		settings, err := install.Get(url + "/configz")
+		s.Must(err)
+		contains(t, settings, `"LBREG_NATS_PASSWORD": "REDACTED"`)
+		for name, password := range k.Passwords {
+			if strings.HasSuffix(name, "_PASSWORD") && strings.Contains(settings+s.Logs(), password) {
+				t.Errorf("%s is in /configz or a log", name)
+			}
 		}
 	}
 }
