@@ -1,14 +1,19 @@
 package bus_test
 
 import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/test/natstest"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 	"github.com/lbreg/lbreg/test/sandbox/pki"
 )
 
@@ -51,6 +56,37 @@ func TestNatsWithMutualTLSAndAPassword(t *testing.T) {
 				t.Errorf("the inbox is %q, want the user's own", conn.Opts.InboxPrefix)
 			}
 			conn.Close()
+		}
+	}
+}
+
+// holder admits whoever signs the server's nonce with its key. A server with no operator discards the JWT.
+type holder ed25519.PublicKey
+
+func (h holder) Check(client server.ClientAuthentication) bool {
+	signature, err := base64.RawURLEncoding.DecodeString(client.GetOpts().Sig)
+	return err == nil && ed25519.Verify(ed25519.PublicKey(h), client.GetNonce(), signature)
+}
+
+func TestNatsWithACredsFile(t *testing.T) {
+	// The seed is all zeros, between its prefix and its checksum.
+	const creds = `-----BEGIN NATS USER JWT-----
+header.claims.signature
+------END NATS USER JWT------
+
+-----BEGIN USER NKEY SEED-----
+SUAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAEQ
+------END USER NKEY SEED------
+`
+	user := holder(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)).Public().(ed25519.PublicKey))
+	url := natstest.Start(t, &server.Options{CustomClientAuthentication: user, AlwaysEnableNonce: true}).ClientURL()
+	path := filepath.Join(t.TempDir(), "user.creds")
+	check.NoError(t, os.WriteFile(path, []byte(creds), 0o600))
+
+	for file, want := range map[string]error{path: nil, "": nats.ErrAuthorization} {
+		conn, err := natstest.Dial(url, bus.Access{NatsCredsFile: file}.NatsOptions(url)...)
+		if conn.Close(); !errors.Is(err, want) {
+			t.Errorf("with the file %q: got %v, want %v", file, err, want)
 		}
 	}
 }

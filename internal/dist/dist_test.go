@@ -4,15 +4,19 @@ import (
 	"archive/tar"
 	"bytes"
 	"crypto/sha256"
+	"debug/buildinfo"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/lbreg/lbreg/test/sandbox"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 func untar(data []byte) map[string][]byte {
@@ -60,5 +64,17 @@ func TestARelease(t *testing.T) {
 	}
 	if got := untar(image["layer.tar"])["lbreg"]; string(got) != "program" {
 		t.Errorf("the image holds %q", got)
+	}
+}
+
+// The image has no roots of its own, and no other test calls a public server.
+func TestTheBinaryCarriesCARoots(t *testing.T) {
+	path, err := sandbox.Binary()
+	check.NoError(t, err)
+	build, err := buildinfo.ReadFile(path)
+	check.NoError(t, err)
+	const roots = "golang.org/x/crypto/x509roots/fallback"
+	if !slices.ContainsFunc(build.Deps, func(m *debug.Module) bool { return m.Path == roots }) {
+		t.Errorf("%s is not linked in", roots)
 	}
 }
