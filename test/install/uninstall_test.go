@@ -4,8 +4,11 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/test/install"
+	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
@@ -29,22 +32,42 @@ func TestUninstallingInAnyOrder(t *testing.T) {
 		s.register()
 		p := s.Start(s.Pod("deployment/lbreg")("LBREG_DATA_DIR=" + t.TempDir()))
 		s.await(1)
-		for step := range strings.SplitSeq(order, ",") {
-			s.uninstall(p, step)
-		}
-		check.Eventually(t, "the CRDs to go after "+order, func() error {
-			if left := s.Ctl("get", "crds", "--output=name"); left != "" {
-				return errors.New(left)
-			}
-			return nil
-		})
-		if err := s.holds(1); err != nil {
-			t.Errorf("%s: %v", order, err)
-		}
+		s.uninstall(p, order)
 	}
 }
 
-func (s site) uninstall(p *install.Process, step string) {
+func TestUninstallingKnative(t *testing.T) {
+	t.Parallel()
+	k := install.New(t).StartKnative(2 * time.Second)
+	s := newSite(t, k.Install)
+	s.addNode(1)
+	s.register()
+	bridge := k.StartBridge()
+	s.await(1)
+	s.uninstall(bridge, "crds,stop,release,knative")
+	if phase := s.Ctl("get", "namespace", rig.Namespace, "--output=jsonpath={.status.phase}"); phase != "Terminating" {
+		t.Errorf("the namespace is %s, and docs/install.md says that it goes", phase)
+	}
+}
+
+// uninstall takes the steps in order, which must remove the CRDs and leave the backend.
+func (s site) uninstall(p *install.Process, order string) {
+	s.t.Helper()
+	for step := range strings.SplitSeq(order, ",") {
+		s.take(p, step)
+	}
+	check.Eventually(s.t, "the CRDs to go after "+order, func() error {
+		if left := s.Ctl("get", "crds", "--output=name"); strings.Contains(left, v1alpha1.GroupVersion.Group) {
+			return errors.New(left)
+		}
+		return nil
+	})
+	if err := s.holds(1); err != nil {
+		s.t.Errorf("%s: %v", order, err)
+	}
+}
+
+func (s site) take(p *install.Process, step string) {
 	s.t.Helper()
 	switch step {
 	case "stop":
@@ -55,6 +78,8 @@ func (s site) uninstall(p *install.Process, step string) {
 		s.Ctl("delete", "--wait=false", "--filename", s.Path("deploy/crds"))
 	case "roles":
 		s.Ctl("delete", "--filename", s.Path("deploy/base/roles.yaml"))
+	case "knative":
+		s.Ctl("delete", "--wait=false", "--ignore-not-found", "--kustomize", s.Path("deploy/knative"))
 	case "release":
 		if output, err := s.Lbreg("release", "--all"); err != nil {
 			s.t.Fatalf("lbreg release --all: %v\n%s", err, output)
