@@ -9,6 +9,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errname
     - errorlint
@@ -32,6 +33,15 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    depguard:
+      rules:
+        binary:
+          files: ["!$test", "!**/test/**"]
+          deny:
+            - pkg: text/template
+              desc: &linker with a template in the binary the linker keeps every method, and it grows by half
+            - pkg: html/template
+              desc: *linker
     errcheck:
       exclude-functions:
         - fmt.Fprint

@@ -2,28 +2,29 @@ package host
 
 import (
 	"fmt"
-	"io"
 	"reflect"
 	"regexp"
-	"text/template"
-
-	"github.com/kelseyhightower/envconfig"
+	"strings"
 )
 
-// userinfo finds the credentials in a URL, or in each of a list.
-var userinfo = regexp.MustCompile(`([a-z]+://)?[^,]*@`)
+var (
+	// userinfo finds the credentials in a URL, or in each of a list.
+	userinfo = regexp.MustCompile(`([a-z]+://)?[^,]*@`)
+	wordEnd  = regexp.MustCompile(`([a-z])([A-Z])`)
+)
 
 // effective gives each variable's value, with no secret in it.
 func (s Settings) effective() map[string]string {
 	values := map[string]string{}
-	// A usage template is the one way in which envconfig tells its names.
-	visit := template.Must(template.New("").Funcs(template.FuncMap{"visit": func(key string, tags reflect.StructTag, field reflect.Value) string {
-		values[key] = userinfo.ReplaceAllString(fmt.Sprint(field), "${1}REDACTED@")
-		if tags.Get("secret") != "" && !field.IsZero() {
-			values[key] = "REDACTED"
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(s)) {
+		name := strings.ToUpper(prefix + "_" + wordEnd.ReplaceAllString(field.Name, "${1}_$2"))
+		switch value := reflect.ValueOf(s).FieldByIndex(field.Index); {
+		case field.Anonymous:
+		case field.Tag.Get("secret") != "" && !value.IsZero():
+			values[name] = "REDACTED"
+		default:
+			values[name] = userinfo.ReplaceAllString(fmt.Sprint(value), "${1}REDACTED@")
 		}
-		return ""
-	}}).Parse(`{{range .}}{{visit .Key .Tags .Field}}{{end}}`))
-	_ = envconfig.Usaget(prefix, &s, io.Discard, visit)
+	}
 	return values
 }

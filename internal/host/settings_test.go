@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kelseyhightower/envconfig"
+
 	"github.com/lbreg/lbreg/internal/bus"
 )
 
@@ -68,6 +70,17 @@ func TestEveryVariableIsDocumented(t *testing.T) {
 	documented := slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`LBREG_[A-Z_]+`).FindAllString(string(page), -1))))
 	if read := slices.Sorted(maps.Keys(Settings{}.effective())); !slices.Equal(documented, read) {
 		t.Errorf("docs/settings.md has\n%v\nand lbreg reads\n%v", documented, read)
+	}
+}
+
+func TestEffectiveSettingsHaveEnvconfigsNames(t *testing.T) {
+	var names strings.Builder
+	if err := envconfig.Usagef(prefix, &Settings{}, &names, "{{range .}}{{.Key}} {{end}}"); err != nil {
+		t.Fatal(err)
+	}
+	want := slices.Sorted(strings.FieldsSeq(names.String()))
+	if got := slices.Sorted(maps.Keys(Settings{}.effective())); !slices.Equal(got, want) {
+		t.Errorf("got\n%v\nwant\n%v", got, want)
 	}
 }
 

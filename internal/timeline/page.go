@@ -2,10 +2,7 @@ package timeline
 
 import (
 	"cmp"
-	_ "embed"
 	"fmt"
-	"html/template"
-	"io"
 	"maps"
 	"math"
 	"net/netip"
@@ -14,14 +11,7 @@ import (
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/history"
-	"github.com/lbreg/lbreg/internal/text"
-	"github.com/lbreg/lbreg/internal/when"
 )
-
-//go:embed page.html
-var pageSource string
-
-var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{"clean": text.Clean, "when": when.Format}).Parse(pageSource))
 
 // Page is a timeline, laid out. Positions are percentages of its width.
 type Page struct {
@@ -60,9 +50,6 @@ type pageMark struct {
 	Kind markKind
 	Text string
 }
-
-// Write gives HTML that loads nothing else.
-func (p *Page) Write(w io.Writer) error { return pageTemplate.Execute(w, p) }
 
 // Summary counts what the page shows.
 func (p *Page) Summary() string {
