@@ -31,6 +31,8 @@ type demand struct {
 	skipped map[types.UID]verdict
 	// changesAt is when a gate's value will have lasted long enough.
 	changesAt []time.Time
+	// undecided means that a gate has yet to say whether some member may stay.
+	undecided bool
 }
 
 // demandOf goes through the nodes for one registrar and set.
@@ -68,6 +70,7 @@ func demandOf(r *rules, set *observedSet, record v1alpha1.SetRecord, now time.Ti
 		}
 		if objection.reason == "" {
 			objection = d.add(node, addr, member)
+			d.undecided = d.undecided || member && ready.undecided
 		}
 		if objection.reason != "" {
 			d.skipped[node.UID] = objection

@@ -24,6 +24,8 @@ type readiness struct {
 	leave verdict
 	// until is when the answer changes with nothing but time.
 	until time.Time
+	// undecided means that a gate may yet make it leave, with no change in the cluster.
+	undecided bool
 }
 
 // readiness checks the Ready condition, then each gate. The first that objects
@@ -42,6 +44,7 @@ func (r *rules) readiness(node *event.Node, now time.Time) readiness {
 	for _, gate := range r.gates {
 		next := gate.judge(node, r.cluster.Blind, r.spec.Drain.OnNotReady, now)
 		result.verdict, result.leave = cmp.Or(result.verdict, next.verdict), cmp.Or(result.leave, next.leave)
+		result.undecided = result.undecided || next.undecided
 		if !next.until.IsZero() && (result.until.IsZero() || next.until.Before(result.until)) {
 			result.until = next.until
 		}
@@ -79,7 +82,7 @@ func newGates(spec *v1alpha1.LBRegistrarSpec) ([]gate, error) {
 
 func (g gate) judge(node *event.Node, blind []string, pendingLeaves bool, now time.Time) readiness {
 	if slices.Contains(blind, g.probe) {
-		return readiness{verdict: because(v1alpha1.ReasonGateUnknown,
+		return readiness{undecided: true, verdict: because(v1alpha1.ReasonGateUnknown,
 			"gate %q cannot see the pods %s yet; if this lasts, check that lbreg may list and watch them", g.Name, snapshot.PodsKey(g.Pod))}
 	}
 	var reading event.Reading
@@ -115,6 +118,8 @@ func (g gate) judge(node *event.Node, blind []string, pendingLeaves bool, now ti
 	}
 	if result.until.IsZero() {
 		result.leave = leave
+	} else {
+		result.undecided = leave.reason != ""
 	}
 	return result
 }

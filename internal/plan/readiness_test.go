@@ -86,6 +86,13 @@ func TestGates(t *testing.T) {
 			{do: blind, wait: time.Hour, notices: "Warning/GateUnknown", set: "a:80(draining) b:80 c:80"},
 			{do: sighted, writes: writes("remove a (GateFailed)")},
 		}},
+		{"a new gate is an edit until it can see", given(nodes("a b c d e"), reads("a", "yes")), []step{
+			{do: all(edit(gated(), onNotReady), blind), wait: time.Minute},
+			{do: sighted, wait: time.Hour, notices: "Stalled/ShrinkHeld"},
+		}},
+		{"and until its values have lasted", given(nodes("a b c d e")), []step{
+			{do: all(edit(gated(stabilizing)), reads("a", "yes"), reads("b c d e", "no")), wait: time.Hour, notices: "Stalled/ShrinkHeld"},
+		}},
 		{"skipping Ready passes the condition and the gates", given(edit(gated(), skip(v1alpha1.PhaseReady))), []step{
 			{do: all(nodes("a", notReady), reads("a", "no")), writes: writes("add a (NodeJoined)"), notices: "Warning/KeptNotReady"},
 		}},

@@ -87,7 +87,7 @@ func (g *safeguards) nextBaseline() v1alpha1.Baseline {
 	switch {
 	case g.Registrar.Spec.DryRun || !g.active():
 		return g.last.Baseline
-	case g.editHeld || g.editing() && len(g.demand.unknown) > 0:
+	case g.editHeld || g.editing() && (len(g.demand.unknown) > 0 || g.demand.undecided):
 		return g.baseline
 	}
 	return v1alpha1.Baseline{Generation: g.Registrar.Generation, Size: int32(g.wanted)}
