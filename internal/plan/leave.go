@@ -108,6 +108,8 @@ func (s *setPlanner) softReason(b *backend, node *event.Node) (why verdict, caus
 		return verdict{}, ""
 	case known && !port.admits(node):
 		return noEndpoint(port), node.Cause
+	case s.demand.skipped[node.UID].reason == v1alpha1.ReasonNoEndpoint:
+		return s.demand.skipped[node.UID], node.Cause // at its new port, so nothing replaces it
 	case s.passedOver[b.address] != nil:
 		return overCapacity, ""
 	}

@@ -108,6 +108,13 @@ func TestReplacingEveryBackend(t *testing.T) {
 			},
 			{do: allHealthy, writes: writes("drain b (Replaced)")},
 		}},
+		{"a Service on other nodes is no mere change of port", given(
+			service("x", 81), service("y", 82), edit(from("x", "http"), byEndpoints),
+			nodes("a b c", serves("default/x:http")), nodes("d e f", serves("default/y:http")), health(provider.Unhealthy, ofNodes("e f")),
+		), []step{
+			{do: edit(func(s *spec) { s.Services[0].Name = "y" }), wait: time.Hour, writes: writes("add d, e, f (NodeJoined)"), notices: "Warning/BelowMinBackends"},
+			{do: allHealthy, writes: writes("drain a, b, c (NoEndpoint)")},
+		}},
 		{"a mistyped port is held, and undone", given(nodes("a b"), health(provider.Unhealthy, atPort(8))), []step{
 			{do: edit(port(8)), wait: time.Hour, writes: writes("add a, b (NodeJoined)"), notices: "Warning/BelowMinBackends", says: "spec.skipPhases: [Healthy]", check: confirmed(false)},
 			{do: edit(port(80)), wait: time.Hour, writes: writes("drain a, b (Replaced)", "+1m0s remove a, b (Replaced)"), set: "a:80 b:80"},
