@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -47,6 +48,7 @@ func demandOf(r *rules, set *observedSet, record v1alpha1.SetRecord, now time.Ti
 		}
 	}
 
+	newest := sync.OnceValue(func() map[netip.Addr]*event.Node { return r.newestByAddress(set.Family) })
 	for _, node := range r.cluster.Nodes {
 		if !r.selects(node) {
 			continue
@@ -62,7 +64,11 @@ func demandOf(r *rules, set *observedSet, record v1alpha1.SetRecord, now time.Ti
 		// Readiness is asked of a node that joins. One that is in stays as it is.
 		objection := cmp.Or(r.dismissal(node), ready.leave, noAddress)
 		switch {
-		case objection.reason != "" || ready.reason == "":
+		case objection.reason != "":
+		case !node.Ready && newest()[addr].Created.After(node.Created):
+			// What is left of a machine that rejoined under another name must not cancel its drain.
+			objection = because(v1alpha1.ReasonNodeNotReady, "the Node is not Ready, and the newer %s has its address", newest()[addr].Name)
+		case ready.reason == "":
 		case !member:
 			objection = ready.verdict
 		case r.stillUnready(leaving, ready):

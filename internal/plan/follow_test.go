@@ -52,6 +52,10 @@ func TestFollowingNodes(t *testing.T) {
 			{do: nodes("c", addresses("10.0.0.1")), writes: writes("undrain c (DrainCancelled)"), ledger: "b c"},
 			{do: gone("a"), wait: time.Hour, set: "a:80 b:80"},
 		}},
+		{"the Node that a renamed machine left behind does not cancel its drain", given(nodes("a b")), []step{
+			{do: all(on("a", notReady), nodes("c", addresses("10.0.0.1"))), ledger: "b c"},
+			{do: on("c", scaledDown), wait: time.Hour, writes: writes("drain c (Tainted)", "+1m0s remove c (Tainted)")},
+		}},
 		{"a node joins only once it is Ready", given(nodes("a")), []step{
 			{do: nodes("b", notReady), check: skips("b:NodeNotReady")},
 			{do: on("b", ready), writes: writes("add b (NodeJoined)")},

@@ -101,6 +101,16 @@ func (r *rules) address(node *event.Node, setFamily provider.Family) (netip.Addr
 	return netip.Addr{}, because(v1alpha1.ReasonNoAddress, "the Node has no %s %s address; check addressType and ipFamily", cmp.Or(family, "IP"), kind)
 }
 
+func (r *rules) newestByAddress(family provider.Family) map[netip.Addr]*event.Node {
+	newest := map[netip.Addr]*event.Node{}
+	for _, node := range r.cluster.Nodes {
+		if addr, _ := r.address(node, family); newest[addr] == nil || node.Created.After(newest[addr].Created) {
+			newest[addr] = node
+		}
+	}
+	return newest
+}
+
 func hasAddress(node *event.Node, addr netip.Addr) bool {
 	return slices.ContainsFunc(node.Addresses, func(a v1alpha1.NodeAddress) bool {
 		parsed, err := netip.ParseAddr(a.Address)

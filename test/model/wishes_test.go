@@ -102,7 +102,10 @@ func isReady(node *corev1.Node) bool { return node.Status.Conditions[0].Status =
 func (w wish) dismisses(node *corev1.Node) bool {
 	_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
 	selector := w.registrar.Spec.NodeSelector
-	return !w.named || excluded || len(node.Spec.Taints) > 0 || w.drainRequest(node) != nil ||
+	superseded := !isReady(node) && ipOf(node).IsValid() && slices.ContainsFunc(sorted(w.nodes), func(other *corev1.Node) bool {
+		return ipOf(other) == ipOf(node) && other.CreationTimestamp.After(node.CreationTimestamp.Time)
+	})
+	return !w.named || excluded || superseded || len(node.Spec.Taints) > 0 || w.drainRequest(node) != nil ||
 		selector != nil && selector.MatchLabels[poolLabel] != node.Labels[poolLabel]
 }
 
