@@ -31,7 +31,7 @@ func (s *setPlanner) evictsStrangers(b *backend) bool {
 // dismiss deals with a backend that is there and not wanted, or returns it if
 // its reason is soft and so has the safeguards to pass.
 func (s *setPlanner) dismiss(b *backend) (l leaver, soft bool) {
-	if heir := s.heir(b); heir != "" {
+	if heir := s.heir(b); heir != nil {
 		s.handOver(b, heir)
 		return leaver{}, false
 	}

@@ -89,6 +89,13 @@ func TestSiblings(t *testing.T) {
 			{do: service("x", 80), notices: "Warning/HandingOver", check: apiOwns("a c d")},
 			{ledger: "b"},
 		}},
+		{"two that may each want a backend do not both let go", given(service("x", 80), service("y", 81), edit(from("x", "http")), nodes("a"), settle), []step{
+			{do: func(w *world) {
+				create("api", from("y", "http"))(w)
+				w.save(w.registrar("api"), w.registrar("web").Status.Ledger.Balancer("lb"))
+				all(service("x", 0), service("y", 0))(w)
+			}, notices: "Warning/HandingOver Error/ServiceUnavailable api:Warning/HandingOver api:Error/ServiceUnavailable", ledger: "a", check: apiOwns("a")},
+		}},
 		{"a dry run claims nothing", given(edit(dryRun, exclusive), nodes("a")), []step{
 			{do: create("api"), writes: writes("api: add a (NodeJoined)")},
 		}},
@@ -131,6 +138,13 @@ func TestDeletingARegistrar(t *testing.T) {
 		}},
 		{"it spares what another registrar wants", given(edit(deregister), nodes("a", pool("green")), nodes("b")), []step{
 			{do: all(deleteWeb, create("api", selects("green"))), wait: time.Hour, writes: writes("drain b (RegistrarDeleted)", "+1m0s remove b (RegistrarDeleted)"), set: "a:80", ledger: none},
+		}},
+		{"but not what that one has no room for", given(edit(deregister), nodes("a b c")), []step{
+			{do: all(deleteWeb, create("api", atMost(1), atLeast(1))), notices: "Warning/HandingOver"},
+			{wait: time.Hour, writes: writes("drain a, b (RegistrarDeleted)", "+1m0s remove a, b (RegistrarDeleted)"), set: "c:80", ledger: none},
+		}},
+		{"it spares what a successor may want once its spec is fixed", given(edit(deregister), nodes("a b")), []step{
+			{do: all(deleteWeb, create("api", selects("not a label"))), wait: time.Hour, notices: "api:Stalled/InvalidSpec", set: "a:80 b:80", ledger: none},
 		}},
 		{"one that never wrote has nothing to remove", given(dropWeb, nodes("a"), byHand("10.0.0.1:80")), []step{
 			{do: all(create("web", deregister), deleteWeb), set: "a:80", ledger: none},

@@ -21,7 +21,20 @@ type claim struct {
 	registrar string
 	older     bool
 	rules     *rules
+	record    v1alpha1.SetRecord
 	demand
+}
+
+func (c *claim) has(address netip.AddrPort) bool {
+	return findBackend(c.record.Backends, address.String()) != nil
+}
+
+// capped reports whether it takes only a subset of what it wants.
+func (c *claim) capped() bool { return len(c.wants) > maxBackends(c.rules.spec) }
+
+// passesOver reports whether its subset is chosen, and the address is not in it.
+func (c *claim) passesOver(address netip.AddrPort) bool {
+	return c.capped() && !c.has(address) && len(c.record.Backends) >= maxBackends(c.rules.spec)
 }
 
 // rivalsIn admits registrars to a set oldest first. One that is Exclusive shares with nobody.
@@ -51,14 +64,16 @@ func (p *planner) rivalsIn(name string, set *observedSet) rivals {
 			}
 			continue
 		}
-		if rules := newRules(&contender.Spec, p.Cluster); rules.invalid == nil && !lockedOut {
-			result.claims = append(result.claims, claim{
-				registrar: contender.Name,
-				older:     byAge(contender, &p.Registrar) < 0,
-				rules:     rules,
-				demand:    demandOf(rules, set, contender.setRecord(name), p.Now),
-			})
+		if lockedOut {
+			continue
 		}
+		c := claim{registrar: contender.Name, older: byAge(contender, &p.Registrar) < 0, rules: newRules(&contender.Spec, p.Cluster), record: contender.setRecord(name)}
+		if c.rules.invalid != nil {
+			c.unknown = []error{c.rules.invalid}
+		} else {
+			c.demand = demandOf(c.rules, set, c.record, p.Now)
+		}
+		result.claims = append(result.claims, c)
 	}
 	return result
 }
@@ -73,31 +88,34 @@ func (r *rivals) claimant(address netip.AddrPort) *claim {
 	return nil
 }
 
-// heir names a registrar that wants a backend which we do not, or that may
-// want it once its Service is back.
-func (s *setPlanner) heir(b *backend) string {
-	if claim := s.rivals.claimant(b.address); claim != nil {
-		return claim.registrar
+// heir returns a registrar that wants a backend which we do not, or that may
+// want it once its Service is back or its spec is fixed.
+func (s *setPlanner) heir(b *backend) *claim {
+	for i := range s.rivals.claims {
+		if claim := &s.rivals.claims[i]; claim.wants[b.address] != nil && !claim.passesOver(b.address) {
+			return claim
+		}
 	}
 	if node := s.Cluster.Machine(b.record.Node, b.record.NodeUID); node != nil && hasAddress(node, b.address.Addr()) {
 		for _, claim := range s.rivals.claims {
 			if claim.mayWant(b.address) && claim.rules.dismissal(node).reason == "" {
-				return claim.registrar
+				return &claim
 			}
 		}
 	}
-	return ""
+	return nil
 }
 
 // handOver lets go of a backend only once its heir's ledger lists it, or a node
-// deleted in between would leak. A registrar that is itself being deleted does not wait.
-func (s *setPlanner) handOver(b *backend, heir string) {
+// deleted in between would leak. A registrar that is itself being deleted waits
+// only for an heir that has yet to choose its subset.
+func (s *setPlanner) handOver(b *backend, heir *claim) {
 	// Only an heir that is sure to want it counts, or two that may would each let go for the other.
-	inherited := s.rivals.owned[b.address] && s.rivals.claimant(b.address) != nil || s.Registrar.Deleting
+	inherited := s.rivals.owned[b.address] && heir.wants[b.address] != nil || s.Registrar.Deleting && !heir.capped()
 	if inherited && !b.drainIsOurs() && !b.inDoubt() {
 		return
 	}
 	why := verdict{cmp.Or(b.record.Leaving, v1alpha1.ReasonNotSelected), "it is no longer this registrar's"}
 	s.markLeaving(b, why, "")
-	s.hold(b, why, because(v1alpha1.ReasonHandingOver, "the registrar %q is to take it over", heir))
+	s.hold(b, why, because(v1alpha1.ReasonHandingOver, "the registrar %q is to take it over", heir.registrar))
 }
