@@ -132,10 +132,10 @@ type BackendRecord struct {
 	// DoubtUntil is how long a write with no known outcome might still land on it.
 	// +optional
 	DoubtUntil *metav1.MicroTime `json:"doubtUntil,omitempty"`
-	// Suspect means that it was one of several additions in a write that was refused.
+	// Suspect means that it was added or updated among others in a write that was refused.
 	// +optional
 	Suspect bool `json:"suspect,omitempty"`
-	// Refusal is set if the balancer refused a write that added only this backend.
+	// Refusal is set if the balancer refused a write that added or updated only this backend.
 	// +optional
 	Refusal *Refusal `json:"refusal,omitempty"`
 }

@@ -87,7 +87,10 @@ func (s *setPlanner) refresh(b *backend) {
 	if !r.Registered {
 		r.Since = s.stamp()
 	}
-	r.Registered, r.Suspect, r.Refusal = true, false, nil
+	if !r.Registered || b.want == nil {
+		r.Suspect, r.Refusal = false, nil
+	}
+	r.Registered = true
 	r.Health = string(b.seen.Health)
 	r.Standby = b.seen.Standby || b.seen.Drain && !r.OwnsDrain
 	if !b.seen.Address.IsValid() {

@@ -16,7 +16,7 @@ type balancer struct {
 	latency time.Duration
 	// health is Healthy if nil.
 	health func(provider.Backend) provider.Health
-	// refuses says which backends cannot be added.
+	// refuses says which backends cannot be added, or given another machine.
 	refuses func(provider.Backend) bool
 	// fault is the answer to every write, if it is set.
 	fault provider.Code
@@ -84,6 +84,9 @@ func (b *balancer) apply(w provider.Write) *provider.Error {
 			return &provider.Error{Code: provider.Conflict, Message: "no such backend"}
 		}
 		have := &backends[i]
+		if update.InstanceID != have.InstanceID && b.refuses != nil && b.refuses(update) {
+			return &provider.Error{Code: provider.Refused, Message: "no such instance"}
+		}
 		have.Weight, have.Drain, have.InstanceID, have.Incomplete = update.Weight, update.Drain, update.InstanceID, false
 	}
 	for _, added := range w.Add {

@@ -47,7 +47,7 @@ func TestRefusal(t *testing.T) {
 	retry := func(w *world) { w.cluster.Node("b").Retry = &event.Retry{Seen: w.now} }
 	tell(t, []story{
 		{"the node is named and retried, and the spec counts as confirmed", given(stuck), []step{
-			{do: edit(), wait: time.Minute, notices: "Warning/Refused", says: "refuses to add b", check: confirmed(true), writes: writes("+30s add b (Refused) => Refused", "+1m0s add b (Refused) => Refused")},
+			{do: edit(), wait: time.Minute, notices: "Warning/Refused", says: "refuses b", check: confirmed(true), writes: writes("+30s add b (Refused) => Refused", "+1m0s add b (Refused) => Refused")},
 			{do: refuses(""), wait: time.Minute, writes: writes("+30s add b (Refused)")},
 		}},
 		{"others join without it", given(stuck), []step{
@@ -56,6 +56,12 @@ func TestRefusal(t *testing.T) {
 		{"an operator's retry does not wait, and is used once", given(stuck), []step{
 			{wait: time.Second, notices: "Warning/Refused"},
 			{do: retry, writes: writes("add b (Refused) => Refused"), notices: "Warning/Refused"},
+		}},
+		{"a refused update holds up nothing else", given(nodes("a b c"), byHand("10.0.0.1:80", func(b *provider.Backend) { b.InstanceID = "i-a" })), []step{
+			{do: all(refuses("a"), on("a", instance("i-new")), gone("b"), nodes("d")), notices: "Warning/Refused", set: "a:80 c:80 d:80", writes: writes(
+				"update a (InstanceChanged); remove b (NodeGone); add d (NodeJoined) => Refused", "remove b (NodeGone)", "update a (InstanceChanged) => Refused", "add d (NodeJoined)",
+			)},
+			{do: refuses(""), wait: time.Minute, writes: writes("+30s update a (Refused)")},
 		}},
 		{"it is forgotten with its node", given(stuck), []step{{do: gone("b"), ledger: "a"}}},
 		{"a removal that shared its write goes next", given(nodes("a c"), refuses("b")), []step{

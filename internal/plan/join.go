@@ -26,27 +26,40 @@ func (s *setPlanner) keep(b *backend) {
 	if b.seen.InstanceID != "" && node.InstanceID != "" {
 		after.InstanceID = node.InstanceID
 	}
+	why, cause := s.difference(b, after, weighed)
+	if why.reason == "" {
+		b.record.Suspect, b.record.Refusal = false, nil
+	}
 	switch {
 	case b.drainIsOurs():
 		s.change(b, v1alpha1.ActionUndrain, drainCancelled, s.causeOf(b.want), &after)
-	case after.InstanceID != b.seen.InstanceID:
-		s.change(b, v1alpha1.ActionUpdate, verdict{v1alpha1.ReasonInstanceChanged, "another machine has the address now"}, node.Cause, &after)
-	case after.Weight != b.seen.Weight && weighed.credit != "":
-		s.change(b, v1alpha1.ActionUpdate, because(v1alpha1.ReasonWeightChanged, "the weight is %d, not %d%s", b.seen.Weight, after.Weight, weighed.credit), s.latestCause(weighed.cause), &after)
-	case after.Weight != b.seen.Weight && s.unconfirmed():
-		s.change(b, v1alpha1.ActionUpdate, because(v1alpha1.ReasonWeightChanged, "the weight is %d, and the spec says %d", b.seen.Weight, after.Weight), s.registrarCause(), &after)
-	case after.Weight != b.seen.Weight:
-		s.change(b, v1alpha1.ActionUpdate, because(v1alpha1.ReasonDrift, "the weight at the balancer is %d, not %d", b.seen.Weight, after.Weight), "", &after)
-	case b.seen.Incomplete:
-		s.change(b, v1alpha1.ActionUpdate, verdict{v1alpha1.ReasonDrift, "adding it was cut short"}, "", &after)
+	case why.reason == "" || s.awaitsRetry(b, &why):
+		s.result.Kept = append(s.result.Kept, b.note(cmp.Or(why, verdict{v1alpha1.ReasonServing, "it is wanted, and in the set"})))
 	default:
-		s.result.Kept = append(s.result.Kept, b.note(verdict{v1alpha1.ReasonServing, "it is wanted, and in the set"}))
+		s.change(b, v1alpha1.ActionUpdate, why, cause, &after)
 	}
 	s.stay(b)
 	if !passes(&s.Registrar.Spec, b.seen.Health) {
 		s.poll(later(b.record.Since.Time, RetriedAt(node, v1alpha1.PhaseHealthy)))
 	}
 	s.remember(b)
+}
+
+// difference is why a backend that stays needs an update, if it does.
+func (s *setPlanner) difference(b *backend, after provider.Backend, weighed weighing) (why verdict, cause string) {
+	switch {
+	case after.InstanceID != b.seen.InstanceID:
+		return verdict{v1alpha1.ReasonInstanceChanged, "another machine has the address now"}, b.want.node.Cause
+	case after.Weight != b.seen.Weight && weighed.credit != "":
+		return because(v1alpha1.ReasonWeightChanged, "the weight is %d, not %d%s", b.seen.Weight, after.Weight, weighed.credit), s.latestCause(weighed.cause)
+	case after.Weight != b.seen.Weight && s.unconfirmed():
+		return because(v1alpha1.ReasonWeightChanged, "the weight is %d, and the spec says %d", b.seen.Weight, after.Weight), s.registrarCause()
+	case after.Weight != b.seen.Weight:
+		return because(v1alpha1.ReasonDrift, "the weight at the balancer is %d, not %d", b.seen.Weight, after.Weight), ""
+	case b.seen.Incomplete:
+		return verdict{v1alpha1.ReasonDrift, "adding it was cut short"}, ""
+	}
+	return verdict{}, ""
 }
 
 var drainCancelled = verdict{v1alpha1.ReasonDrainCancelled, "the reason to drain it has gone"}
@@ -97,15 +110,12 @@ func (s *setPlanner) join(joining []*backend) (adding bool) {
 			s.remember(b)
 		}
 		why, cause := verdict{v1alpha1.ReasonNodeJoined, "the node is selected and ready"}, s.causeOf(b.want)
-		if refusal := b.record.Refusal; refusal != nil {
-			why = because(v1alpha1.ReasonRefused, "the balancer refused it: %s", refusal.Message)
-			if due := refusal.At.Add(refusalRetry); s.Now.Before(due) && !RetriedAt(node, v1alpha1.PhaseRegistered).After(refusal.At.Time) {
-				s.recheckAt(due)
-				s.result.Skipped = append(s.result.Skipped, b.note(why))
-				continue
-			}
-		} else if b.record.Since != nil {
+		if b.record.Since != nil {
 			why, cause = verdict{v1alpha1.ReasonDrift, "it went missing from the set, and lbreg did not remove it"}, ""
+		}
+		if s.awaitsRetry(b, &why) {
+			s.result.Skipped = append(s.result.Skipped, b.note(why))
+			continue
 		}
 		weighed := s.weigh(b)
 		if weighed.objection.reason != "" {

@@ -118,7 +118,7 @@ func (s *setPlanner) reportRefused() {
 	for i, b := range refused {
 		nodes[i] = b.Node
 	}
-	s.notify(severity, v1alpha1.ReasonRefused, "the balancer refuses to add %s to set %q, and is asked again every %s: %s", Some(nodes), s.name, refusalRetry, refused[0].Refusal.Message)
+	s.notify(severity, v1alpha1.ReasonRefused, "the balancer refuses %s in set %q, and is asked again every %s: %s", Some(nodes), s.name, refusalRetry, refused[0].Refusal.Message)
 }
 
 // reportCapacity is silent about a subset that maxBackends asked for.

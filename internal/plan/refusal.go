@@ -11,21 +11,41 @@ import (
 // refusalRetry is how long a backend that the balancer refused waits for its next try.
 const refusalRetry = 30 * time.Second
 
+// blamable reports whether an action sends what a balancer may refuse: an address, a machine's id or a weight.
+func blamable(action v1alpha1.Action) bool {
+	return action == v1alpha1.ActionAdd || action == v1alpha1.ActionUpdate
+}
+
+// awaitsRetry reports whether a backend was refused too lately to be sent again. If it was refused at all, that becomes the why.
+func (s *setPlanner) awaitsRetry(b *backend, why *verdict) bool {
+	refusal := b.record.Refusal
+	if refusal == nil {
+		return false
+	}
+	*why = because(v1alpha1.ReasonRefused, "the balancer refused it: %s", refusal.Message)
+	due := refusal.At.Add(refusalRetry)
+	if !s.Now.Before(due) || RetriedAt(b.want.node, v1alpha1.PhaseRegistered).After(refusal.At.Time) {
+		return false
+	}
+	s.recheckAt(due)
+	return true
+}
+
 // narrowToFindRefusal keeps a bad backend from blocking the rest. A balancer
 // refuses a write as a whole, so the suspects are halved until one is left,
 // and a backend that is known to be refused is only ever sent alone.
 func (s *setPlanner) narrowToFindRefusal() {
-	var edits, additions, suspects, refused []event.Change
+	var edits, fresh, suspects, refused []event.Change
 	for _, change := range s.result.Changes {
 		switch record := findBackend(s.next.Backends, change.Address); {
-		case change.Action != v1alpha1.ActionAdd:
+		case !blamable(change.Action):
 			edits = append(edits, change)
 		case record != nil && record.Refusal != nil:
 			refused = append(refused, change)
 		case record != nil && record.Suspect:
 			suspects = append(suspects, change)
 		default:
-			additions = append(additions, change)
+			fresh = append(fresh, change)
 		}
 	}
 	known, registered := tally(&s.next)
@@ -33,38 +53,38 @@ func (s *setPlanner) narrowToFindRefusal() {
 	case len(suspects) > 0 && len(edits) > 0:
 		s.result.Changes = edits
 	case len(suspects) > 0:
-		// Other additions wait: a second bad one among them would shift the suspicion for ever.
+		// Fresh ones wait: a second bad one among them would shift the suspicion for ever.
 		s.result.Changes = suspects[:(len(suspects)+1)/2]
-	case len(additions) > 0 && len(known) > 1 && registered == 0:
+	case len(fresh) > 0 && len(known) > 1 && registered == 0:
 		// The set may refuse them all, and then a search for each would be wasted writes.
-		s.result.Changes = slices.Concat(edits, additions[:1])
-	case len(edits)+len(additions) > 0:
-		s.result.Changes = slices.Concat(edits, additions)
+		s.result.Changes = slices.Concat(edits, fresh[:1])
+	case len(edits)+len(fresh) > 0:
+		s.result.Changes = slices.Concat(edits, fresh)
 	case len(refused) > 0:
 		refusedAt := func(c event.Change) time.Time { return findBackend(s.next.Backends, c.Address).Refusal.At.Time }
 		s.result.Changes = []event.Change{slices.MinFunc(refused, func(a, b event.Change) int { return refusedAt(a).Compare(refusedAt(b)) })}
 	}
 }
 
-// blame marks the additions of a refused write. It reports false if there were
+// blame marks the additions and updates of a refused write. It reports false if there were
 // none, or if it was a retry in a set where refusals are the rule.
 func blame(set *v1alpha1.SetRecord, refusal v1alpha1.Refusal) bool {
-	changes, additions, retry := 0, 0, false
+	changes, blamed, retry := 0, 0, false
 	for _, b := range set.Backends {
 		if b.Pending != "" {
 			changes++
 		}
-		if b.Pending == v1alpha1.ActionAdd {
-			additions, retry = additions+1, b.Refusal != nil
+		if blamable(b.Pending) {
+			blamed, retry = blamed+1, b.Refusal != nil
 		}
 	}
-	if additions == 0 {
+	if blamed == 0 {
 		return false
 	}
 	for i := range set.Backends {
 		b := &set.Backends[i]
-		b.Suspect = b.Pending == v1alpha1.ActionAdd && changes > 1
-		if b.Pending == v1alpha1.ActionAdd && changes == 1 {
+		b.Suspect = blamable(b.Pending) && changes > 1
+		if blamable(b.Pending) && changes == 1 {
 			b.Refusal = &refusal
 		}
 	}
