@@ -43,15 +43,15 @@ func (s *setPlanner) dismiss(b *backend) (l leaver, soft bool) {
 		s.removeAtOnce(b, verdict{v1alpha1.ReasonNodeGone, "the Node was deleted"}, s.Cluster.Departed[b.record.NodeUID])
 		return leaver{}, false
 	}
-	addr, noAddress := s.rules.address(node, s.observed.Family)
-	if addr.IsValid() && addr.Is4() == b.address.Addr().Is4() && !hasAddress(node, b.address.Addr()) {
-		s.removeAtOnce(b, because(v1alpha1.ReasonAddressChanged, "the Node's address is now %s", addr), node.Cause)
+	if why := s.movedAway(b, node); why.reason != "" {
+		s.removeAtOnce(b, why, node.Cause)
 		return leaver{}, false
 	}
 
 	why, cause := s.softReason(b, node)
 	if why.reason == "" {
 		b.undecided = true
+		_, noAddress := s.rules.address(node, s.observed.Family)
 		s.leaveAlone(b, cmp.Or(noAddress, s.whyUndecided()))
 		return leaver{}, false
 	}
@@ -61,6 +61,15 @@ func (s *setPlanner) dismiss(b *backend) (l leaver, soft bool) {
 	}
 	s.markLeaving(b, why, cause)
 	return l, true
+}
+
+// movedAway objects to a backend whose node has another address. None at all is unknown.
+func (s *setPlanner) movedAway(b *backend, node *event.Node) verdict {
+	addr, _ := s.rules.address(node, s.observed.Family)
+	if addr.IsValid() && addr.Is4() == b.address.Addr().Is4() && !hasAddress(node, b.address.Addr()) {
+		return because(v1alpha1.ReasonAddressChanged, "the Node's address is now %s", addr)
+	}
+	return verdict{}
 }
 
 func (s *setPlanner) whyUndecided() verdict {

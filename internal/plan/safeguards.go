@@ -63,7 +63,7 @@ func (g *safeguards) count(b *backend) {
 // sizeBefore leaves out the backends that the edit has added, and those of
 // nodes that have left for reasons of their own.
 func (g *safeguards) sizeBefore(leavers []leaver) int {
-	ours, strangers := g.present, 0
+	ours, strangers := g.present+g.restored, 0
 	for _, l := range leavers {
 		if l.node == nil {
 			strangers++
@@ -87,7 +87,7 @@ func (g *safeguards) nextBaseline() v1alpha1.Baseline {
 	switch {
 	case g.Registrar.Spec.DryRun || !g.active():
 		return g.last.Baseline
-	case g.editHeld || g.editing() && (len(g.demand.unknown) > 0 || g.demand.undecided):
+	case g.editHeld || g.editing() && (len(g.demand.unknown) > 0 || g.demand.undecided || g.restored > 0):
 		return g.baseline
 	}
 	return v1alpha1.Baseline{Generation: g.Registrar.Generation, Size: int32(g.wanted)}

@@ -36,6 +36,8 @@ type setPlanner struct {
 	outOfRoom bool
 	// editHeld means that a safeguard holds an edit of the spec back.
 	editHeld bool
+	// restored counts the backends that go back in after a reload, though not wanted.
+	restored int
 	// withheld is what a Write hook keeps from being written.
 	withheld []event.Change
 	// unproven has the backends that stay in the ledger although the read does not show them.
@@ -85,6 +87,8 @@ func (s *setPlanner) plan() {
 			joining = append(joining, b)
 		case b.want != nil && !yields:
 			s.keep(b)
+		case b.seen == nil && s.lostInReload(b):
+			s.restore(b)
 		case b.seen == nil:
 			s.forget(b)
 		case !b.owned && (claim != nil || s.rivals.owned[b.address]):
