@@ -43,6 +43,7 @@ func (t *turn) submit(ctx context.Context, in *plan.Input, next *plan.Plan, set 
 	// Other workers take the write for lost after SendBy, so it must not leave later.
 	remaining := write.SendBy.Sub(t.Now())
 	if remaining <= 0 {
+		plan.Disclaim(&t.record)
 		t.finish(ctx, &provider.Error{Code: provider.Conflict, Message: "the worker was held up, and did not send the write"}, 0)
 		return t.save(ctx)
 	}
@@ -54,6 +55,10 @@ func (t *turn) submit(ctx context.Context, in *plan.Input, next *plan.Plan, set 
 	write.WorkID, write.RequestID = receipt.WorkID, receipt.RequestID
 	switch {
 	case err != nil:
+		// A set with no version may have taken part of the write.
+		if set.Version != "" && provider.CodeOf(err) == provider.Conflict {
+			plan.Disclaim(&t.record)
+		}
 		t.finish(ctx, asProviderError(err), 0)
 	case receipt.WorkID == "":
 		t.finish(ctx, nil, 0)

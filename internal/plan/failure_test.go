@@ -126,3 +126,15 @@ func TestAWriteInFlightKeepsItsEntriesUntilWithdrawn(t *testing.T) {
 	settle(w)
 	equal(t, "ledger after", w.ledger("web"), "")
 }
+
+func TestAFlagSetByHandIsNotTakenForAWithdrawnDrain(t *testing.T) {
+	w := newWorld(t, nodes("a b"), settle, on("a", scaledDown))
+	r := w.registrar("web")
+	p := plan.Make(w.input(r, "lb"))
+	record := p.Begin(p.Next(), "token", w.now)
+	plan.Withdraw(&record)
+	w.save(r, record)
+
+	all(byHand("10.0.0.1:80", drainFlag), on("a", taints()), settle)(w)
+	equal(t, "set", w.backends("http"), "a:80(draining) b:80")
+}

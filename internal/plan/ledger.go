@@ -77,7 +77,18 @@ func Fail(record *v1alpha1.BalancerRecord, failure *provider.Error, now time.Tim
 
 // Withdraw ends the record's write as never sent.
 func Withdraw(record *v1alpha1.BalancerRecord) {
+	Disclaim(record)
 	endWrite(record, func(*v1alpha1.BackendRecord) {})
+}
+
+// Disclaim notes that no part of the record's write took effect, so that a
+// drain flag which shows up on one of its backends is someone else's.
+func Disclaim(record *v1alpha1.BalancerRecord) {
+	for _, b := range record.Backends() {
+		if b.Pending == v1alpha1.ActionDrain && b.DoubtUntil == nil {
+			b.OwnsDrain = false
+		}
+	}
 }
 
 func endWrite(record *v1alpha1.BalancerRecord, each func(*v1alpha1.BackendRecord)) {
