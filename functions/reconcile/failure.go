@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,7 +39,7 @@ func asProviderError(err error) *provider.Error {
 
 // fail records an error, and when to try again. The count is in the ledger
 // because a new wake-up resets JetStream's own.
-func (t *turn) fail(reason v1alpha1.Reason, message, set string) {
+func (t *turn) fail(ctx context.Context, reason v1alpha1.Reason, message, set string) {
 	attempts := int32(1)
 	if last := t.record.Failure; last != nil && t.record.Generation == t.registrar.Generation {
 		attempts += last.Attempts
@@ -56,13 +57,13 @@ func (t *turn) fail(reason v1alpha1.Reason, message, set string) {
 	}
 	t.settled = true
 	t.againBy(notBefore)
-	t.Log.Warn("sync failed", "registrar", t.registrar.Name, "balancer", t.balancer, "reason", reason, "attempts", attempts, "error", message)
+	t.Log.WarnContext(ctx, "sync failed", "registrar", t.registrar.Name, "balancer", t.balancer, "reason", reason, "attempts", attempts, "error", message)
 }
 
 // balancerFailed records a failure to reach or read the balancer.
-func (t *turn) balancerFailed(err error) {
+func (t *turn) balancerFailed(ctx context.Context, err error) {
 	code := provider.CodeOf(err)
-	t.fail(cmp.Or(reasons[code], v1alpha1.ReasonBalancerUnavailable), err.Error(), "")
+	t.fail(ctx, cmp.Or(reasons[code], v1alpha1.ReasonBalancerUnavailable), err.Error(), "")
 
 	// A balancer that was replaced must block nothing. A 404 may only mean
 	// "forbidden", though, so it has to repeat, and what may be left is named.
@@ -83,7 +84,7 @@ func addresses(record *v1alpha1.BalancerRecord) []string {
 	return list
 }
 
-func (t *turn) writeFailed(write *v1alpha1.Write, failure *provider.Error, backendsBlamed bool) {
+func (t *turn) writeFailed(ctx context.Context, write *v1alpha1.Write, failure *provider.Error, backendsBlamed bool) {
 	reason := cmp.Or(reasons[failure.Code], v1alpha1.ReasonWriteFailed)
 	switch {
 	case backendsBlamed:
@@ -91,7 +92,7 @@ func (t *turn) writeFailed(write *v1alpha1.Write, failure *provider.Error, backe
 	case failure.Code == provider.Unavailable:
 		reason = v1alpha1.ReasonBalancerUnavailable
 	}
-	t.fail(reason, fmt.Sprintf("could not %s in set %q: %v", write.Summary, write.Set, failure), write.Set)
+	t.fail(ctx, reason, fmt.Sprintf("could not %s in set %q: %v", write.Summary, write.Set, failure), write.Set)
 }
 
 // backingOff reports whether it is too soon after a failure, and if so asks for

@@ -38,11 +38,11 @@ func (t *turn) follow(ctx context.Context) {
 	case provider.CodeOf(err) == provider.NotFound:
 		t.finish(ctx, &provider.Error{Code: provider.Unavailable, Message: err.Error()}, 0)
 	case err != nil:
-		t.balancerFailed(err)
+		t.balancerFailed(ctx, err)
 	case progress.Done:
 		t.finish(ctx, progress.Failure, progress.Took)
 	case t.Now().Sub(write.Started.Time) > 10*time.Minute:
-		t.fail(v1alpha1.ReasonBalancerBusy, fmt.Sprintf("the work request %s has run for over 10 minutes: look at it in the provider's console", write.WorkID), write.Set)
+		t.fail(ctx, v1alpha1.ReasonBalancerBusy, fmt.Sprintf("the work request %s has run for over 10 minutes: look at it in the provider's console", write.WorkID), write.Set)
 	default:
 		t.occupied = true
 		t.againBy(t.nextPoll())
@@ -91,7 +91,7 @@ func (t *turn) finish(ctx context.Context, failure *provider.Error, took time.Du
 		t.Log.InfoContext(ctx, "write confirmed", "registrar", t.registrar.Name, "set", write.Set, "changes", write.Summary, "request", write.RequestID)
 	} else {
 		eventType = event.WriteFailed
-		t.writeFailed(write, failure, plan.Fail(&t.record, failure, now))
+		t.writeFailed(ctx, write, failure, plan.Fail(&t.record, failure, now))
 	}
 
 	e := event.New(event.NewID(), source, eventType, t.registrar.Name, now, outcome)

@@ -77,7 +77,7 @@ func (t *turn) sync(ctx context.Context, mayWrite bool) error {
 		return nil
 	}
 	if err := t.cluster.Fresh(in.Now); err != nil {
-		t.fail(v1alpha1.ReasonClusterUnknown, err.Error()+"; nothing changes until it can watch the cluster again", "")
+		t.fail(ctx, v1alpha1.ReasonClusterUnknown, err.Error()+"; nothing changes until it can watch the cluster again", "")
 		return nil //nolint:nilerr // it is in the ledger, with its own backoff
 	}
 	if !t.snapshotCovers() {
@@ -87,7 +87,7 @@ func (t *turn) sync(ctx context.Context, mayWrite bool) error {
 
 	var err error
 	if in.Observed, err = t.read(ctx, sets); err != nil {
-		t.balancerFailed(err)
+		t.balancerFailed(ctx, err)
 		return nil
 	}
 	in.Now = t.now() // a drain's clock must not start before the read that shows its flag
