@@ -28,6 +28,7 @@ var reasons = map[provider.Code]v1alpha1.Reason{
 	provider.Unauthenticated: v1alpha1.ReasonCredentialsInvalid,
 	provider.Misconfigured:   v1alpha1.ReasonInvalidSpec,
 	provider.Throttled:       v1alpha1.ReasonThrottled,
+	provider.Unavailable:     v1alpha1.ReasonBalancerUnavailable,
 }
 
 func asProviderError(err error) *provider.Error {
@@ -62,35 +63,25 @@ func (t *turn) fail(ctx context.Context, reason v1alpha1.Reason, message, set st
 
 // balancerFailed records a failure to reach or read the balancer.
 func (t *turn) balancerFailed(ctx context.Context, err error) {
-	code := provider.CodeOf(err)
+	code, last := provider.CodeOf(err), t.record.Failure
 	t.fail(ctx, cmp.Or(reasons[code], v1alpha1.ReasonBalancerUnavailable), err.Error(), "")
 
 	// A balancer that was replaced must block nothing. A 404 may only mean
 	// "forbidden", though, so it has to repeat, and what may be left is named.
-	const patience = 3
-	if code == provider.NotFound && !t.named() && t.registrar.DeletionTimestamp == nil && t.record.Failure.Attempts >= patience {
+	const patience = 5
+	repeated := code == provider.NotFound && last != nil && last.Reason == v1alpha1.ReasonBalancerNotFound
+	if repeated && !t.named() && t.registrar.DeletionTimestamp == nil && t.record.Failure.Attempts >= patience {
 		t.record = v1alpha1.BalancerRecord{ID: t.balancer, Generation: t.registrar.Generation, Notices: []v1alpha1.Notice{{
 			Severity: v1alpha1.SeverityWarning, Reason: v1alpha1.ReasonFormerBalancerFailed,
-			Message: fmt.Sprintf("the former balancer %s was not found; if it still exists, remove %s from it by hand", t.balancer, plan.Some(addresses(&t.record))),
+			Message: fmt.Sprintf("the former balancer %s was not found; if it still exists, remove %s from it by hand", t.balancer, plan.LeftBehind(&t.record)),
 		}}}
 	}
 }
 
-func addresses(record *v1alpha1.BalancerRecord) []string {
-	var list []string
-	for _, backend := range record.Backends() {
-		list = append(list, backend.Address)
-	}
-	return list
-}
-
 func (t *turn) writeFailed(ctx context.Context, write *v1alpha1.Write, failure *provider.Error, backendsBlamed bool) {
 	reason := cmp.Or(reasons[failure.Code], v1alpha1.ReasonWriteFailed)
-	switch {
-	case backendsBlamed:
+	if backendsBlamed {
 		reason = v1alpha1.ReasonRefused
-	case failure.Code == provider.Unavailable:
-		reason = v1alpha1.ReasonBalancerUnavailable
 	}
 	t.fail(ctx, reason, fmt.Sprintf("could not %s in set %q: %v", write.Summary, write.Set, failure), write.Set)
 }

@@ -116,11 +116,11 @@ func (a *assessment) addFailure(r *v1alpha1.LBRegistrar, record *v1alpha1.Balanc
 	a.unsynced = f
 	switch {
 	case r.DeletionTimestamp != nil && failure.Attempts >= blipAttempts:
-		a.stalled = found(f.reason, "%s; deletion waits, since %s would be left behind; to let go of them, run: lbreg release %s", f.message, leftBehind(record), r.Name)
+		a.stalled = found(f.reason, "%s; deletion waits, since %s would be left behind; to let go of them, run: lbreg release %s", f.message, plan.LeftBehind(record), r.Name)
 		return
 	case !named:
 		a.warnings = append(a.warnings, found(v1alpha1.ReasonFormerBalancerFailed,
-			"cannot remove %s from the former balancer %s: %s; to leave them there, set deletionPolicy: Retain", leftBehind(record), record.ID, f.message))
+			"cannot remove %s from the former balancer %s: %s; to leave them there, set deletionPolicy: Retain", plan.LeftBehind(record), record.ID, f.message))
 		return
 	}
 	switch failure.Reason {
@@ -138,14 +138,6 @@ func (a *assessment) addFailure(r *v1alpha1.LBRegistrar, record *v1alpha1.Balanc
 	default:
 		a.failing = f
 	}
-}
-
-func leftBehind(record *v1alpha1.BalancerRecord) string {
-	var backends []string
-	for set, backend := range record.Backends() {
-		backends = append(backends, set+"/"+backend.Address)
-	}
-	return plan.Some(backends)
 }
 
 // pending is what the plan has yet to do, when nothing is failing.

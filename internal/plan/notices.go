@@ -142,6 +142,15 @@ func (s *setPlanner) reportUnready() {
 	}
 }
 
+// LeftBehind names the backends that letting go of the record would leave at its balancer.
+func LeftBehind(record *v1alpha1.BalancerRecord) string {
+	var backends []string
+	for set, backend := range record.Backends() {
+		backends = append(backends, set+"/"+backend.Address)
+	}
+	return Some(backends)
+}
+
 func names(notes []Note) []string {
 	list := make([]string, len(notes))
 	for i, note := range notes {
