@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/lbreg/lbreg/internal/inputs"
@@ -15,7 +14,7 @@ const inputTimeout = 2 * time.Second
 // storeInput works while the caller talks to the API server, and so seldom
 // delays a write. The hash is empty if it failed, which holds no write up.
 func (t *turn) storeInput(ctx context.Context, in *plan.Input) (await func() (hash string)) {
-	await = sync.OnceValue(func() string {
+	return inBackground(func() string {
 		ctx, cancel := context.WithTimeout(ctx, inputTimeout)
 		defer cancel()
 		hash, parts, err := inputs.Split(in)
@@ -28,6 +27,4 @@ func (t *turn) storeInput(ctx context.Context, in *plan.Input) (await func() (ha
 		}
 		return hash
 	})
-	go await()
-	return await
 }

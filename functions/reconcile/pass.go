@@ -97,11 +97,10 @@ const slowPass = 2 * time.Second
 // readTogether settles the turns that fail or have nothing to write. One at a
 // time, a slow balancer would use up the call before any of them was recorded.
 func readTogether(ctx context.Context, turns []*turn) {
-	var reads sync.WaitGroup
 	for _, t := range turns {
-		reads.Go(func() { _ = t.sync(ctx, false) }) // only a write returns an error
+		await := inBackground(func() error { return t.sync(ctx, false) })
+		defer await() //nolint:errcheck // only a write returns an error
 	}
-	reads.Wait()
 }
 
 // note keeps one registrar's error from ending the turns of the others. It reports whether there was none.

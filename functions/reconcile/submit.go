@@ -99,7 +99,7 @@ func (t *turn) confirm(ctx context.Context, changes []event.Change) (bool, error
 	if selector, err := plan.Selector(&t.registrar.Spec); err == nil {
 		likely = selector.String()
 	}
-	live, err := t.Kube.LiveNodes(ctx, likely, slices.Compact(names)...)
+	live, err := t.Kube.LiveNodes(ctx, likely, slices.Compact(slices.Sorted(slices.Values(names)))...)
 	if err != nil {
 		return false, err
 	}
