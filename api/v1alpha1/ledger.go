@@ -64,6 +64,9 @@ type SetRecord struct {
 	// Baseline is what an edit of the spec is measured against.
 	// +optional
 	Baseline Baseline `json:"baseline,omitzero"`
+	// PinnedPort is the health check's port, if our backends had it and have left it.
+	// +optional
+	PinnedPort int32 `json:"pinnedPort,omitempty"`
 	// NotOurs counts the backends that no registrar owns.
 	// +optional
 	NotOurs int32 `json:"notOurs,omitempty"`

@@ -12,8 +12,8 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 )
 
-// refusalPoll is how soon a hook that refused with no deadline is asked again.
-const refusalPoll = 15 * time.Second
+// hookRetry is how soon a hook that refused with no deadline is asked again.
+const hookRetry = 15 * time.Second
 
 // Inquiry is what one hook has to be asked before a plan is final. Until then,
 // the plan holds back whatever depends on it.
@@ -32,8 +32,8 @@ type Question struct {
 	Body json.RawMessage
 }
 
-// counsel is one hook's part in a plan.
-type counsel struct {
+// hookPlanner is one hook's part in a plan.
+type hookPlanner struct {
 	*planner
 	hook v1alpha1.Hook
 	// salt is whatever, beside the question, may change an answer.
@@ -48,18 +48,18 @@ type counsel struct {
 	open   []Question
 }
 
-// standing is how far a hook's answer can be relied on.
-type standing int
+// answerState is how far a hook's answer can be relied on.
+type answerState int
 
 const (
-	answered standing = iota
+	answered answerState = iota
 	// waived means that the hook failed, is to be ignored, and has never answered.
 	waived
 	unanswered
 )
 
-// gatherCounsel orders the hooks by type, since each type is asked about what the one before has left.
-func (p *planner) gatherCounsel() {
+// planHooks orders the hooks by type, since each type is asked about what the one before has left.
+func (p *planner) planHooks() {
 	syncRequest := ""
 	if r := p.Cluster.Registrar(p.Registrar.Name); r != nil {
 		syncRequest = r.SyncRequest
@@ -67,14 +67,14 @@ func (p *planner) gatherCounsel() {
 	for _, kind := range []v1alpha1.HookType{v1alpha1.WeightHook, v1alpha1.RemovalHook, v1alpha1.WriteHook} {
 		for _, hook := range p.Registrar.Spec.Hooks {
 			if hook.Type == kind {
-				p.hooks = append(p.hooks, p.newCounsel(hook, syncRequest))
+				p.hooks = append(p.hooks, p.newHookPlanner(hook, syncRequest))
 			}
 		}
 	}
 }
 
-func (p *planner) newCounsel(hook v1alpha1.Hook, syncRequest string) *counsel {
-	c := &counsel{planner: p, hook: hook, next: map[string]v1alpha1.HookAnswer{}}
+func (p *planner) newHookPlanner(hook v1alpha1.Hook, syncRequest string) *hookPlanner {
+	c := &hookPlanner{planner: p, hook: hook, next: map[string]v1alpha1.HookAnswer{}}
 	c.salt = fmt.Appendf(nil, "%d %q", p.Registrar.Generation, syncRequest)
 	last, _ := findHook(p.Registrar.Record.Hooks, hook)
 	c.last = byAbout(last.Answers)
@@ -108,7 +108,7 @@ func byAbout(answers []v1alpha1.HookAnswer) map[string]v1alpha1.HookAnswer {
 }
 
 // consult returns the hook's answer to a question, or notes that it has to be asked.
-func consult[Q any](c *counsel, about string, question Q) (v1alpha1.HookAnswer, standing) {
+func consult[Q any](c *hookPlanner, about string, question Q) (v1alpha1.HookAnswer, answerState) {
 	body, _ := json.Marshal(question) // the types of package hook always marshal
 	asked := fmt.Sprintf("%.6x", sha256.Sum256(slices.Concat(c.salt, body)))
 	if fresh := c.fresh[about]; fresh.Asked == asked {
@@ -139,11 +139,11 @@ func consult[Q any](c *counsel, about string, question Q) (v1alpha1.HookAnswer, 
 
 // stillHolds reports whether the same question need not be put again. A
 // permission is good for one write only.
-func (c *counsel) stillHolds(a v1alpha1.HookAnswer) bool {
+func (c *hookPlanner) stillHolds(a v1alpha1.HookAnswer) bool {
 	return c.hook.Type == v1alpha1.WeightHook || c.running(a) || a.Refusal == "" && c.Registrar.Spec.DryRun
 }
 
-func (c *counsel) running(a v1alpha1.HookAnswer) bool {
+func (c *hookPlanner) running(a v1alpha1.HookAnswer) bool {
 	return a.Until != nil && c.Now.Before(a.Until.Time)
 }
 
@@ -172,7 +172,7 @@ func (p *planner) settleHooks() (inquiry *Inquiry) {
 }
 
 // carryOver keeps the answers that this plan had no use for, but that Ignore may yet go by.
-func (c *counsel) carryOver() {
+func (c *hookPlanner) carryOver() {
 	keep := func(about string) {
 		if last, known := c.last[about]; known && c.next[about].About == "" {
 			c.next[about] = last
@@ -190,7 +190,7 @@ func (c *counsel) carryOver() {
 	}
 }
 
-func (c *counsel) reportFailure() {
+func (c *hookPlanner) reportFailure() {
 	severity, outcome := v1alpha1.SeverityError, "what it has a say in waits"
 	if c.hook.FailurePolicy == v1alpha1.Ignore {
 		severity, outcome = v1alpha1.SeverityWarning, "its last answers stand"

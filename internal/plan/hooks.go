@@ -28,7 +28,7 @@ func (s *setPlanner) weigh(b *backend) weighing {
 		}
 		question := s.describe(b, b.want.node, c)
 		question.Weight = w.weight
-		switch answer, standing := consult(c, aboutBackend(s.name, &b.record), question); standing {
+		switch answer, answerState := consult(c, aboutBackend(s.name, &b.record), question); answerState {
 		case unanswered:
 			return weighing{objection: c.silence()}
 		case waived:
@@ -44,7 +44,7 @@ func (s *setPlanner) weigh(b *backend) weighing {
 	return w
 }
 
-func (s *setPlanner) describe(b *backend, node *event.Node, c *counsel) hook.Backend {
+func (s *setPlanner) describe(b *backend, node *event.Node, c *hookPlanner) hook.Backend {
 	described := hook.Backend{Set: s.name, Address: b.record.Address, Node: b.record.Node, Labels: map[string]string{}}
 	if node == nil {
 		return described
@@ -58,30 +58,30 @@ func (s *setPlanner) describe(b *backend, node *event.Node, c *counsel) hook.Bac
 	return described
 }
 
-func (c *counsel) silence() verdict {
+func (c *hookPlanner) silence() verdict {
 	return because(v1alpha1.ReasonHeldByHook, "the hook %s has not answered", c.hook.Name)
 }
 
-func (c *counsel) waiver() string {
+func (c *hookPlanner) waiver() string {
 	return fmt.Sprintf("; the hook %s failed, and was ignored", c.hook.Name)
 }
 
 // permit asks the hooks of one type in turn, until one objects.
-func permit[Q any](p *planner, kind v1alpha1.HookType, about string, question func(*counsel) Q) (credit string, objection verdict) {
+func permit[Q any](p *planner, kind v1alpha1.HookType, about string, question func(*hookPlanner) Q) (credit string, objection verdict) {
 	for _, c := range p.hooks {
 		if c.hook.Type != kind {
 			continue
 		}
-		switch answer, standing := consult(c, about, question(c)); {
-		case standing == unanswered:
+		switch answer, answerState := consult(c, about, question(c)); {
+		case answerState == unanswered:
 			return "", c.silence()
-		case standing == waived:
+		case answerState == waived:
 			credit += c.waiver()
 		case answer.Refusal != "":
 			if c.running(answer) {
 				p.recheckAt(answer.Until.Time)
 			} else {
-				p.recheckAt(p.Now.Add(refusalPoll))
+				p.recheckAt(p.Now.Add(hookRetry))
 			}
 			return "", because(v1alpha1.ReasonHeldByHook, "the hook %s says: %s", c.hook.Name, answer.Refusal)
 		case c.last[about].Refusal != "":
@@ -96,7 +96,7 @@ func permit[Q any](p *planner, kind v1alpha1.HookType, about string, question fu
 // removeDrained removes a backend whose drain is over, unless a hook holds it. Then it stays drained.
 func (s *setPlanner) removeDrained(l leaver) {
 	if !l.request().Force {
-		credit, objection := permit(s.planner, v1alpha1.RemovalHook, aboutBackend(s.name, &l.record), func(c *counsel) hook.Removal {
+		credit, objection := permit(s.planner, v1alpha1.RemovalHook, aboutBackend(s.name, &l.record), func(c *hookPlanner) hook.Removal {
 			return hook.Removal{Backend: s.describe(l.backend, l.node, c), Reason: l.why.reason, Since: l.record.Since.UTC()}
 		})
 		if objection.reason != "" {
@@ -110,7 +110,7 @@ func (s *setPlanner) removeDrained(l leaver) {
 }
 
 func (p *planner) hasHook(kind v1alpha1.HookType) bool {
-	return slices.ContainsFunc(p.hooks, func(c *counsel) bool { return c.hook.Type == kind })
+	return slices.ContainsFunc(p.hooks, func(c *hookPlanner) bool { return c.hook.Type == kind })
 }
 
 // admit puts the set's write to the Write hooks, and cuts it down to what they have no say in if one objects.
@@ -127,7 +127,7 @@ func (s *setPlanner) admit() {
 	if len(write.Changes) == 0 {
 		return
 	}
-	credit, objection := permit(s.planner, v1alpha1.WriteHook, s.name, func(*counsel) hook.Write { return write })
+	credit, objection := permit(s.planner, v1alpha1.WriteHook, s.name, func(*hookPlanner) hook.Write { return write })
 	var admitted []event.Change
 	for _, change := range s.result.Changes {
 		switch {

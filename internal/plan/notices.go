@@ -58,6 +58,7 @@ func (s *setPlanner) reportDemand() {
 		return
 	}
 	if _, ours := s.demand.port(s.observed.HealthCheckPort); !ours && s.observed.HealthCheckPort != 0 && s.pinnedToOldPort() {
+		s.next.PinnedPort = int32(s.observed.HealthCheckPort)
 		s.notify(v1alpha1.SeverityWarning, v1alpha1.ReasonHealthCheckPinned,
 			"the health check of set %q is pinned to port %d, which the backends have left: set its port to 0, so that it checks each backend's own", s.name, s.observed.HealthCheckPort)
 	}
@@ -83,11 +84,9 @@ func (s *setPlanner) reportDemand() {
 // pinnedToOldPort tells a check on a port that our backends had from one on a
 // port of its own, such as kube-proxy's. The warning outlives those backends.
 func (s *setPlanner) pinnedToOldPort() bool {
-	warning := fmt.Sprintf("set %q is pinned to port %d,", s.name, s.observed.HealthCheckPort)
-	return slices.ContainsFunc(s.last.Backends, func(b v1alpha1.BackendRecord) bool {
-		return b.Node != "" && addressOf(&b).Port() == s.observed.HealthCheckPort
-	}) ||
-		slices.ContainsFunc(s.Registrar.Record.Notices, func(n v1alpha1.Notice) bool { return strings.Contains(n.Message, warning) })
+	port := s.observed.HealthCheckPort
+	return s.last.PinnedPort == int32(port) ||
+		slices.ContainsFunc(s.last.Backends, func(b v1alpha1.BackendRecord) bool { return b.Node != "" && addressOf(&b).Port() == port })
 }
 
 func (s *setPlanner) reportHeld() {

@@ -58,15 +58,15 @@ func StandingOf(r *v1alpha1.LBRegistrar, cluster *snapshot.Snapshot, name string
 	s.Phase = v1alpha1.PhaseClean
 	for _, step := range s.Steps {
 		// A node that is in stays in, whatever an earlier phase now says.
-		if Passed(step) && selected.reason == "" && (step.Phase != v1alpha1.PhaseHealthy || s.Phase == v1alpha1.PhaseRegistered) {
+		if passed(step) && selected.reason == "" && (step.Phase != v1alpha1.PhaseHealthy || s.Phase == v1alpha1.PhaseRegistered) {
 			s.Phase = step.Phase
 		}
 	}
 	return s, true
 }
 
-// Passed reports whether a step holds nothing up.
-func Passed(step v1alpha1.Step) bool {
+// passed reports whether a step holds nothing up.
+func passed(step v1alpha1.Step) bool {
 	return step.State == v1alpha1.StepDone || step.State == v1alpha1.StepSkipped
 }
 
@@ -161,7 +161,7 @@ func (l labeller) joining(mayJoin bool) (registered, healthy v1alpha1.Step) {
 			if b == nil || !b.Registered {
 				return l.unregistered(record, source.Set, b, err), step(v1alpha1.PhaseHealthy, v1alpha1.StepNotStarted, verdict{})
 			}
-			if !Good(l.spec, b) && Passed(healthy) {
+			if !Good(l.spec, b) && passed(healthy) {
 				healthy = unhealthy(source.Set, b)
 			}
 		}

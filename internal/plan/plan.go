@@ -56,7 +56,7 @@ func Make(in *Input) Plan {
 		p.notify(v1alpha1.SeverityStalled, v1alpha1.ReasonInvalidSpec, "%v", p.rules.invalid)
 	}
 
-	p.gatherCounsel()
+	p.planHooks()
 
 	names := in.Registrar.SetNames()
 	var sets []*setPlanner
@@ -141,7 +141,7 @@ type planner struct {
 	rules     *rules
 	record    v1alpha1.BalancerRecord
 	recheckIn time.Duration
-	hooks     []*counsel
+	hooks     []*hookPlanner
 	// room is how many more backends the balancer takes, and ledgerRoom the ledger.
 	room, ledgerRoom int
 }
