@@ -152,7 +152,7 @@ func (w *waker) ledgerChanged(earlier *v1alpha1.LBRegistrar, now *interest) {
 			w.wakeNode(name, "")
 		}
 	}
-	if !slices.Equal(obstacles(before), obstacles(now.Status.Ledger)) {
+	if !slices.Equal(obstacles(before), obstacles(now.Status.Ledger)) || earlier != nil && plan.Unread(earlier) != plan.Unread(now.LBRegistrar) {
 		for _, node := range w.cluster.Nodes {
 			if now.covers(node) {
 				w.wakeNode(node.Name, "")
@@ -177,7 +177,7 @@ func obstacles(ledger *v1alpha1.Ledger) []v1alpha1.Reason {
 			reasons = append(reasons, record.Failure.Reason)
 		}
 		for _, notice := range record.Notices {
-			if notice.Severity != v1alpha1.SeverityWarning || notice.Reason == v1alpha1.ReasonOverCapacity {
+			if plan.IsFailure(notice) || notice.Reason == v1alpha1.ReasonOverCapacity {
 				reasons = append(reasons, notice.Reason)
 			}
 		}

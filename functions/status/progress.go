@@ -24,11 +24,14 @@ var phaseOrder = []v1alpha1.Phase{
 func setProgress(record *v1alpha1.NodeClean, registrars []*v1alpha1.LBRegistrar, cluster *snapshot.Snapshot, now time.Time) (changesAt time.Time) {
 	node := cluster.Machine(record.Name, record.Spec.NodeUID)
 	var standings []plan.Standing
-	var stalled finding
+	var stalled, unread finding
 	for _, r := range registrars {
 		standing, ok := plan.StandingOf(r, cluster, record.Name, record.Spec.NodeUID, now)
 		if !ok {
 			continue
+		}
+		if node != nil && plan.Unread(r) {
+			unread = found(v1alpha1.ReasonProgressing, "%s has yet to read its balancer, where the node may be serving: see kubectl describe lbregistrar %[1]s", r.Name)
 		}
 		carrySince(&standing, record.Status.Registrars, node, now)
 		if step, stallsAt := blocker(&standing, r.Spec.StallTimeout()); step != nil && now.Before(stallsAt) {
@@ -55,14 +58,16 @@ func setProgress(record *v1alpha1.NodeClean, registrars []*v1alpha1.LBRegistrar,
 	ready, why := serving(standings)
 	c.set(v1alpha1.ReadyCondition, ready, why)
 	c.flag(v1alpha1.StalledCondition, stalled)
-	if !listed(registrars, record.Spec.NodeUID) {
-		clean := finding{v1alpha1.ReasonClean, "no ledger lists the node"}
-		c.set(v1alpha1.CleanCondition, true, clean)
-		c.set(v1alpha1.DrainedCondition, true, clean)
-		return changesAt
+	clean, drained := false, false
+	switch {
+	case unread.reason != "":
+		why = unread
+	case !listed(registrars, record.Spec.NodeUID):
+		clean, drained, why = true, true, finding{v1alpha1.ReasonClean, "no ledger lists the node"}
+	default:
+		drained = !slices.ContainsFunc(standings, func(s plan.Standing) bool { return s.Phase != v1alpha1.PhaseDrained && s.Phase != v1alpha1.PhaseClean })
 	}
-	drained := !slices.ContainsFunc(standings, func(s plan.Standing) bool { return s.Phase != v1alpha1.PhaseDrained && s.Phase != v1alpha1.PhaseClean })
-	c.set(v1alpha1.CleanCondition, false, why)
+	c.set(v1alpha1.CleanCondition, clean, why)
 	c.set(v1alpha1.DrainedCondition, drained, why)
 	return changesAt
 }

@@ -65,6 +65,11 @@ func StandingOf(r *v1alpha1.LBRegistrar, cluster *snapshot.Snapshot, name string
 	return s, true
 }
 
+// Unread reports whether the registrar has yet to read one of its balancers, and so to learn what is there.
+func Unread(r *v1alpha1.LBRegistrar) bool {
+	return slices.ContainsFunc(r.Spec.BalancerIDs(), func(id string) bool { return len(recordOf(r, id).Sets) == 0 })
+}
+
 // passed reports whether a step holds nothing up.
 func passed(step v1alpha1.Step) bool {
 	return step.State == v1alpha1.StepDone || step.State == v1alpha1.StepSkipped
@@ -151,7 +156,7 @@ func (l labeller) joining(mayJoin bool) (registered, healthy v1alpha1.Step) {
 		healthy.State = v1alpha1.StepSkipped
 	}
 	for _, id := range l.spec.BalancerIDs() {
-		record := l.recordOf(id)
+		record := recordOf(l.registrar, id)
 		for _, source := range l.spec.Sources() {
 			port, err := l.resolve(source)
 			if err == nil && !port.admits(l.node) {
@@ -170,8 +175,8 @@ func (l labeller) joining(mayJoin bool) (registered, healthy v1alpha1.Step) {
 }
 
 // recordOf does not copy, since it is called for every node.
-func (l labeller) recordOf(balancer string) *v1alpha1.BalancerRecord {
-	if ledger := l.registrar.Status.Ledger; ledger != nil {
+func recordOf(r *v1alpha1.LBRegistrar, balancer string) *v1alpha1.BalancerRecord {
+	if ledger := r.Status.Ledger; ledger != nil {
 		if i := slices.IndexFunc(ledger.Balancers, func(b v1alpha1.BalancerRecord) bool { return b.ID == balancer }); i >= 0 {
 			return &ledger.Balancers[i]
 		}
