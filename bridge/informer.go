@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/lbreg/lbreg/internal/projection"
+	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
 // A quiet watch and a dead one look alike, and the API server promises no
@@ -20,6 +21,9 @@ const (
 	watchTime    = 30 * time.Second
 	silenceLimit = 45 * time.Second
 )
+
+// catchUpTime is how long a cache gets to take in what it has missed.
+const catchUpTime = 5 * time.Second
 
 // informer is a cache that knows when it was last current.
 type informer struct {
@@ -73,7 +77,16 @@ func newInformer[T any, L runtime.Object](client listWatcher[L], kind runtime.Ob
 	return i
 }
 
-func (i *informer) hear() { i.heard.Store(new(time.Now())) }
+// hear notes a proof that the cache is current. The first after an outage is
+// only the start of what was missed, so it counts once the rest has had time.
+func (i *informer) hear() {
+	last, now := i.heard.Load(), time.Now()
+	if last.IsZero() || now.Sub(*last) < snapshot.MaxAge {
+		i.heard.Store(&now)
+		return
+	}
+	time.AfterFunc(catchUpTime, func() { i.heard.CompareAndSwap(last, &now) })
+}
 
 func (i *informer) currentAt() time.Time { return *i.heard.Load() }
 
