@@ -17,6 +17,7 @@ import (
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/internal/snapshot"
+	"github.com/lbreg/lbreg/internal/wake"
 )
 
 const (
@@ -168,7 +169,10 @@ func (r *run) batch(ctx context.Context) bool {
 		r.stale, r.sweep = stale, bus.Urgent
 	}
 	r.outbox.log(delta.Events...)
-	newWaker(r.outbox, current, seen, r.registrars).wake(delta, r.sweep)
+	r.outbox.wakes.Add(wake.Batch{
+		Delta: delta, Cluster: current, Caches: seen.caches, Records: seen.records, Sweep: r.sweep,
+		Registrars: seen.registrars, Earlier: r.registrars, RegistrarsVersion: seen.watchedVersion,
+	})
 	r.unstored = r.unstored || delta.Changed() || r.sweep != "" || current.CurrentAt.Sub(r.stored.CurrentAt) > 10*time.Second
 	r.registrars, r.sweep = seen.registrars, ""
 

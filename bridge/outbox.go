@@ -9,27 +9,19 @@ import (
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/projection"
+	"github.com/lbreg/lbreg/internal/wake"
 )
 
-const (
-	source = "bridge"
-	// maxUnsent bounds the events that are kept through an outage of NATS.
-	maxUnsent = 50_000
-)
+// maxUnsent bounds the events that are kept through an outage of NATS.
+const maxUnsent = 50_000
 
 // outbox holds what has yet to reach NATS.
 type outbox struct {
 	events []projection.Unsent
-	// wakes has the latest for each subject, as the stream would.
-	wakes map[wakeKey]projection.Unsent
+	wakes  wake.Ups
 }
 
-type wakeKey struct {
-	queue              bus.Queue
-	eventType, subject string
-}
-
-func newOutbox() *outbox { return &outbox{wakes: map[wakeKey]projection.Unsent{}} }
+func newOutbox() *outbox { return &outbox{wakes: wake.Ups{}} }
 
 func (o *outbox) log(events ...projection.Unsent) {
 	if len(o.events) > maxUnsent {
@@ -41,16 +33,8 @@ func (o *outbox) log(events ...projection.Unsent) {
 }
 
 func (o *outbox) logGap(reason string) {
-	gap := event.New(event.NewID(), source, event.LogGap, "log", time.Now(), event.Gap{Reason: reason})
+	gap := event.New(event.NewID(), projection.Source, event.LogGap, "log", time.Now(), event.Gap{Reason: reason})
 	o.events = append(o.events, func() event.Event { return gap })
-}
-
-func addWake[T event.Data](o *outbox, queue bus.Queue, eventType, subject, cause string, data T) {
-	o.wakes[wakeKey{queue, eventType, subject}] = func() event.Event {
-		e := event.New(event.NewID(), source, eventType, subject, time.Now(), data)
-		event.SetCause(&e, cause)
-		return e
-	}
 }
 
 const batchSize = 256
@@ -73,16 +57,16 @@ func (o *outbox) sendEvents(ctx context.Context, b *bus.Bus) error {
 
 // sendWakes does the same for the wake-ups of some functions.
 func (o *outbox) sendWakes(ctx context.Context, b *bus.Bus, functions ...bus.Function) error {
-	var due []wakeKey
+	var due []wake.Key
 	for key := range o.wakes {
-		if slices.Contains(functions, key.queue.Function) {
+		if slices.Contains(functions, key.Queue.Function) {
 			due = append(due, key)
 		}
 	}
 	for keys := range slices.Chunk(due, batchSize) {
 		wakes := make([]bus.Wake, len(keys))
 		for i, key := range keys {
-			wakes[i] = bus.Wake{Queue: key.queue, Event: o.wakes[key]()}
+			wakes[i] = bus.Wake{Queue: key.Queue, Event: o.wakes[key]()}
 		}
 		if err := b.Wake(ctx, wakes...); err != nil {
 			return err
@@ -92,7 +76,7 @@ func (o *outbox) sendWakes(ctx context.Context, b *bus.Bus, functions ...bus.Fun
 		}
 	}
 	if len(o.wakes) == 0 {
-		o.wakes = map[wakeKey]projection.Unsent{} // an emptied map keeps its memory
+		o.wakes = wake.Ups{} // an emptied map keeps its memory
 	}
 	return nil
 }

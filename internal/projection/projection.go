@@ -16,7 +16,8 @@ import (
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
-const source = "bridge"
+// Source is the component that the events come from.
+const Source = "bridge"
 
 // Projector keeps a snapshot up to date. It is for one goroutine.
 type Projector struct {
@@ -62,7 +63,7 @@ type Unsent func() event.Event
 
 func announce[T event.Data](s *step, id, eventType, subject string, data T) {
 	now := s.now
-	s.Events = append(s.Events, func() event.Event { return event.New(id, source, eventType, subject, now, data) })
+	s.Events = append(s.Events, func() event.Event { return event.New(id, Source, eventType, subject, now, data) })
 }
 
 // NodeDelta is a change of one node, and the id of its event.

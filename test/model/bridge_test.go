@@ -1,8 +1,9 @@
 package model
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -12,10 +13,10 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/projection"
+	"github.com/lbreg/lbreg/internal/wake"
 )
 
 const batchTime = 50 * time.Millisecond
@@ -33,8 +34,7 @@ func (w *world) truth() *view {
 	return &view{w.nodes.objects, w.services.objects, w.records.objects, w.registrars.objects, w.now}
 }
 
-// bridge feeds the real projector from watches that can stall. Package bridge
-// needs a NATS connection, so its rules for whom to wake are restated here.
+// bridge feeds the real projector, and the real rules for whom to wake, from watches that can stall.
 type bridge struct {
 	*world
 	projector *projection.Projector
@@ -128,82 +128,22 @@ func (b *bridge) batch() {
 	if b.nats.snapshot != nil || b.sweep {
 		b.nats.snapshot = b.projector.Snapshot(b.now)
 	}
-	b.wake(delta, earlier, records)
+	batch := wake.Batch{
+		Delta: delta, Cluster: b.projector.Snapshot(b.now), Caches: b.caches, Records: records,
+		Registrars: sorted(b.published.registrars), Earlier: sorted(earlier), RegistrarsVersion: strconv.Itoa(b.watchedVersion),
+	}
+	if b.sweep {
+		batch.Sweep = bus.Urgent
+	}
+	b.send(batch)
 	b.due, b.sweep = false, false
 }
 
-func (b *bridge) wake(delta projection.Delta, earlier map[string]*v1alpha1.LBRegistrar, nodes sets.Set[string]) {
-	balancers := map[string][]string{}
-	everyNode := b.sweep || len(delta.Services)+len(delta.Registrars) > 0
-	for _, r := range sorted(b.published.registrars) {
-		for _, id := range r.BalancerIDs() {
-			balancers[id] = append(balancers[id], r.Name)
-		}
-		if earlier[r.Name] != r || b.sweep {
-			wake(b, bus.Status, event.WakeRegistrar, r.Name, struct{}{})
-			everyNode = everyNode || !slices.Equal(obstacles(earlier[r.Name]), obstacles(r))
-			was, is := entriesByNode(earlier[r.Name]), entriesByNode(r)
-			for name := range sets.KeySet(was).Union(sets.KeySet(is)) {
-				if name != "" && !reflect.DeepEqual(was[name], is[name]) {
-					nodes.Insert(name)
-				}
-			}
-		}
+// send keeps to one order, so that a seed repeats.
+func (b *bridge) send(batch wake.Batch) {
+	ups := wake.Ups{}
+	ups.Add(batch)
+	for _, key := range slices.SortedFunc(maps.Keys(ups), func(x, y wake.Key) int { return cmp.Compare(fmt.Sprint(x), fmt.Sprint(y)) }) {
+		b.nats.publish(key.Queue, ups[key]())
 	}
-	for _, id := range slices.Sorted(maps.Keys(balancers)) {
-		if b.sweep || len(delta.Events) > 0 {
-			wake(b, bus.Reconcile, event.WakeBalancer, id, event.BalancerWake{Balancer: id, Registrars: balancers[id]})
-		}
-	}
-
-	deleted := map[string]*event.Node{}
-	for _, change := range delta.Nodes {
-		if nodes.Insert(change.Name); change.After == nil {
-			deleted[change.Name] = change.Before
-		}
-	}
-	if everyNode {
-		nodes.Insert(b.caches.Nodes.ListKeys()...).Insert(b.caches.NodeCleans.ListKeys()...)
-	}
-	for _, name := range sets.List(nodes) {
-		data, record := event.NodeWake{Deleted: deleted[name], RegistrarsVersion: strconv.Itoa(b.watchedVersion)}, b.published.records[name]
-		if data.Deleted != nil || !projection.InStep(projection.Get[projection.Node](b.caches.Nodes, name), record) {
-			wake(b, bus.NodeEvents, event.WakeNode, name, data)
-		}
-		if record != nil {
-			wake(b, bus.Status, event.WakeNode, name, data)
-		}
-	}
-}
-
-func wake[T event.Data](b *bridge, function bus.Function, eventType, subject string, data T) {
-	b.nats.publish(bus.Queue{Function: function, Lane: bus.Urgent}, event.New(event.NewID(), "bridge", eventType, subject, b.now, data))
-}
-
-func entriesByNode(r *v1alpha1.LBRegistrar) map[string][]*v1alpha1.BackendRecord {
-	entries := map[string][]*v1alpha1.BackendRecord{}
-	if r != nil {
-		for _, entry := range r.Status.Ledger.Backends() {
-			entries[entry.Node] = append(entries[entry.Node], entry)
-		}
-	}
-	return entries
-}
-
-// obstacles lists what a ledger says keeps nodes from joining.
-func obstacles(r *v1alpha1.LBRegistrar) (reasons []v1alpha1.Reason) {
-	if r == nil || r.Status.Ledger == nil {
-		return nil
-	}
-	for _, record := range r.Status.Ledger.Balancers {
-		if record.Failure != nil {
-			reasons = append(reasons, record.Failure.Reason)
-		}
-		for _, notice := range record.Notices {
-			if notice.Severity != v1alpha1.SeverityWarning {
-				reasons = append(reasons, notice.Reason)
-			}
-		}
-	}
-	return reasons
 }

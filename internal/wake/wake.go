@@ -1,11 +1,12 @@
-package bridge
+// Package wake works out which functions a batch of changes may have given work to.
+package wake
 
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
@@ -19,12 +20,41 @@ import (
 // backlogSize is how many nodes a batch may wake a function for before they count as bulk.
 const backlogSize = 32
 
-// waker works out which functions one batch may have given work to.
+// Batch is what the bridge has seen since the last one.
+type Batch struct {
+	Delta   projection.Delta
+	Cluster *snapshot.Snapshot
+	Caches  projection.Caches
+	// Registrars are as they are now, and Earlier as the last batch saw them.
+	Registrars, Earlier []*v1alpha1.LBRegistrar
+	// RegistrarsVersion is how far their watch has come, deletions included.
+	RegistrarsVersion string
+	// Records names the NodeCleans that have changed.
+	Records sets.Set[string]
+	// Sweep, if set, wakes everything, and is the lane for balancers that nothing else wakes.
+	Sweep bus.Lane
+}
+
+// Key is a wake-up's place. A later one for the same place replaces it.
+type Key struct {
+	Queue         bus.Queue
+	Type, Subject string
+}
+
+// Ups are wake-ups that have yet to be sent.
+type Ups map[Key]projection.Unsent
+
+func add[T event.Data](ups Ups, key Key, cause string, data T) {
+	ups[key] = func() event.Event {
+		e := event.New(event.NewID(), projection.Source, key.Type, key.Subject, time.Now(), data)
+		event.SetCause(&e, cause)
+		return e
+	}
+}
+
 type waker struct {
-	outbox  *outbox
-	cluster *snapshot.Snapshot
-	seen
-	// earlier has the registrars as the last batch saw them.
+	Batch
+	ups       Ups
 	earlier   map[string]*v1alpha1.LBRegistrar
 	interests []*interest
 
@@ -33,51 +63,24 @@ type waker struct {
 	deleted          map[string]*event.Node
 }
 
-// interest is the nodes that a registrar cares about.
-type interest struct {
-	*v1alpha1.LBRegistrar
-	selector labels.Selector
-	held     sets.Set[string]
-}
-
-func newInterest(r *v1alpha1.LBRegistrar) *interest {
-	selector, err := plan.Selector(&r.Spec)
-	if err != nil {
-		selector = labels.Nothing()
-	}
-	return &interest{LBRegistrar: r, selector: selector}
-}
-
-func (i *interest) holds(name string) bool {
-	if i.held == nil {
-		i.held = sets.New[string]()
-		for _, backend := range i.Status.Ledger.Backends() {
-			i.held.Insert(backend.Node)
-		}
-	}
-	return i.held.Has(name)
-}
-
-func (i *interest) covers(node *event.Node) bool {
-	return node != nil && (i.selector.Matches(labels.Set(node.Labels)) || i.holds(node.Name))
-}
-
-func newWaker(o *outbox, cluster *snapshot.Snapshot, s seen, earlier []*v1alpha1.LBRegistrar) *waker {
+// Add adds the wake-ups that a batch calls for.
+func (ups Ups) Add(b Batch) {
 	w := &waker{
-		outbox: o, cluster: cluster, seen: s, earlier: map[string]*v1alpha1.LBRegistrar{},
+		Batch: b, ups: ups, earlier: map[string]*v1alpha1.LBRegistrar{},
 		balancers: map[string]string{}, nodes: map[string]string{}, deleted: map[string]*event.Node{},
 	}
-	for _, r := range earlier {
+	for _, r := range b.Earlier {
 		w.earlier[r.Name] = r
 	}
-	for _, r := range s.registrars {
+	for _, r := range b.Registrars {
 		w.interests = append(w.interests, newInterest(r))
 	}
-	return w
+	w.gather(b.Delta)
+	w.queueBalancers()
+	w.queueNodes()
 }
 
-// wake fills the outbox. A sweep wakes everything, and its balancers in the lane given.
-func (w *waker) wake(delta projection.Delta, sweep bus.Lane) {
+func (w *waker) gather(delta projection.Delta) {
 	for _, change := range delta.Nodes {
 		w.nodeChanged(change)
 	}
@@ -91,21 +94,19 @@ func (w *waker) wake(delta projection.Delta, sweep bus.Lane) {
 		if delta.Rescoped && len(i.Spec.ReadinessGates) > 0 {
 			w.wakeAllOf(i, "") // a gate may have begun or ceased to see its pods
 		}
-		if earlier := w.earlier[i.Name]; earlier != i.LBRegistrar || sweep != "" {
-			addWake(w.outbox, bus.Queue{Function: bus.Status, Lane: bus.Urgent}, event.WakeRegistrar, i.Name, w.cluster.Registrar(i.Name).Cause, struct{}{})
+		if earlier := w.earlier[i.Name]; earlier != i.LBRegistrar || w.Sweep != "" {
+			add(w.ups, Key{bus.Queue{Function: bus.Status, Lane: bus.Urgent}, event.WakeRegistrar, i.Name}, w.Cluster.Registrar(i.Name).Cause, struct{}{})
 			w.ledgerChanged(earlier, i)
 		}
 	}
-	for name := range w.records {
+	for name := range w.Records {
 		w.wakeNode(name, "")
 	}
-	if sweep != "" {
-		for _, name := range slices.Concat(w.caches.Nodes.ListKeys(), w.caches.NodeCleans.ListKeys()) {
+	if w.Sweep != "" {
+		for _, name := range slices.Concat(w.Caches.Nodes.ListKeys(), w.Caches.NodeCleans.ListKeys()) {
 			w.wakeNode(name, "")
 		}
 	}
-	w.queueBalancers(sweep)
-	w.queueNodes()
 }
 
 func (w *waker) nodeChanged(change projection.NodeDelta) {
@@ -153,7 +154,7 @@ func (w *waker) ledgerChanged(earlier *v1alpha1.LBRegistrar, now *interest) {
 		}
 	}
 	if !slices.Equal(obstacles(before), obstacles(now.Status.Ledger)) || earlier != nil && plan.Unread(earlier) != plan.Unread(now.LBRegistrar) {
-		for _, node := range w.cluster.Nodes {
+		for _, node := range w.Cluster.Nodes {
 			if now.covers(node) {
 				w.wakeNode(node.Name, "")
 			}
@@ -187,7 +188,7 @@ func obstacles(ledger *v1alpha1.Ledger) []v1alpha1.Reason {
 
 func (w *waker) wakeAllOf(i *interest, cause string) {
 	w.wakeBalancers(i.LBRegistrar, cause)
-	for _, node := range w.cluster.Nodes {
+	for _, node := range w.Cluster.Nodes {
 		if i.covers(node) {
 			w.wakeNode(node.Name, cause)
 		}
@@ -208,24 +209,24 @@ func (w *waker) wakeBalancers(r *v1alpha1.LBRegistrar, cause string) {
 	}
 }
 
-func (w *waker) queueBalancers(sweep bus.Lane) {
-	if len(w.balancers) == 0 && sweep == "" {
+func (w *waker) queueBalancers() {
+	if len(w.balancers) == 0 && w.Sweep == "" {
 		return
 	}
 	registrars := map[string][]string{}
-	for _, r := range w.registrars {
+	for _, r := range w.Registrars {
 		for _, id := range r.BalancerIDs() {
 			registrars[id] = append(registrars[id], r.Name)
 		}
 	}
 	for id, names := range registrars {
-		lane := sweep
+		lane := w.Sweep
 		cause, affected := w.balancers[id]
 		if affected {
 			lane = bus.Urgent
 		}
 		if lane != "" {
-			addWake(w.outbox, bus.Queue{Function: bus.Reconcile, Lane: lane}, event.WakeBalancer, id, cause, event.BalancerWake{Balancer: id, Registrars: names})
+			add(w.ups, Key{bus.Queue{Function: bus.Reconcile, Lane: lane}, event.WakeBalancer, id}, cause, event.BalancerWake{Balancer: id, Registrars: names})
 		}
 	}
 }
@@ -234,8 +235,8 @@ func (w *waker) queueBalancers(sweep bus.Lane) {
 func (w *waker) queueNodes() {
 	var forNodeEvents, forStatus []string
 	for name := range w.nodes {
-		record := projection.Get[v1alpha1.NodeClean](w.caches.NodeCleans, name)
-		if w.deleted[name] != nil || !projection.InStep(projection.Get[projection.Node](w.caches.Nodes, name), record) {
+		record := projection.Get[v1alpha1.NodeClean](w.Caches.NodeCleans, name)
+		if w.deleted[name] != nil || !projection.InStep(projection.Get[projection.Node](w.Caches.Nodes, name), record) {
 			forNodeEvents = append(forNodeEvents, name)
 		}
 		if record != nil && w.hasStatus(record) {
@@ -248,13 +249,13 @@ func (w *waker) queueNodes() {
 			if len(names) > backlogSize {
 				queue.Lane = bus.Bulk
 			}
-			addWake(w.outbox, queue, event.WakeNode, name, w.nodes[name], event.NodeWake{Deleted: w.deleted[name], RegistrarsVersion: w.watchedVersion})
+			add(w.ups, Key{queue, event.WakeNode, name}, w.nodes[name], event.NodeWake{Deleted: w.deleted[name], RegistrarsVersion: w.RegistrarsVersion})
 		}
 	}
 }
 
 func (w *waker) hasStatus(record *v1alpha1.NodeClean) bool {
-	node := w.cluster.Node(record.Name)
+	node := w.Cluster.Node(record.Name)
 	return record.DeletionTimestamp != nil || record.Status.Phase != "" || record.Spec.Drain != nil ||
 		slices.ContainsFunc(w.interests, func(i *interest) bool { return i.covers(node) })
 }
