@@ -1240,7 +1240,8 @@ spec:
                                       type: string
                                     refusal:
                                       description: Refusal is set if the balancer
-                                        refused a write that added only this backend.
+                                        refused a write that added or updated only
+                                        this backend.
                                       properties:
                                         at:
                                           description: At is when it last refused.
@@ -1267,8 +1268,9 @@ spec:
                                         the backend draining, offline or as a backup.
                                       type: boolean
                                     suspect:
-                                      description: Suspect means that it was one of
-                                        several additions in a write that was refused.
+                                      description: Suspect means that it was added
+                                        or updated among others in a write that was
+                                        refused.
                                       type: boolean
                                   required:
                                   - address
@@ -1304,6 +1306,11 @@ spec:
                                 items:
                                   type: string
                                 type: array
+                              pinnedPort:
+                                description: PinnedPort is the health check's port,
+                                  if our backends had it and have left it.
+                                format: int32
+                                type: integer
                               planned:
                                 description: Planned is what would change without
                                   dryRun.

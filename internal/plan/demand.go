@@ -65,9 +65,9 @@ func demandOf(r *rules, set *observedSet, record v1alpha1.SetRecord, now time.Ti
 		objection := cmp.Or(r.dismissal(node), ready.leave, noAddress)
 		switch {
 		case objection.reason != "":
-		case !node.Ready && newest()[addr].Created.After(node.Created):
+		case !node.Ready && newest()[addr].Created.After(node.Created) && r.dismissal(newest()[addr]).reason != "":
 			// What is left of a machine that rejoined under another name must not cancel its drain.
-			objection = because(v1alpha1.ReasonNodeNotReady, "the Node is not Ready, and the newer %s has its address", newest()[addr].Name)
+			objection = because(v1alpha1.ReasonNodeNotReady, "the Node is not Ready, and the newer %s, which has its address, is to be out", newest()[addr].Name)
 		case ready.reason == "":
 		case !member:
 			objection = ready.verdict

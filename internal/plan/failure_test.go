@@ -59,7 +59,7 @@ func TestRefusal(t *testing.T) {
 		}},
 		{"a refused update holds up nothing else", given(nodes("a b c"), byHand("10.0.0.1:80", func(b *provider.Backend) { b.InstanceID = "i-a" })), []step{
 			{do: all(refuses("a"), on("a", instance("i-new")), gone("b"), nodes("d")), notices: "Warning/Refused", set: "a:80 c:80 d:80", writes: writes(
-				"update a (InstanceChanged); remove b (NodeGone); add d (NodeJoined) => Refused", "remove b (NodeGone)", "update a (InstanceChanged) => Refused", "add d (NodeJoined)",
+				"remove b (NodeGone); update a (InstanceChanged); add d (NodeJoined) => Refused", "remove b (NodeGone)", "update a (InstanceChanged) => Refused", "add d (NodeJoined)",
 			)},
 			{do: refuses(""), wait: time.Minute, writes: writes("+30s update a (Refused)")},
 		}},

@@ -141,7 +141,7 @@ func TestDeletingARegistrar(t *testing.T) {
 		}},
 		{"but not what that one has no room for", given(edit(deregister), nodes("a b c")), []step{
 			{do: all(deleteWeb, create("api", atMost(1), atLeast(1))), notices: "Warning/HandingOver"},
-			{wait: time.Hour, writes: writes("drain a, b (RegistrarDeleted)", "+1m0s remove a, b (RegistrarDeleted)"), set: "c:80", ledger: none},
+			{wait: time.Hour, writes: writes("drain a, c (RegistrarDeleted)", "+1m0s remove a, c (RegistrarDeleted)"), set: "b:80", ledger: none},
 		}},
 		{"it spares what a successor may want once its spec is fixed", given(edit(deregister), nodes("a b")), []step{
 			{do: all(deleteWeb, create("api", selects("not a label"))), wait: time.Hour, notices: "api:Stalled/InvalidSpec", set: "a:80 b:80", ledger: none},

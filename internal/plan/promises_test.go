@@ -175,7 +175,14 @@ func (c *chaos) auditWrite(in *plan.Input, set *plan.Set) {
 func (c *chaos) auditKnowledge(in *plan.Input, change event.Change, node *event.Node) {
 	spec := &in.Registrar.Spec
 	selector, err := plan.Selector(spec)
-	if len(node.Taints) > 0 || err == nil && !selector.Matches(labels.Set(node.Labels)) {
+	dismissed := func(n *event.Node) bool {
+		return len(n.Taints) > 0 || err == nil && !selector.Matches(labels.Set(n.Labels))
+	}
+	// A Node that is not Ready shares the fate of a newer one at its address.
+	successor := func(n *event.Node) bool {
+		return !node.Ready && n.Created.After(node.Created) && slices.Equal(n.Addresses, node.Addresses) && dismissed(n)
+	}
+	if dismissed(node) || slices.ContainsFunc(c.cluster.Nodes, successor) {
 		return
 	}
 	x := c.cluster.Service("default", "x")

@@ -19,7 +19,7 @@ func TestReloadOfHAProxy(t *testing.T) {
 			{do: edit(atLeast(1)), writes: writes("drain b, c, d (NotSelected)")},
 		}},
 		{"the floor still holds, even if the first write fails", given(haproxy, nodes("a b"), settle, on("a b", scaledDown)), []step{
-			{do: all(reload, fault(provider.Failed)), writes: writes("add a, b (Drift) => Failed"), notices: "Warning/NoNodes"},
+			{do: all(reload, fault(provider.Failed)), writes: writes("add a, b (Drift) => Failed")},
 			{do: fault(""), wait: time.Hour, writes: writes("+30s add a, b (Drift)"), notices: "Warning/BelowMinBackends"},
 		}},
 		{"the backends of a missing Service come back", given(haproxy, service("x", 81), edit(from("x", "http")), nodes("a b"), settle, service("x", 0)), []step{

@@ -98,14 +98,22 @@ func ipOf(node *corev1.Node) netip.Addr {
 
 func isReady(node *corev1.Node) bool { return node.Status.Conditions[0].Status == corev1.ConditionTrue }
 
-// dismisses reports whether there is a soft reason for the node to leave.
+// dismisses reports whether there is a soft reason for the node to leave. One
+// that is not Ready shares the fate of the newest at its address.
 func (w wish) dismisses(node *corev1.Node) bool {
+	newest := node
+	for _, other := range sorted(w.nodes) {
+		if !isReady(node) && ipOf(node).IsValid() && ipOf(other) == ipOf(node) && other.CreationTimestamp.After(newest.CreationTimestamp.Time) {
+			newest = other
+		}
+	}
+	return w.objectsTo(node) || w.objectsTo(newest)
+}
+
+func (w wish) objectsTo(node *corev1.Node) bool {
 	_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
 	selector := w.registrar.Spec.NodeSelector
-	superseded := !isReady(node) && ipOf(node).IsValid() && slices.ContainsFunc(sorted(w.nodes), func(other *corev1.Node) bool {
-		return ipOf(other) == ipOf(node) && other.CreationTimestamp.After(node.CreationTimestamp.Time)
-	})
-	return !w.named || excluded || superseded || len(node.Spec.Taints) > 0 || w.drainRequest(node) != nil ||
+	return !w.named || excluded || len(node.Spec.Taints) > 0 || w.drainRequest(node) != nil ||
 		selector != nil && selector.MatchLabels[poolLabel] != node.Labels[poolLabel]
 }
 
