@@ -1,7 +1,7 @@
 // Package model drives the real functions and the real projector through random
 // histories of changes and faults, and checks lbreg's promises at every step.
 //
-// The API server, NATS, the bridge's wake-ups and the balancer are stand-ins in
+// The API server, NATS, the watches and the balancer are stand-ins in
 // memory, on a virtual clock. A failure prints the shortest history that rapid
 // can find. Its flags, such as -rapid.seed and -rapid.checks, try other ones.
 //

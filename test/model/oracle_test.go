@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -196,6 +197,9 @@ func (o *oracle) registrarStored(_, r *v1alpha1.LBRegistrar) {
 		o.pasts[r.UID] = &past{wanted: sets.New[slot](), named: sets.New[place](), retained: sets.New[place](), confirmed: map[place]sets.Set[int64]{}}
 	}
 	past := o.pasts[r.UID]
+	if past.latest != nil {
+		o.noteLostDrains(past.latest)
+	}
 	past.latest = r
 	ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ReadyCondition)
 	claimsReady := ready != nil && ready.Status == "True" && ready.ObservedGeneration == r.Generation
@@ -210,6 +214,19 @@ func (o *oracle) registrarStored(_, r *v1alpha1.LBRegistrar) {
 		}
 	}
 	o.checkNothingIsForgotten()
+}
+
+// noteLostDrains counts a drain as sent if its worker recorded it and was never
+// heard from again. Nothing that comes later can tell whether it was.
+func (o *oracle) noteLostDrains(r *v1alpha1.LBRegistrar) {
+	for _, record := range cmp.Or(r.Status.Ledger, &v1alpha1.Ledger{}).Balancers {
+		lost := record.Write != nil && record.Write.WorkID == "" && !o.now.Before(record.Write.SendBy.Time)
+		for set, entry := range record.Backends() {
+			if lost && entry.Pending == v1alpha1.ActionDrain {
+				o.flagged.Insert(slot{place{record.ID, set}, entry.Address})
+			}
+		}
+	}
 }
 
 func entryFor(r *v1alpha1.LBRegistrar, p place, address string) *v1alpha1.BackendRecord {
