@@ -13,6 +13,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
 // Each of these must outlast the one before, so that neither a message nor a
@@ -38,6 +40,9 @@ type Bus struct {
 	state  lazy[jetstream.Stream]
 	inputs lazy[jetstream.Stream]
 	leases lazy[jetstream.KeyValue]
+
+	// written has the shards that this process last stored, so that its readers hold no second copy.
+	written atomic.Pointer[[]snapshot.Shard]
 }
 
 // Connect returns at once. If NATS is away, calls fail until it is back.

@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -39,7 +38,7 @@ func (b *Bus) Wake(ctx context.Context, wakes ...Wake) error {
 }
 
 func message(subject string, e event.Event) (*nats.Msg, error) {
-	data, err := json.Marshal(e)
+	data, err := e.MarshalJSON()
 	if err != nil {
 		return nil, fmt.Errorf("encode %s: %w", e.Type(), err)
 	}

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -60,8 +61,8 @@ func (r *SnapshotReader) read(ctx context.Context) (*snapshot.Snapshot, error) {
 	var fetches errgroup.Group
 	fetches.SetLimit(4)
 	for i, ref := range m.Shards {
-		if r.last != nil && i < len(r.last.Shards) && r.last.Shards[i].Hash == ref.Hash {
-			shards[i] = r.last.Shards[i]
+		var known bool
+		if shards[i], known = r.known(i, ref.Hash); known {
 			continue
 		}
 		fetches.Go(func() (err error) {
@@ -79,6 +80,16 @@ func (r *SnapshotReader) read(ctx context.Context) (*snapshot.Snapshot, error) {
 	}
 	r.manifest = msg.Data
 	return r.last, nil
+}
+
+// known returns the i-th shard if this process has written or read it already.
+func (r *SnapshotReader) known(i int, hash string) (snapshot.Shard, bool) {
+	for _, shards := range [][]snapshot.Shard{*cmp.Or(r.bus.written.Load(), new([]snapshot.Shard)), cmp.Or(r.last, &snapshot.Snapshot{}).Shards} {
+		if i < len(shards) && shards[i].Hash == hash {
+			return shards[i], true
+		}
+	}
+	return snapshot.Shard{}, false
 }
 
 func (b *Bus) lastManifest(ctx context.Context) (*jetstream.RawStreamMsg, error) {

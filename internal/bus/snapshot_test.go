@@ -12,6 +12,7 @@ import (
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/snapshot"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
@@ -34,6 +35,9 @@ func (r *rig) reads(reader *bus.SnapshotReader, want *snapshot.Snapshot) {
 	}
 }
 
+// elsewhere is another process, which has to fetch what this one writes.
+func (r *rig) elsewhere() *bus.Bus { return natstest.Bus(r.T, r.js.Conn().ConnectedUrl()) }
+
 func (r *rig) state() jetstream.Stream {
 	stream, err := r.js.Stream(r.Context(), bus.StateStream)
 	check.NoError(r, err)
@@ -42,12 +46,22 @@ func (r *rig) state() jetstream.Stream {
 
 func TestSnapshotReadsBackAsItGrowsAndShrinks(t *testing.T) {
 	r := newRig(t)
-	writer, warm := r.bus.NewSnapshotWriter(), r.bus.NewSnapshotReader()
+	writer, warm := r.bus.NewSnapshotWriter(), r.elsewhere().NewSnapshotReader()
 	for i, nodes := range []int{0, 1, 500, 500, 130, 0} {
 		s := cluster(int64(i), nodes)
 		check.NoError(r, writer.Write(t.Context(), s))
 		r.reads(warm, s)
-		r.reads(r.bus.NewSnapshotReader(), s)
+		r.reads(r.elsewhere().NewSnapshotReader(), s)
+	}
+}
+
+func TestAReaderSharesTheNodesOfAWriterInItsProcess(t *testing.T) {
+	r, s := newRig(t), cluster(1, 500)
+	check.NoError(t, r.bus.NewSnapshotWriter().Write(t.Context(), s))
+	got, err := r.bus.NewSnapshotReader().Read(t.Context())
+	check.NoError(t, err)
+	if !slices.Equal(got.Nodes, s.Nodes) {
+		t.Error("it holds copies")
 	}
 }
 
@@ -61,14 +75,14 @@ func TestChangeOfOneNodeRewritesOneShard(t *testing.T) {
 	if n := r.state().CachedInfo().State.LastSeq - before; n != 2 {
 		t.Errorf("%d messages, want a shard and the manifest", n)
 	}
-	r.reads(r.bus.NewSnapshotReader(), s)
+	r.reads(r.elsewhere().NewSnapshotReader(), s)
 }
 
 func TestSnapshotIsWholeOrUnknown(t *testing.T) {
 	r := newRig(t)
 	unknown := func(when string) {
 		t.Helper()
-		if _, err := r.bus.NewSnapshotReader().Read(t.Context()); !errors.Is(err, snapshot.ErrUnknown) {
+		if _, err := r.elsewhere().NewSnapshotReader().Read(t.Context()); !errors.Is(err, snapshot.ErrUnknown) {
 			t.Errorf("%s: got %v", when, err)
 		}
 	}
@@ -79,7 +93,7 @@ func TestSnapshotIsWholeOrUnknown(t *testing.T) {
 	unknown("with a shard lost")
 	writer.Forget()
 	check.NoError(r, writer.Write(t.Context(), s))
-	r.reads(r.bus.NewSnapshotReader(), s)
+	r.reads(r.elsewhere().NewSnapshotReader(), s)
 
 	check.NoError(r, r.js.DeleteStream(t.Context(), bus.StateStream))
 	unknown("with the stream lost")
@@ -94,6 +108,6 @@ func TestDeposedWriterCannotReplaceANewerSnapshot(t *testing.T) {
 		if deposed.Write(t.Context(), cluster(2, 2)) == nil {
 			t.Fatalf("attempt %d succeeded", attempt+1)
 		}
-		r.reads(r.bus.NewSnapshotReader(), newer)
+		r.reads(r.elsewhere().NewSnapshotReader(), newer)
 	}
 }

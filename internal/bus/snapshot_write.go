@@ -11,7 +11,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
@@ -37,7 +36,7 @@ type SnapshotWriter struct {
 	bus *Bus
 	// sequence is that of our last manifest; 0 means that nothing stored is known to be ours.
 	sequence uint64
-	parts    [][]*event.Node
+	shards   []snapshot.Shard
 	refs     []shardRef
 }
 
@@ -63,17 +62,18 @@ func (w *SnapshotWriter) Write(ctx context.Context, s *snapshot.Snapshot) (err e
 		}
 	}
 	parts := snapshot.Split(s.Nodes)
-	refs := make([]shardRef, len(parts))
+	shards, refs := make([]snapshot.Shard, len(parts)), make([]shardRef, len(parts))
 	for i, part := range parts {
-		if len(parts) == len(w.parts) && slices.Equal(part, w.parts[i]) {
-			refs[i] = w.refs[i]
+		if len(parts) == len(w.shards) && slices.Equal(part, w.shards[i].Nodes) {
+			shards[i], refs[i] = w.shards[i], w.refs[i]
 			continue
 		}
 		data, err := snapshot.EncodeNodes(part)
 		if err != nil {
 			return err
 		}
-		refs[i].Hash = snapshot.Hash(data)
+		shards[i] = snapshot.Shard{Hash: snapshot.Hash(data), Nodes: part}
+		refs[i].Hash = shards[i].Hash
 		if refs[i].Sequence, err = w.put(ctx, statePrefix+"shard."+strconv.Itoa(i), data); err != nil {
 			return err
 		}
@@ -82,7 +82,8 @@ func (w *SnapshotWriter) Write(ctx context.Context, s *snapshot.Snapshot) (err e
 	if err != nil {
 		return err
 	}
-	w.parts, w.refs = parts, refs
+	w.shards, w.refs = shards, refs
+	w.bus.written.Store(&shards)
 	w.sequence, err = w.put(ctx, manifestSubject, data, jetstream.WithExpectLastSequencePerSubject(w.sequence))
 	return err
 }
