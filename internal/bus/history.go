@@ -121,7 +121,7 @@ func (c *cursor) read(ctx context.Context) error {
 }
 
 func (c *cursor) remade(info *jetstream.StreamInfo) bool {
-	return !c.created.IsZero() && info.Created.Sub(c.created).Abs() > 100*time.Millisecond
+	return !c.created.IsZero() && !sameCreation(info.Created, c.created, info.Config.Replicas)
 }
 
 // begin reports what is missing ahead of the first message.

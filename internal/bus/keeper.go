@@ -71,7 +71,7 @@ func (k *Keeper) Ensure(ctx context.Context) (loss Loss, err error) {
 		func() (jetstream.KeyValue, error) { return js.CreateOrUpdateKeyValue(ctx, leases) }); err != nil {
 		return loss, err
 	}
-	k.created[LeaseBucket] = time.Time{}
+	k.created[LeaseBucket] = time.Time{} // seen; losing it calls for nothing more
 	if err := k.trimInputs(ctx, streams[EventStream], streams[InputStream]); err != nil {
 		k.bus.log.WarnContext(ctx, "cannot trim the history", "error", err)
 	}
@@ -100,6 +100,10 @@ func ensure[T any](k *Keeper, name string, missing error, look, apply func() (T,
 func (k *Keeper) remade(name string, created time.Time) bool {
 	before, seen := k.created[name]
 	k.created[name] = created
-	// Replicas stamp one creation a little differently.
-	return seen && created.Sub(before).Abs() > 100*time.Millisecond
+	return seen && !sameCreation(created, before, k.storage.Replicas)
+}
+
+// sameCreation allows for replicas, which stamp one creation a little differently.
+func sameCreation(a, b time.Time, replicas int) bool {
+	return a.Equal(b) || replicas > 1 && a.Sub(b).Abs() < 100*time.Millisecond
 }
