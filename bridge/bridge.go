@@ -114,7 +114,12 @@ func (r *run) loop(ctx context.Context) {
 	defer resync.Stop()
 	for {
 		// The first change after a quiet spell goes out at once; later ones wait their turn.
-		if r.batch(ctx) && !pause(ctx, quietTime) {
+		// Batches that change nothing, as a stream of ledgers makes, get a tenth of the time at most.
+		began, rest := time.Now(), quietTime
+		if !r.batch(ctx) {
+			rest = min(9*time.Since(began), quietTime)
+		}
+		if !pause(ctx, rest) {
 			return
 		}
 		changed := r.watches.changed

@@ -70,12 +70,15 @@ func (t *turn) firstPoll() time.Time {
 	return t.record.Write.Started.Add(min(expected, 3*maxPoll))
 }
 
+// nextPoll backs off once a write is late. It also waits at least as long as
+// this pass has taken, so that under load polls yield to writes yet to be sent.
 func (t *turn) nextPoll() time.Time {
-	now := t.Now()
-	if first := t.firstPoll(); now.Before(first) {
-		return first
+	now, first := t.Now(), t.firstPoll()
+	pause := now.Sub(t.started)
+	if !now.Before(first) {
+		pause = max(pause, 50*time.Millisecond+now.Sub(first)*2/3)
 	}
-	return now.Add(min(50*time.Millisecond+now.Sub(t.firstPoll())*2/3, maxPoll))
+	return now.Add(max(first.Sub(now), min(pause, maxPoll)))
 }
 
 // finish ends the write in flight, in the log and in the record.

@@ -19,6 +19,7 @@ import (
 type pass struct {
 	*Function
 	balancer string
+	started  time.Time
 	cluster  *snapshot.Snapshot
 	turns    []*turn
 	// occupied means that a write of ours is running, or might be.
@@ -51,7 +52,6 @@ func (p *pass) load(ctx context.Context, names []string) (err error) {
 }
 
 func (p *pass) run(ctx context.Context) error {
-	started := p.Now()
 	var active []*turn
 	for _, t := range p.turns {
 		proceed, err := t.begin(ctx)
@@ -76,7 +76,7 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	hurried := false
 	for i, t := range active {
-		if !hurried && p.Now().Sub(started) > slowPass {
+		if !hurried && p.Now().Sub(p.started) > slowPass {
 			hurried = true
 			readTogether(ctx, active[i:])
 		}

@@ -74,7 +74,7 @@ func (f *Function) Handle(ctx context.Context, e event.Event) error {
 	}
 	defer release()
 
-	p := &pass{Function: f, balancer: wake.Balancer}
+	p := &pass{Function: f, balancer: wake.Balancer, started: f.Now()}
 	if err := p.load(ctx, wake.Registrars); err != nil {
 		return err
 	}

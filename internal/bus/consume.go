@@ -33,46 +33,51 @@ func (b *Bus) Consume(ctx context.Context, queue Queue, workers int, handler eve
 func (b *Bus) pull(ctx context.Context, function Function, workers int, handler event.Handler, pause time.Duration, open func(context.Context) (jetstream.Consumer, error)) {
 	handlerCtx, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
-	var running sync.WaitGroup
-	free := make(chan struct{}, workers)
+	pool := &pool{busy: make(chan struct{}, workers)}
+	handle := func(msg jetstream.Msg) { b.deliver(handlerCtx, function, msg, handler) }
 
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		// Looking the consumer up after each error tells a wiped queue from an idle one.
 		consumer, err := open(ctx)
 		for err == nil {
-			select {
-			case free <- struct{}{}:
-			case <-ctx.Done():
-				return
-			}
-			// One message for each free worker: one that waited in a buffer would run out its time.
-			var msg jetstream.Msg
-			if msg, err = next(ctx, consumer); err != nil {
-				<-free
-				break
-			}
-			running.Go(func() {
-				defer func() { <-free }()
-				b.deliver(handlerCtx, function, msg, handler)
-			})
+			err = pool.fetch(ctx, consumer, handle)
 		}
 		b.log.Debug("cannot pull", "function", function, "error", err)
 	}, pause)
 
 	defer time.AfterFunc(stopGrace, abort).Stop()
-	running.Wait()
+	pool.running.Wait()
 }
 
-// next waits for a message. Pulls are short, since one that NATS has lost is never answered.
-func next(ctx context.Context, consumer jetstream.Consumer) (jetstream.Msg, error) {
-	for {
-		pull, cancel := context.WithTimeout(ctx, requestTimeout)
-		msg, err := consumer.Next(jetstream.FetchContext(pull))
-		cancel()
-		if !errors.Is(err, nats.ErrTimeout) {
-			return msg, err
-		}
+// pool is the workers of one consumer.
+type pool struct {
+	busy    chan struct{}
+	running sync.WaitGroup
+}
+
+// fetch asks for one message for each free worker: one that waited in a buffer
+// would run out its time. It is short, since a pull that NATS has lost is never answered.
+func (p *pool) fetch(ctx context.Context, consumer jetstream.Consumer, handle func(jetstream.Msg)) error {
+	select {
+	case p.busy <- struct{}{}:
+		<-p.busy
+	case <-ctx.Done():
+		return ctx.Err()
 	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	batch, err := consumer.Fetch(cap(p.busy)-len(p.busy), jetstream.FetchContext(ctx))
+	if err != nil {
+		return err
+	}
+	for msg := range batch.Messages() {
+		p.busy <- struct{}{}
+		p.running.Go(func() {
+			defer func() { <-p.busy }()
+			handle(msg)
+		})
+	}
+	return batch.Error()
 }
 
 // deliver is the one place where messages are settled. If settling fails, the

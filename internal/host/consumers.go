@@ -10,10 +10,11 @@ import (
 	"github.com/lbreg/lbreg/internal/overhttp"
 )
 
-// workers is how many events each queue handles at once. Reconcile has many
-// because a balancer that hangs holds one until its call times out.
+// workers is how many events each queue handles at once. Reconcile has many:
+// a balancer that hangs holds one until its call times out, and when a node joins
+// hundreds, no write should queue behind the bookkeeping of those already sent.
 var workers = map[bus.Queue]int{
-	{Function: bus.Reconcile, Lane: bus.Urgent}:  64,
+	{Function: bus.Reconcile, Lane: bus.Urgent}:  256,
 	{Function: bus.Reconcile, Lane: bus.Bulk}:    8,
 	{Function: bus.NodeEvents, Lane: bus.Urgent}: 4,
 	{Function: bus.NodeEvents, Lane: bus.Bulk}:   2,
