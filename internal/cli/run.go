@@ -2,8 +2,6 @@ package cli
 
 import (
 	"log/slog"
-	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,9 +10,6 @@ import (
 	"github.com/lbreg/lbreg/internal/host"
 	"github.com/lbreg/lbreg/internal/kube"
 )
-
-// gcPercent trades a little CPU for memory: the process is mostly idle, and most of its heap is caches.
-const gcPercent = 50
 
 func newRun(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
@@ -51,9 +46,7 @@ func (c *cluster) untilStopped(cmd *cobra.Command, settings host.Settings, compo
 	if err != nil {
 		return err
 	}
-	if _, chosen := os.LookupEnv("GOGC"); !chosen {
-		debug.SetGCPercent(gcPercent)
-	}
+	host.PaceGC()
 	log := settings.Logger(cmd.ErrOrStderr())
 	klog.SetSlogLogger(log.With("component", "client-go"))
 	log.Info("starting", "version", currentVersion().Version, "cluster", client.Host, "components", components)
