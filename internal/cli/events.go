@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,13 +26,10 @@ and timeline read with --file. Gaps in the log are shown whatever the filter.`,
 	cmd.Flags().BoolVar(&f.follow, "follow", false, "keep printing events as they come")
 	cmd.MarkFlagsMutuallyExclusive("follow", "file")
 	cmd.MarkFlagsMutuallyExclusive("follow", "until")
-	format := cmd.Flags().StringP("output", "o", "", "json writes an export")
+	o := addStreamOutput(cmd, "an export")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *format != "" && *format != "json" {
-			return errors.New("give -o json for an export, or no -o for text")
-		}
 		return f.read(cmd, func(log history.Log, now time.Time) error {
-			if *format == "json" {
+			if o.isJSON() {
 				return history.Export(cmd.Context(), log, f.filter, now, cmd.OutOrStdout())
 			}
 			return printEvents(cmd, log, f)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -14,23 +15,35 @@ import (
 	"github.com/lbreg/lbreg/internal/text"
 )
 
-// output is the value of -o. Empty means text for people.
-type output string
+// output is the value of -o. Until it is set, it means text for people.
+type output struct {
+	format  string
+	allowed []string
+}
 
+// addOutput is for a command that prints one report.
 func addOutput(cmd *cobra.Command) *output {
-	o := new(output)
+	o := &output{allowed: []string{"json", "yaml"}}
 	cmd.Flags().VarP(o, "output", "o", "print json or yaml")
 	return o
 }
 
-func (o *output) String() string { return string(*o) }
+// addStreamOutput is for a command that prints a line at a time, which YAML does not suit.
+func addStreamOutput(cmd *cobra.Command, asJSON string) *output {
+	o := &output{allowed: []string{"text", "json"}}
+	cmd.Flags().VarP(o, "output", "o", "text, or json for "+asJSON)
+	return o
+}
+
+func (o *output) String() string { return o.format }
 func (o *output) Type() string   { return "format" }
+func (o *output) isJSON() bool   { return o.format == "json" }
 
 func (o *output) Set(value string) error {
-	if value != "json" && value != "yaml" {
-		return errors.New("give json or yaml")
+	if !slices.Contains(o.allowed, value) {
+		return errors.New("give " + strings.Join(o.allowed, " or "))
 	}
-	*o = output(value)
+	o.format = value
 	return nil
 }
 
@@ -38,7 +51,7 @@ func (o *output) Set(value string) error {
 func render[T any](w io.Writer, o *output, report T, forPeople func(io.Writer, T) error) error {
 	var data []byte
 	var err error
-	switch *o {
+	switch o.format {
 	case "":
 		return forPeople(w, report)
 	case "yaml":

@@ -40,13 +40,10 @@ With --with, a registrar's spec stands in for the recorded one of the same name.
 	cmd.SetFlagErrorFunc(badFlagExits2)
 	f := addFilteredLog(cmd)
 	files := cmd.Flags().StringArray("with", nil, "decide with the registrars in this YAML or JSON file")
-	format := cmd.Flags().StringP("output", "o", "", "json prints a line for each decision")
+	o := addStreamOutput(cmd, "a line for each decision")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		tally := &replayTally{w: cmd.OutOrStdout(), asJSON: *format == "json", counts: map[replay.Verdict]int{}}
+		tally := &replayTally{w: cmd.OutOrStdout(), asJSON: o.isJSON(), counts: map[replay.Verdict]int{}}
 		with, err := manifest.Load(*files, cmd.InOrStdin())
-		if *format != "" && !tally.asJSON {
-			err = errors.New("give -o json, or no -o for text")
-		}
 		if err == nil {
 			tally.unused = slices.Clone(with)
 			err = f.read(cmd, func(log history.Log, _ time.Time) error {

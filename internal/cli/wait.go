@@ -33,7 +33,8 @@ func textFeed(cmd *cobra.Command) func(track.Line) {
 
 type waitFlags struct {
 	track.Options
-	goal, namespace, rules, output string
+	goal, namespace, rules string
+	output                 *output
 }
 
 func newWait(c *cluster) *cobra.Command {
@@ -63,7 +64,7 @@ Exit codes: 0 done, 1 error, 2 failed, 3 deleted, 4 timed out, 5 no activity.`,
 	flags.StringVar(&f.goal, "for", "ready", "what to wait for: ready, deleted, or for a node clean")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace of the object (default the kubeconfig's)")
 	flags.StringVar(&f.rules, "rules", "", "YAML or JSON `file` of rules that say when a kind is ready")
-	flags.StringVarP(&f.output, "output", "o", "text", "text, or json for one object a line")
+	f.output = addStreamOutput(cmd, "one object a line")
 	flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "give up after this long; 0 is never")
 	flags.DurationVar(&f.NoActivityTimeout, "no-activity-timeout", 0, "give up after this long with no change of state and no Event; 0 is never")
 	return cmd
@@ -73,8 +74,6 @@ func (f *waitFlags) validate() error {
 	switch {
 	case !slices.Contains([]string{"ready", "deleted", "clean"}, f.goal):
 		return fmt.Errorf("--for is %q: give ready, deleted or clean", f.goal)
-	case f.output != "text" && f.output != "json":
-		return fmt.Errorf("--output is %q: give text or json", f.output)
 	case f.Timeout < 0 || f.NoActivityTimeout < 0:
 		return errors.New("a timeout cannot be negative: give 0 for none")
 	case f.rules != "" && f.goal != "ready":
@@ -97,7 +96,7 @@ func (f *waitFlags) run(cmd *cobra.Command, c *cluster, kindAndName string) erro
 		return err
 	}
 	f.Feed = textFeed(cmd)
-	if f.output == "json" {
+	if f.output.isJSON() {
 		// As with text, a reader that has gone does not change how the wait ends.
 		f.Feed = func(line track.Line) { _ = json.NewEncoder(cmd.OutOrStdout()).Encode(line) }
 	}
