@@ -28,11 +28,11 @@ func newPlan(c *cluster) *cobra.Command {
 
 It only reads: nodes, Services, the credentials' Secret and the balancer. With
 -f it needs nothing of lbreg's installed, but a plugin or hook is asked over NATS.`,
-		Example: "  lbreg plan -f registrar.yaml\n  kustomize build . | lbreg plan -f - --exit-code",
+		Example:     "  lbreg plan -f registrar.yaml\n  kustomize build . | lbreg plan -f - --exit-code",
+		Annotations: map[string]string{compares: ""},
 	}
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "plan as if this YAML or JSON file were applied (- for stdin)")
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 1 if there are changes, 0 if there are none, and 2 on an error")
-	cmd.SetFlagErrorFunc(badFlagExits2)
 	o, server := addOutput(cmd), addNATS(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		reports, err := makePlans(cmd, c, server, files, names)
@@ -43,9 +43,9 @@ It only reads: nodes, Services, the credentials' Secret and the balancer. With
 			err = errors.New("a registrar would not turn Ready; the plan says why")
 		}
 		switch {
-		case exitCode && err != nil:
-			return &exitError{2, err}
-		case exitCode && slices.ContainsFunc(reports, differs):
+		case !exitCode && err != nil:
+			return &exitError{1, err}
+		case exitCode && err == nil && slices.ContainsFunc(reports, differs):
 			return &exitError{code: 1}
 		}
 		return err

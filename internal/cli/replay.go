@@ -34,10 +34,10 @@ if there is none, one cannot be replayed, or on an error.
 
 With --with, a registrar's spec stands in for the recorded one of the same name.
 ` + limitsOfWith,
-		Example: "  lbreg replay --since 24h\n  lbreg replay --file incident.jsonl --with registrar.yaml",
-		Args:    cobra.NoArgs,
+		Example:     "  lbreg replay --since 24h\n  lbreg replay --file incident.jsonl --with registrar.yaml",
+		Args:        cobra.NoArgs,
+		Annotations: map[string]string{compares: ""},
 	}
-	cmd.SetFlagErrorFunc(badFlagExits2)
 	f := addFilteredLog(cmd)
 	files := cmd.Flags().StringArray("with", nil, "decide with the registrars in this YAML or JSON file")
 	o := addStreamOutput(cmd, "a line for each decision")
@@ -51,7 +51,7 @@ With --with, a registrar's spec stands in for the recorded one of the same name.
 			})
 		}
 		if err != nil {
-			return &exitError{2, err}
+			return err
 		}
 		return tally.finish(len(with) > 0)
 	}
@@ -107,13 +107,13 @@ func (t *replayTally) finish(respecified bool) error {
 	}
 	switch {
 	case same+different+unknown == 0:
-		return &exitError{2, errors.New("there is no decision to replay: lbreg events --type write lists them")}
+		return errors.New("there is no decision to replay: lbreg events --type write lists them")
 	case len(t.unused) > 0:
-		return &exitError{2, fmt.Errorf("no decision here is by a registrar named %q: give the spec the name of the one it stands in for", t.unused[0].Name)}
+		return fmt.Errorf("no decision here is by a registrar named %q: give the spec the name of the one it stands in for", t.unused[0].Name)
 	case different > 0:
 		return &exitError{code: 1}
 	case unknown > 0:
-		return &exitError{2, errors.New("not every decision could be replayed")}
+		return errors.New("not every decision could be replayed")
 	}
 	return nil
 }

@@ -20,11 +20,14 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
 	code := 1
+	if _, ok := cmd.Annotations[compares]; ok {
+		code = 2
+	}
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		code, err = exit.code, exit.err
 	}
@@ -46,10 +49,8 @@ type exitError struct {
 
 func (e *exitError) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.err) }
 
-// badFlagExits2 is for commands whose exit code 1 means "there is a difference".
-func badFlagExits2(cmd *cobra.Command, err error) error {
-	return &exitError{2, cmd.Root().FlagErrorFunc()(cmd, err)}
-}
+// compares annotates a command whose exit code 1 can mean "there is a difference". Its errors exit with 2.
+const compares = "compares"
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
