@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	neturl "net/url"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
@@ -23,7 +24,25 @@ func addNATS(cmd *cobra.Command) *natsServer {
 	return s
 }
 
+// connect is for commands that use NATS alone. They cannot follow --context, and would answer for another cluster.
 func (s *natsServer) connect(cmd *cobra.Command) (*bus.Bus, error) {
+	var given []string
+	for _, name := range []string{"kubeconfig", "context"} {
+		if flag := cmd.Flag(name); flag.Changed {
+			given = append(given, "--"+name, flag.Value.String())
+		}
+	}
+	if flags := strings.Join(given, " "); flags != "" {
+		return nil, fmt.Errorf("%s talks to NATS alone, so it cannot take %s\n%s", cmd.CommandPath(), flags, forwardHint(flags+" -n lbreg-system"))
+	}
+	return s.dial(cmd)
+}
+
+func forwardHint(kubectlFlags string) string {
+	return "for a cluster's NATS, leave this running: kubectl " + kubectlFlags + " port-forward deployment/lbreg 4222 (on Knative, service/lbreg-nats); for another, give --nats URL"
+}
+
+func (s *natsServer) dial(cmd *cobra.Command) (*bus.Bus, error) {
 	settings, err := host.LoadSettings()
 	if err != nil {
 		return nil, err
@@ -39,7 +58,7 @@ func (s *natsServer) connect(cmd *cobra.Command) (*bus.Bus, error) {
 	case errors.Is(err, nats.ErrAuthorization):
 		return nil, fmt.Errorf("%w: set LBREG_NATS_USER (reader will do) and LBREG_NATS_PASSWORD", err)
 	case err != nil:
-		return nil, fmt.Errorf("%w\nfor a cluster's NATS, leave this running: kubectl -n %s port-forward deployment/lbreg 4222 (on Knative, service/lbreg-nats); for another, give --nats URL", err, settings.Namespace)
+		return nil, fmt.Errorf("%w\n%s", err, forwardHint("-n "+settings.Namespace))
 	}
 	return b, nil
 }

@@ -52,7 +52,7 @@ func printPlugins(w io.Writer, list []plugins.Listed) error {
 func (s *natsServer) plugins(cmd *cobra.Command) (client plugins.Client, disconnect func()) {
 	var connected *bus.Bus
 	client.Connect = sync.OnceValues(func() (b *bus.Bus, err error) {
-		connected, err = s.connect(cmd)
+		connected, err = s.dial(cmd)
 		return connected, err
 	})
 	return client, func() {

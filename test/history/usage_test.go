@@ -2,6 +2,8 @@ package history_test
 
 import (
 	"testing"
+
+	"github.com/lbreg/lbreg/internal/bus"
 )
 
 func TestAMistypedReplayIsNoDifference(t *testing.T) {
@@ -14,4 +16,13 @@ func TestAMistypedReplayIsNoDifference(t *testing.T) {
 	} {
 		source("--file="+firstExport).expect(t, 2, command, says)
 	}
+}
+
+func TestAClusterThatCannotBeChosenIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newStore(t, bus.Storage{})
+	for _, command := range []string{"events", "why worker-1", "timeline -o -", "deadletters list", "plugins"} {
+		s.expect(t, 1, command+" --context=prod", "cannot take --context prod", "kubectl --context prod .* port-forward")
+	}
+	s.expect(t, 2, "replay --kubeconfig=prod.yaml", "kubectl --kubeconfig prod.yaml .* port-forward")
 }
