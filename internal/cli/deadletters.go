@@ -15,7 +15,13 @@ import (
 )
 
 func newDeadLetters() *cobra.Command {
-	cmd := &cobra.Command{Use: "deadletters", Short: "List, show and redrive the messages that a function could not handle"}
+	cmd := &cobra.Command{
+		Use:   "deadletters",
+		Short: "List, show and redrive the messages that a function could not handle",
+		// Cobra checks the arguments only of a command that runs, so a mistyped subcommand would succeed.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	server := addNATS(cmd)
 	// Each subcommand is given the letters that its arguments name, or all.
 	add := func(sub *cobra.Command, run func(*bus.Bus, []bus.Letter) error) {

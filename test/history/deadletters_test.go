@@ -51,6 +51,7 @@ func TestADeadLetterIsShownAndRedriven(t *testing.T) {
 	lacks(t, s.expect(t, 0, "deadletters show 1", wake.ID()), controls...)
 	s.expect(t, 1, "deadletters show 2", `no dead letter has the number "2"`)
 	s.expect(t, 1, "deadletters redrive", "or --all")
+	s.expect(t, 1, "deadletters redrvie 1", `unknown command "redrvie"`)
 
 	handler.mended.Store(true)
 	s.expect(t, 0, "deadletters redrive 1", "is back with status")
