@@ -43,8 +43,14 @@ func (b *Bus) DeadLetters(ctx context.Context) ([]Letter, error) {
 	return letters, err
 }
 
+// ErrPluginLetter means that a letter has no queue to go back to.
+var ErrPluginLetter = errors.New("a plugin's event cannot be redriven, since plugins read the log and have no queue")
+
 // Redrive puts a letter back in its queue, and then deletes it.
 func (b *Bus) Redrive(ctx context.Context, letter Letter) error {
+	if strings.HasPrefix(letter.Function, string(PluginFunction(""))) {
+		return ErrPluginLetter
+	}
 	if letter.Truncated {
 		return errors.New("only its start was kept")
 	}

@@ -63,7 +63,7 @@ func newDeadLetters() *cobra.Command {
 		}
 		return nil
 	}
-	add(redrive, func(b *bus.Bus, letters []bus.Letter) error { return redriveLetters(redrive, b, letters) })
+	add(redrive, func(b *bus.Bus, letters []bus.Letter) error { return redriveLetters(redrive, b, letters, *all) })
 	return cmd
 }
 
@@ -78,14 +78,17 @@ func pickLetters(all []bus.Letter, numbers []string) (picked []bus.Letter, err e
 	return picked, nil
 }
 
-func redriveLetters(cmd *cobra.Command, b *bus.Bus, letters []bus.Letter) error {
+func redriveLetters(cmd *cobra.Command, b *bus.Bus, letters []bus.Letter, all bool) error {
 	var errs []error
 	for _, letter := range letters {
-		if err := b.Redrive(cmd.Context(), letter); err != nil {
+		switch err := b.Redrive(cmd.Context(), letter); {
+		case err == nil:
+			say(cmd.OutOrStdout(), "Dead letter %d is back with %s. If it still cannot be handled, it returns under a new number.", letter.Number, letter.Function)
+		case all && errors.Is(err, bus.ErrPluginLetter):
+			say(cmd.OutOrStdout(), "Dead letter %d stays: %v.", letter.Number, err)
+		default:
 			errs = append(errs, fmt.Errorf("dead letter %d: %w", letter.Number, err))
-			continue
 		}
-		say(cmd.OutOrStdout(), "Dead letter %d is back with %s. If it still cannot be handled, it returns under a new number.", letter.Number, letter.Function)
 	}
 	return errors.Join(errs...)
 }

@@ -68,13 +68,25 @@ func TestARedriveHarmsNothing(t *testing.T) {
 	check.NoError(t, s.Wake(t.Context(), waiting))
 	subject := waiting.Queue.Subject(waiting.Event)
 	for _, letter := range []event.DeadLetter{{Subject: subject}, {Subject: "lbreg.events.node.added.x"}, {Subject: subject, Truncated: true}} {
-		data, err := event.New(event.NewID(), "test", event.Parked, "x", time.Now(), letter).MarshalJSON()
-		check.NoError(t, err)
-		_, err = s.js.Publish(t.Context(), "lbreg.dead.status", data)
-		check.NoError(t, err)
+		s.park(t, letter)
 	}
 	s.expect(t, 1, "deadletters redrive --all", "1: a newer wake-up", "2: .* is not the subject of a queue", "3: only its start was kept")
 	if dead, work := s.state(t, bus.DeadStream).Msgs, s.state(t, bus.WorkStream).LastSeq; dead != 3 || work != 1 {
 		t.Errorf("%d letters are left of 3, and %d wake-ups were ever queued where 1 was", dead, work)
 	}
+}
+
+func TestRedrivingAllPassesOverAPluginsLetter(t *testing.T) {
+	t.Parallel()
+	s := newStore(t, bus.Storage{})
+	s.park(t, event.DeadLetter{Function: string(bus.PluginFunction("webhook")), Subject: "lbreg.events.write.confirmed.web"})
+	s.expect(t, 1, "deadletters redrive 1", "a plugin's event cannot be redriven")
+	s.expect(t, 0, "deadletters redrive --all", "1 stays: a plugin's event")
+}
+
+func (s *store) park(t *testing.T, letter event.DeadLetter) {
+	data, err := event.New(event.NewID(), "test", event.Parked, "x", time.Now(), letter).MarshalJSON()
+	check.NoError(t, err)
+	_, err = s.js.Publish(t.Context(), "lbreg.dead.status", data)
+	check.NoError(t, err)
 }
