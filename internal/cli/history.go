@@ -76,8 +76,10 @@ func (f *logFlags) settle(now time.Time) error {
 		return err
 	}
 	if until.Daily && f.since != "" {
-		// It is the first such time after the start, even one yet to come.
-		until, _ = when.Parse(f.until, since.First.AddDate(0, 0, 1).Add(-1))
+		// It is the first such time that does not end before the start, even one yet to come.
+		if until, _ = when.Parse(f.until, since.First); until.Last.Before(since.First) {
+			until, _ = when.Parse(f.until, since.First.AddDate(0, 0, 1).Add(-1))
+		}
 	}
 	if f.until != "" && until.Last.Before(since.First) {
 		return fmt.Errorf("--until (%s) is before --since (%s): swap them", when.Format(until.Last), when.Format(since.First))

@@ -153,6 +153,7 @@ func TestFiltersAndTimes(t *testing.T) {
 	for flags, want := range map[string]int{
 		"": 13, "--node worker-1": 11, "--node worker-2": 3, "--type write": 8, "--type node.added,write.confirmed": 7, "--registrar web": 8,
 		"--registrar api": 0, "--since 2026-03-01T03:12Z --until 03:14Z": 5, "--until 2026-03-01T03:00Z": 5,
+		"--since 2026-03-01T03:12:01Z --until 03:12": 3, "--since 2026-02-28T03:13Z --until 03:12": 8,
 	} {
 		if got := w.expect(t, 0, "events "+flags); strings.Count(got, "\n") != want {
 			t.Errorf("events %s: want %d lines, got:\n%s", flags, want, got)
