@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"github.com/lbreg/lbreg/internal/history"
 	"github.com/lbreg/lbreg/internal/manifest"
 	"github.com/lbreg/lbreg/internal/replay"
+	"github.com/lbreg/lbreg/internal/text"
 	"github.com/lbreg/lbreg/internal/when"
 )
 
@@ -71,7 +71,7 @@ func (t *replayTally) add(r replay.Result) error {
 	t.counts[r.Verdict]++
 	t.unused = slices.DeleteFunc(t.unused, func(with *v1alpha1.LBRegistrar) bool { return with.Name == r.Registrar })
 	if t.asJSON {
-		return json.NewEncoder(t.w).Encode(r)
+		return text.WriteJSONLine(t.w, r)
 	}
 	if r.Verdict == replay.Gap {
 		say(t.w, "%s  %-9s  %s", when.Format(r.Time), r.Verdict, r.Note)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lbreg/lbreg/internal/text"
 	"github.com/lbreg/lbreg/internal/track"
 	"github.com/lbreg/lbreg/internal/track/judge"
 )
@@ -98,7 +98,7 @@ func (f *waitFlags) run(cmd *cobra.Command, c *cluster, kindAndName string) erro
 	f.Feed = textFeed(cmd)
 	if f.output.isJSON() {
 		// As with text, a reader that has gone does not change how the wait ends.
-		f.Feed = func(line track.Line) { _ = json.NewEncoder(cmd.OutOrStdout()).Encode(line) }
+		f.Feed = func(line track.Line) { _ = text.WriteJSONLine(cmd.OutOrStdout(), line) }
 	}
 	tracker, err := track.New(config, f.Options)
 	if err != nil {

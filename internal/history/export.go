@@ -13,6 +13,7 @@ import (
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/inputs"
+	"github.com/lbreg/lbreg/internal/text"
 )
 
 const (
@@ -124,7 +125,7 @@ func (x *exporter) write(ctx context.Context, entries ...Entry) error {
 		}
 		x.position++
 		l.Position = x.position
-		if err := json.NewEncoder(x.w).Encode(l); err != nil {
+		if err := text.WriteJSONLine(x.w, l); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,10 @@
 package text
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -28,6 +31,9 @@ func Clean(s string) string {
 
 // CleanJSON escapes the same in encoded JSON, which leaves what it means alone.
 func CleanJSON(data []byte) []byte {
+	if !slices.ContainsFunc(data, func(b byte) bool { return b > '~' }) {
+		return data // the encoder has seen to ASCII's controls, and an export is large
+	}
 	var clean []byte
 	for _, r := range string(data) {
 		if r == '\n' || !hidden(r) {
@@ -39,6 +45,15 @@ func CleanJSON(data []byte) []byte {
 		}
 	}
 	return clean
+}
+
+// WriteJSONLine writes the value as one line, through [CleanJSON].
+func WriteJSONLine[T any](w io.Writer, value T) error {
+	data, err := json.Marshal(value)
+	if err == nil {
+		_, err = w.Write(append(CleanJSON(data), '\n'))
+	}
+	return err
 }
 
 // hidden includes U+FFFD, which is how a byte that is not UTF-8 reads.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/cli"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
@@ -85,6 +86,22 @@ func TestReplayNoticesADecisionThatThePlannerWouldNotMake(t *testing.T) {
 	t.Parallel()
 	edited := strings.Replace(readFirstExport(t), `"action":"Drain"`, `"action":"Remove"`, 1)
 	exportOf(t, edited).expect(t, 1, "replay", "- would not remove worker-2", `\+ would drain worker-2`, " 1 different")
+}
+
+func TestJSONLinesLeaveTheTerminalAlone(t *testing.T) {
+	t.Parallel()
+	const taint = "a\u009b\u202eb"
+	w := newWorld(t, bus.Storage{}, 2)
+	w.registrar.Spec.Drain.Taints = []string{taint}
+	w.sync()
+	w.edit("worker-0", func(n *event.Node) { n.Taints = []string{taint} })
+	w.sync()
+
+	export := w.expect(t, 0, "events -o json", `a\\u009b\\u202eb`)
+	lacks(t, export+w.expect(t, 0, "replay -o json", `a\\u009b\\u202eb`), "\u009b", "\u202e")
+	// The escapes change the bytes of an input, which must still be found by its hash and mean the same.
+	again := exportOf(t, export).expect(t, 0, "events -o json")
+	exportOf(t, again).expect(t, 0, "replay", "drain worker-0", "2 the same, 0 different, 0 unknown")
 }
 
 func FuzzExport(f *testing.F) {

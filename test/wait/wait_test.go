@@ -32,6 +32,7 @@ func TestWait(t *testing.T) {
 		"bad input says how to fix it":          badInput,
 		"own rules come first":                  ownRules,
 		"Events are matched by UID":             events,
+		"JSON leaves the terminal alone":        harmlessJSON,
 		"Events count as activity":              activity,
 		"for deleted":                           forDeleted,
 		"for clean":                             forClean,
@@ -156,6 +157,14 @@ func events(t *testing.T, f fixture) {
 			t.Errorf("%q is shown %d times, want %d:\n%s", text, got, want, c)
 		}
 	}
+}
+
+func harmlessJSON(t *testing.T, f fixture) {
+	f.event("odd", f.node("odd", sandbox.NotReady()), "a\u009b\u202eb")
+	c := f.wait("node/odd", "-o", "json")
+	c.shows(t, `"reason":"Noted"`)
+	f.setStatus("node/odd", nodeReady)
+	c.exits(t, 0, `a\u009b\u202eb`)
 }
 
 func activity(t *testing.T, f fixture) {
