@@ -53,13 +53,41 @@ func (e Entry) ShortType() string { return strings.TrimPrefix(e.Type, typePrefix
 
 // DataOf decodes an entry's data. Its error says where the entry is.
 func DataOf[T any](e Entry) (T, error) {
+	data, err := decode[T](e)
+	if err != nil {
+		err = e.damaged(err)
+	}
+	return data, err
+}
+
+func decode[T any](e Entry) (T, error) {
 	var whole struct {
 		Data T `json:"data"`
 	}
-	if err := jsoniter.Unmarshal(e.Raw, &whole); err != nil {
-		return whole.Data, e.damaged(err)
+	err := jsoniter.Unmarshal(e.Raw, &whole)
+	return whole.Data, err
+}
+
+// checkData fails where [DataOf] would, for the entry's own type of data.
+func (e Entry) checkData() (err error) {
+	switch {
+	case e.IsAboutNode():
+		_, err = decode[event.NodeChange](e)
+	case e.IsAboutRegistrar():
+		_, err = decode[event.RegistrarChange](e)
+	case e.IsOutcome():
+		_, err = decode[event.Outcome](e)
+	case e.Type == event.ServiceChanged:
+		_, err = decode[event.ServiceChange](e)
+	case e.Type == event.LogGap:
+		_, err = decode[event.Gap](e)
+	case e.Type == event.WriteDecided:
+		_, err = decode[event.Decision](e)
 	}
-	return whole.Data, nil
+	if err != nil {
+		return fmt.Errorf("the data of its %s event is damaged", e.ShortType())
+	}
+	return nil
 }
 
 func (e Entry) damaged(err error) error {

@@ -25,6 +25,10 @@ func (l Live) Read(ctx context.Context, since time.Time, visit func(Entry) error
 			return visit(newGap(stored.Time, "%s", stored.Missing))
 		}
 		e, err := peek(bytes.TrimSpace(stored.Data), false)
+		if err == nil {
+			// Unlike a file, the log cannot be made again, so one bad message must not end every reading of it.
+			err = e.checkData()
+		}
 		if err != nil {
 			return visit(newGap(stored.Time, "message %d of the log cannot be read: %v", stored.Sequence, err))
 		}

@@ -2,6 +2,7 @@ package history_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -129,6 +130,23 @@ func TestGapsAreReported(t *testing.T) {
 
 	check.NoError(t, w.stream(t, bus.InputStream).Purge(t.Context()))
 	w.expect(t, 2, "replay", "cannot be replayed: its input is no longer stored", "0 the same, 0 different, 4 unknown")
+}
+
+func TestDamagedDataIsAGap(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, bus.Storage{}, 2)
+	w.sync()
+	for _, eventType := range bus.Logged {
+		w.unsent = append(w.unsent, event.New(event.NewID(), "test", eventType, "worker-0", w.now, json.RawMessage(`"x"`)))
+	}
+	w.taint("worker-0")
+	w.sync()
+	for _, s := range []source{w.source, exportOf(t, w.expect(t, 0, "events -o json"))} {
+		s.expect(t, 0, "events", `message \d+ of the log cannot be read: the data of its write.decided event is damaged`, "drain worker-0")
+		s.expect(t, 0, "replay", fmt.Sprint("2 the same, 0 different, 0 unknown. Gaps in the log: ", len(bus.Logged)))
+		s.expect(t, 0, "why worker-0", "is draining", "is damaged")
+		s.expect(t, 0, "timeline -o -", "is damaged")
+	}
 }
 
 func TestFiltersAndTimes(t *testing.T) {
