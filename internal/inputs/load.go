@@ -34,8 +34,7 @@ type Loader struct {
 // NewLoader returns a loader that remembers enough parts for the largest input.
 func NewLoader(store Store) *Loader { return &Loader{store: store, pages: lru.New(512)} }
 
-// Load returns the input that [Split] gave the hash of. Its nodes are shared, and must not be changed.
-func (l *Loader) Load(ctx context.Context, hash string) (*plan.Input, error) {
+func (l *Loader) load(ctx context.Context, hash string) (*plan.Input, error) {
 	if hash == "" {
 		return nil, fmt.Errorf("%w: its input was not recorded", ErrUnusable)
 	}

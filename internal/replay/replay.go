@@ -7,9 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
@@ -49,7 +47,10 @@ type Result struct {
 // Run reports on each decision that passes the filter, in order. Each of with
 // stands in for the recorded spec of the registrar that has its name.
 func Run(ctx context.Context, log history.Log, filter history.Filter, with []*v1alpha1.LBRegistrar, report func(Result) error) error {
-	r := &replayer{loader: inputs.NewLoader(log), with: with, partial: map[event.Target]Result{}}
+	r := &replayer{loader: inputs.NewLoader(log), specs: map[string]*v1alpha1.LBRegistrarSpec{}, partial: map[event.Target]Result{}}
+	for _, registrar := range with {
+		r.specs[registrar.Name] = &registrar.Spec
+	}
 	if err := history.Pipe(ctx, log, filter, r.start, report); err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func Run(ctx context.Context, log history.Log, filter history.Filter, with []*v1
 
 type replayer struct {
 	loader *inputs.Loader
-	with   []*v1alpha1.LBRegistrar
+	specs  map[string]*v1alpha1.LBRegistrarSpec
 	// partial has the decisions whose changes go on in a later event.
 	partial map[event.Target]Result
 }
@@ -109,75 +110,19 @@ func (r *replayer) start(e history.Entry) (history.Job[Result], error) {
 }
 
 func (r *replayer) replay(ctx context.Context, result Result, hash string) (Result, error) {
-	in, err := r.loader.Load(ctx, hash)
-	if errors.Is(err, inputs.ErrUnusable) {
+	p, err := r.loader.Plan(ctx, hash, func(in *plan.Input) error { return inputs.Respecify(in, r.specs) })
+	switch {
+	case errors.Is(err, inputs.ErrUnusable):
 		return result.unknown(err), nil
-	}
-	if err != nil {
+	case err != nil:
 		return result, err
-	}
-	if lacking := r.respecify(in); len(lacking) > 0 {
-		return result.unknown(fmt.Errorf("cannot be known: the log did not record %s", strings.Join(lacking, ", "))), nil
-	}
-	p, err := Plan(in)
-	if err != nil {
-		return result.unknown(err), nil
-	}
-	if p.Inquiry != nil && r.specOf(result.Registrar) != nil {
+	case p.Inquiry != nil && r.specs[result.Registrar] != nil:
 		return result.unknown(errors.New("cannot be known: a hook would be asked something that it never was")), nil
 	}
 	return result.compare(&p), nil
 }
 
-// Plan is [plan.Make] for an input that may have been edited by hand into one that could never occur.
-func Plan(in *plan.Input) (p plan.Plan, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: the planner panicked: %v", inputs.ErrUnusable, cause)
-		}
-	}()
-	return plan.Make(in), nil
-}
-
 func (r Result) unknown(why error) Result {
 	r.Verdict, r.Note = Unknown, why.Error()
 	return r
-}
-
-func (r *replayer) specOf(name string) *v1alpha1.LBRegistrarSpec {
-	if i := slices.IndexFunc(r.with, func(other *v1alpha1.LBRegistrar) bool { return other.Name == name }); i >= 0 {
-		return &r.with[i].Spec
-	}
-	return nil
-}
-
-// respecify swaps specs in, and returns what they ask about that the input does not hold.
-// Generations stay, so a spec counts as having been in effect all along and not as an edit.
-func (r *replayer) respecify(in *plan.Input) (lacking []string) {
-	for i := range in.Siblings {
-		if spec := r.specOf(in.Siblings[i].Name); spec != nil {
-			in.Siblings[i].Spec = *spec
-			lacking = append(lacking, in.Cluster.Scope.Lacks(spec)...)
-		}
-	}
-	if spec := r.specOf(in.Registrar.Name); spec != nil {
-		lacking = append(lacking, Respecify(in, spec)...)
-	}
-	return lacking
-}
-
-// Respecify gives the input's registrar another spec, and returns what that asks about and the input does not hold.
-func Respecify(in *plan.Input, spec *v1alpha1.LBRegistrarSpec) (lacking []string) {
-	read, balancers := in.Registrar.SetNames(), in.Registrar.Spec.BalancerIDs()
-	in.Registrar.Spec = *spec
-	lacking = in.Cluster.Scope.Lacks(spec)
-	for _, set := range in.Registrar.SetNames() {
-		if !slices.Contains(read, set) {
-			lacking = append(lacking, "the backends of the set "+set)
-		}
-	}
-	if id := in.Registrar.Record.ID; slices.Contains(balancers, id) && !slices.Contains(spec.BalancerIDs(), id) {
-		lacking = append(lacking, "the balancer "+strings.Join(spec.BalancerIDs(), " or "))
-	}
-	return lacking
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/history"
 	"github.com/lbreg/lbreg/internal/inputs"
-	"github.com/lbreg/lbreg/internal/plan"
-	"github.com/lbreg/lbreg/internal/replay"
 )
 
 // maxMarks keeps a page within what a browser shows with ease.
@@ -152,11 +150,7 @@ func (d *drawing) survey(ctx context.Context, decision event.Decision) error {
 	if d.surveyed[decision.Target] {
 		return nil
 	}
-	in, err := d.loader.Load(ctx, decision.Input)
-	var p plan.Plan
-	if err == nil {
-		p, err = replay.Plan(in)
-	}
+	p, err := d.loader.Plan(ctx, decision.Input, nil)
 	if errors.Is(err, inputs.ErrUnusable) {
 		return nil
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/lbreg/lbreg/internal/history"
 	"github.com/lbreg/lbreg/internal/inputs"
 	"github.com/lbreg/lbreg/internal/plan"
-	"github.com/lbreg/lbreg/internal/replay"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -59,11 +58,11 @@ func (q *inquiry) infer(ctx context.Context, log history.Log) error {
 		if err != nil {
 			return err
 		}
-		in, err := loader.Load(ctx, decision.Input)
-		var p plan.Plan
-		if err == nil {
-			p, err = q.planNow(in, e)
-		}
+		var in *plan.Input
+		p, err := loader.Plan(ctx, decision.Input, func(loaded *plan.Input) error {
+			in = loaded
+			return q.catchUp(in, e)
+		})
 		if errors.Is(err, inputs.ErrUnusable) || p.Inquiry != nil {
 			continue
 		}
@@ -78,12 +77,9 @@ func (q *inquiry) infer(ctx context.Context, log history.Log) error {
 	return nil
 }
 
-// planNow brings a decision's input up to the time asked about, as far as the log allows.
-func (q *inquiry) planNow(in *plan.Input, decided history.Entry) (plan.Plan, error) {
-	p, err := replay.Plan(in)
-	if err != nil {
-		return p, err
-	}
+// catchUp brings a decision's input up to the time asked about, as far as the log allows.
+func (q *inquiry) catchUp(in *plan.Input, decided history.Entry) error {
+	p := plan.Make(in)
 	if set := p.Next(); set != nil && q.latest.outcomes[decided.Subject].Type == event.WriteConfirmed {
 		in.Registrar.Record = p.Begin(set, decided.ID, in.Now)
 		plan.Succeed(&in.Registrar.Record, 0, in.Now)
@@ -99,15 +95,18 @@ func (q *inquiry) planNow(in *plan.Input, decided history.Entry) (plan.Plan, err
 	if e := q.latest.specs[decided.Subject]; e.Time.After(in.Now) {
 		change, err := history.DataOf[event.RegistrarChange](e)
 		if err != nil {
-			return p, err
+			return err
 		}
-		if change.Spec == nil || change.After == nil || len(replay.Respecify(in, change.Spec)) > 0 {
-			return p, inputs.ErrUnusable
+		if change.Spec == nil || change.After == nil {
+			return inputs.ErrUnusable
+		}
+		if err := inputs.Respecify(in, map[string]*v1alpha1.LBRegistrarSpec{decided.Subject: change.Spec}); err != nil {
+			return err
 		}
 		in.Registrar.Generation = change.After.Generation
 	}
 	in.Now = q.At
-	return replay.Plan(in)
+	return nil
 }
 
 func apply(state *provider.State, write *plan.Set) {
