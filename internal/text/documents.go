@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// MaxFileSize is the most that [Documents] reads.
-const MaxFileSize = 8 << 20
+// maxFileSize is the most that [Documents] reads.
+const maxFileSize = 8 << 20
 
 // Decoded returns r as UTF-8, following and dropping a byte order mark.
 func Decoded(r io.Reader) io.Reader {
@@ -23,12 +23,12 @@ func Decoded(r io.Reader) io.Reader {
 
 // Documents reads YAML or JSON, and returns each document that is not empty as JSON.
 func Documents(r io.Reader) ([]json.RawMessage, error) {
-	content, err := io.ReadAll(io.LimitReader(Decoded(r), MaxFileSize+1))
+	content, err := io.ReadAll(io.LimitReader(Decoded(r), maxFileSize+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(content) > MaxFileSize {
-		return nil, fmt.Errorf("it is larger than %d MiB: split it", MaxFileSize>>20)
+	if len(content) > maxFileSize {
+		return nil, fmt.Errorf("it is larger than %d MiB: split it", maxFileSize>>20)
 	}
 	var documents []json.RawMessage
 	decoder := yamlv2.NewDecoder(bytes.NewReader(content))

@@ -50,7 +50,7 @@ func (l *latest) note(e history.Entry) {
 	}
 }
 
-func (q *inquiry) infer(ctx context.Context, log history.Log) error {
+func (q *query) infer(ctx context.Context, log history.Log) error {
 	loader := inputs.NewLoader(log)
 	for _, registrar := range slices.Sorted(maps.Keys(q.latest.decisions)) {
 		e := q.latest.decisions[registrar]
@@ -78,7 +78,7 @@ func (q *inquiry) infer(ctx context.Context, log history.Log) error {
 }
 
 // catchUp brings a decision's input up to the time asked about, as far as the log allows.
-func (q *inquiry) catchUp(in *plan.Input, decided history.Entry) error {
+func (q *query) catchUp(in *plan.Input, decided history.Entry) error {
 	p := plan.Make(in)
 	if set := p.Next(); set != nil && q.latest.outcomes[decided.Subject].Type == event.WriteConfirmed {
 		in.Registrar.Record = p.Begin(set, decided.ID, in.Now)
@@ -128,7 +128,7 @@ func apply(state *provider.State, write *plan.Set) {
 	}
 }
 
-func (q *inquiry) inferFrom(set plan.Set, target event.Target, in *plan.Input, basedOn time.Time) {
+func (q *query) inferFrom(set plan.Set, target event.Target, in *plan.Input, basedOn time.Time) {
 	written := slices.ContainsFunc(q.Backends, func(b *Backend) bool { return b.Target == target && len(b.Steps) > 0 })
 	add := func(state history.State, notes ...plan.Note) {
 		for _, note := range notes {

@@ -107,8 +107,8 @@ type backendKey struct {
 	address string
 }
 
-// inquiry is one pass over the log.
-type inquiry struct {
+// query is one pass over the log.
+type query struct {
 	Answer
 	toEnd   bool
 	subject subject
@@ -125,7 +125,7 @@ type inquiry struct {
 // With toEnd it reads on past at, as it should if that is the time by a clock which may be behind the cluster's.
 func Explain(ctx context.Context, log history.Log, nameOrAddress string, at time.Time, toEnd bool) (*Answer, error) {
 	s := parseSubject(nameOrAddress)
-	q := &inquiry{
+	q := &query{
 		Answer: Answer{Subject: nameOrAddress, At: at, Backends: []*Backend{}}, toEnd: toEnd, subject: s, mention: []byte(s.text),
 		causes: history.NewCauses(), backends: map[backendKey]*Backend{}, awaited: map[string]bool{},
 		latest: latest{decisions: map[string]history.Entry{}, outcomes: map[string]history.Entry{}, specs: map[string]history.Entry{}},
@@ -137,7 +137,7 @@ func Explain(ctx context.Context, log history.Log, nameOrAddress string, at time
 	return &q.Answer, q.infer(ctx, log)
 }
 
-func (q *inquiry) take(e history.Entry) error {
+func (q *query) take(e history.Entry) error {
 	if q.toEnd && e.Time.After(q.At) {
 		q.At = e.Time
 	}
@@ -171,7 +171,7 @@ func note(notes *[]Note, e history.Entry) error {
 
 func last[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 
-func (q *inquiry) takeNode(e history.Entry) error {
+func (q *query) takeNode(e history.Entry) error {
 	change, err := history.DataOf[event.NodeChange](e)
 	if err != nil || !q.subject.isNode(change.Before) && !q.subject.isNode(change.After) {
 		return err
@@ -184,7 +184,7 @@ func (q *inquiry) takeNode(e history.Entry) error {
 	return note(&q.Unanswered, e)
 }
 
-func (q *inquiry) takeDecision(e history.Entry) error {
+func (q *query) takeDecision(e history.Entry) error {
 	decision, err := history.DataOf[event.Decision](e)
 	if err != nil {
 		return err
@@ -228,7 +228,7 @@ func (b *Backend) begin(step *Step) {
 	b.Node, b.Steps = step.Change.Node, last(append(b.Steps, step), maxSteps)
 }
 
-func (q *inquiry) takeOutcome(e history.Entry) error {
+func (q *query) takeOutcome(e history.Entry) error {
 	outcome, err := history.DataOf[event.Outcome](e)
 	q.awaited[e.Subject] = false
 	for _, b := range q.backends {
@@ -261,7 +261,7 @@ func (b *Backend) end(step *Step, at time.Time) {
 }
 
 // choose leaves out a node's former addresses in a set, all but the latest.
-func (q *inquiry) choose() {
+func (q *query) choose() {
 	decided := func(b *Backend) time.Time {
 		if len(b.Steps) == 0 {
 			return time.Time{}

@@ -122,13 +122,6 @@ func Answer[R any](result R, err error) []byte {
 	return encoded
 }
 
-// MismatchError is a message of another protocol.
-type MismatchError struct{ Theirs int }
-
-func (e MismatchError) Error() string {
-	return fmt.Sprintf("it speaks protocol %d, and this side speaks %d: build the plugin against the version of lbreg that runs", e.Theirs, Protocol)
-}
-
 // Decode checks the protocol before it looks at the rest, which another protocol may lay out differently.
 func Decode[M any](data []byte) (message M, err error) {
 	var header struct{ Protocol int }
@@ -138,7 +131,7 @@ func Decode[M any](data []byte) (message M, err error) {
 	case header.Protocol == 0:
 		return message, errors.New("its message names no protocol")
 	case header.Protocol != Protocol:
-		return message, MismatchError{header.Protocol}
+		return message, fmt.Errorf("it speaks protocol %d, and this side speaks %d: build the plugin against the version of lbreg that runs", header.Protocol, Protocol)
 	}
 	if err := json.Unmarshal(data, &message); err != nil {
 		return message, fmt.Errorf("its message is malformed: %w", err)
