@@ -51,15 +51,22 @@ func Run(ctx context.Context, log history.Log, filter history.Filter, with []*v1
 	for _, registrar := range with {
 		r.specs[registrar.Name] = &registrar.Spec
 	}
-	if err := history.Pipe(ctx, log, filter, r.start, report); err != nil {
+	reportEach := func(results []Result) error {
+		for _, result := range results {
+			if err := report(result); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := history.Pipe(ctx, log, filter, r.start, reportEach); err != nil {
 		return err
 	}
+	var cutOff []Result
 	for _, result := range r.partial {
-		if err := report(result.unknown(errIncomplete)); err != nil {
-			return err
-		}
+		cutOff = append(cutOff, result.unknown(errIncomplete))
 	}
-	return nil
+	return reportEach(cutOff)
 }
 
 type replayer struct {
@@ -71,42 +78,52 @@ type replayer struct {
 
 var errIncomplete = errors.New("cannot be replayed: some of its changes are not in this log")
 
-func (r *replayer) start(e history.Entry) (history.Job[Result], error) {
-	result := Result{ID: e.ID, Time: e.Time}
-	ready := func(context.Context) (Result, error) { return result, nil }
-	if e.Type == event.LogGap {
+func (r *replayer) start(e history.Entry) (history.Job[[]Result], error) {
+	switch e.Type {
+	case event.WriteDecided:
+		return r.startDecision(e)
+	case event.LogGap:
 		note, err := history.Describe(e, "")
-		result.Verdict, result.Note = Gap, note
 		if err != nil {
 			return nil, err
 		}
-		return ready, nil
+		return ready(Result{ID: e.ID, Time: e.Time, Verdict: Gap, Note: note}), nil
 	}
-	if e.Type != event.WriteDecided {
-		return nil, nil
-	}
+	return nil, nil
+}
+
+func ready(results ...Result) history.Job[[]Result] {
+	return func(context.Context) ([]Result, error) { return results, nil }
+}
+
+func (r *replayer) startDecision(e history.Entry) (history.Job[[]Result], error) {
 	decision, err := history.DataOf[event.Decision](e)
 	if err != nil {
 		return nil, err
 	}
-	earlier, begun := r.partial[decision.Target]
-	delete(r.partial, decision.Target)
-	result.ID, result.Target, result.Recorded = cmp.Or(decision.Continues, e.ID), decision.Target, decision.Changes
-	if begun && earlier.ID == result.ID {
-		result.Recorded = slices.Concat(earlier.Recorded, decision.Changes)
-		result.Verdict = earlier.Verdict
-	} else if decision.Continues != "" {
-		result = result.unknown(errIncomplete)
+	result := Result{ID: cmp.Or(decision.Continues, e.ID), Time: e.Time, Target: decision.Target, Recorded: decision.Changes}
+	if decision.Continues != "" {
+		result = result.unknown(errIncomplete) // unless its start is here
 	}
+	var cutOff []Result
+	if earlier, begun := r.partial[decision.Target]; begun && earlier.ID == result.ID {
+		earlier.Time, earlier.Recorded = e.Time, slices.Concat(earlier.Recorded, decision.Changes)
+		result = earlier
+	} else if begun {
+		cutOff = append(cutOff, earlier.unknown(errIncomplete))
+	}
+	delete(r.partial, decision.Target)
 	switch {
 	case decision.More:
 		r.partial[decision.Target] = result
-		return nil, nil
+		return ready(cutOff...), nil
 	case result.Verdict == Unknown:
-		result = result.unknown(errIncomplete)
-		return ready, nil
+		return ready(append(cutOff, result)...), nil
 	}
-	return func(ctx context.Context) (Result, error) { return r.replay(ctx, result, decision.Input) }, nil
+	return func(ctx context.Context) ([]Result, error) {
+		replayed, err := r.replay(ctx, result, decision.Input)
+		return append(cutOff, replayed), err
+	}, nil
 }
 
 func (r *replayer) replay(ctx context.Context, result Result, hash string) (Result, error) {

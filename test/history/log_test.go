@@ -105,6 +105,16 @@ func TestALargeClusterNeedsNoLargeMessage(t *testing.T) {
 	w.expect(t, 2, "replay", "some of its changes are not in this log", "2 the same, 0 different, 1 unknown")
 }
 
+func TestADecisionThatLostItsEndIsUnknown(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, bus.Storage{}, 300)
+	w.decide()
+	check.NoError(t, w.stream(t, bus.EventStream).DeleteMsg(t.Context(), w.state(t, bus.EventStream).LastSeq))
+	w.expect(t, 2, "replay", "0 the same, 0 different, 1 unknown")
+	w.sync()
+	w.expect(t, 2, "replay", "some of its changes are not in this log", "1 the same, 0 different, 1 unknown")
+}
+
 func TestGapsAreReported(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, bus.Storage{}, 3)
