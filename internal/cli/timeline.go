@@ -26,8 +26,8 @@ func newTimeline() *cobra.Command {
 		if sameFile(*path, f.file) {
 			return errors.New("the page would replace the export: give -o another name")
 		}
-		return f.read(cmd, func(log history.Log, _ time.Time) error {
-			page, err := timeline.Draw(cmd.Context(), log, f.filter)
+		return f.read(cmd, func(log history.Log, now time.Time) error {
+			page, err := timeline.Draw(cmd.Context(), log, f.filter, now)
 			if err != nil {
 				return err
 			}

@@ -72,8 +72,10 @@ func (d *drawing) page() *Page {
 	if d.filter.Since.After(p.Start) {
 		p.Start = d.filter.Since
 	}
-	if !d.filter.Until.IsZero() && (d.filter.Until.Before(p.End) || d.filter.Until.Before(time.Now())) {
+	if !d.filter.Until.IsZero() && (d.filter.Until.Before(p.End) || d.filter.Until.Before(d.now)) {
 		p.End = d.filter.Until
+	} else if !d.filter.Since.IsZero() && d.now.After(p.End) {
+		p.End = d.now // that nothing happened is part of the answer
 	}
 	if !p.End.After(p.Start) {
 		p.End = p.Start.Add(time.Minute)

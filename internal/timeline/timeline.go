@@ -60,6 +60,7 @@ type write struct {
 // drawing is one pass over the log.
 type drawing struct {
 	filter history.Filter
+	now    time.Time
 	loader *inputs.Loader
 	causes history.Causes
 
@@ -73,9 +74,10 @@ type drawing struct {
 }
 
 // Draw reads the whole log, since how a backend stands when the page starts was settled before.
-func Draw(ctx context.Context, log history.Log, filter history.Filter) (*Page, error) {
+// Now is when the log ends.
+func Draw(ctx context.Context, log history.Log, filter history.Filter, now time.Time) (*Page, error) {
 	d := &drawing{
-		filter: filter, loader: inputs.NewLoader(log), causes: history.NewCauses(),
+		filter: filter, now: now, loader: inputs.NewLoader(log), causes: history.NewCauses(),
 		lanes: map[laneKey]*lane{}, writes: map[event.Target]write{}, surveyed: map[event.Target]bool{},
 	}
 	if err := history.Scan(ctx, log, history.Filter{Until: filter.Until}, func(e history.Entry) error { return d.take(ctx, e) }); err != nil {

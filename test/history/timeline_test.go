@@ -16,6 +16,8 @@ import (
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/history"
+	"github.com/lbreg/lbreg/internal/timeline"
 	"github.com/lbreg/lbreg/provider"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
@@ -141,5 +143,17 @@ func TestATimelineOfAStretchStartsAsThingsStood(t *testing.T) {
 	source("--file="+export).expect(t, 1, "timeline -o "+export, "would replace the export")
 	if content, _ := os.ReadFile(page); !strings.Contains(string(content), "aged out") {
 		t.Error("the page does not say that the log's head is missing")
+	}
+}
+
+func TestATimelineOfAQuietHourShowsTheHour(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, bus.Storage{}, 2)
+	w.sync()
+	since, now := w.now.Add(time.Hour), w.now.Add(2*time.Hour)
+	page, err := timeline.Draw(t.Context(), history.Live{Bus: w.Bus}, history.Filter{Since: since}, now)
+	check.NoError(t, err)
+	if !page.Start.Equal(since) || !page.End.Equal(now) {
+		t.Errorf("it runs from %s to %s, want %s to %s", page.Start, page.End, since, now)
 	}
 }
