@@ -90,6 +90,9 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 	}
 	printNotes(w, "No write has followed:", "change", a.Unanswered)
 	printNotes(w, "The log is not whole, so this may not be all:", "gap", a.Gaps)
+	if a.MoreGaps > 0 {
+		say(w, "  and %d more: lbreg events --type log.gap lists them", a.MoreGaps)
+	}
 	return nil
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/lbreg/lbreg/internal/history"
 )
 
-// How much of each list an answer keeps: the latest.
+// How much of each list an answer keeps.
 const (
 	maxSteps = 6
 	maxNotes = 3
@@ -32,7 +32,9 @@ type Answer struct {
 	Inferred []Inference `json:"inferred,omitempty"`
 	// Unanswered are the node's latest events, if no write has come after them.
 	Unanswered []Note `json:"unanswered,omitempty"`
-	Gaps       []Note `json:"gaps,omitempty"`
+	// Gaps are the first few, which say where the log starts, and the latest. MoreGaps counts those between.
+	Gaps     []Note `json:"gaps,omitempty"`
+	MoreGaps int    `json:"moreGaps,omitempty"`
 }
 
 // Empty reports whether the log knows nothing of the subject.
@@ -146,7 +148,7 @@ func (q *query) take(e history.Entry) error {
 	}
 	switch {
 	case e.Type == event.LogGap:
-		return note(&q.Gaps, e)
+		return q.takeGap(e)
 	case e.IsOutcome() && q.awaited[e.Subject]:
 		return q.takeOutcome(e)
 	case e.Type != event.WriteDecided && !e.IsAboutNode():
@@ -160,12 +162,12 @@ func (q *query) take(e history.Entry) error {
 	return nil
 }
 
-func note(notes *[]Note, e history.Entry) error {
+func (q *query) takeGap(e history.Entry) error {
 	text, err := history.Describe(e, "")
-	if e.IsAboutNode() {
-		text = "node " + e.Subject + ": " + text
+	if q.Gaps = append(q.Gaps, Note{e.Time, text}); len(q.Gaps) > 2*maxNotes {
+		q.Gaps = slices.Delete(q.Gaps, maxNotes, maxNotes+1)
+		q.MoreGaps++
 	}
-	*notes = last(append(*notes, Note{e.Time, text}), maxNotes)
 	return err
 }
 
@@ -181,7 +183,9 @@ func (q *query) takeNode(e history.Entry) error {
 		return nil
 	}
 	q.latest.node, q.latest.nodeEvent = change.After, e
-	return note(&q.Unanswered, e)
+	text, err := history.Describe(e, "")
+	q.Unanswered = last(append(q.Unanswered, Note{e.Time, "node " + e.Subject + ": " + text}), maxNotes)
+	return err
 }
 
 func (q *query) takeDecision(e history.Entry) error {

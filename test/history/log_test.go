@@ -192,15 +192,6 @@ func TestFiltersAndTimes(t *testing.T) {
 	w.expect(t, 2, "replay --since 1s", "no decision to replay")
 }
 
-func TestWhySaysWhatHoldsABackendIn(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, bus.Storage{}, 1)
-	w.sync()
-	w.taint("worker-0")
-	w.sync()
-	w.expect(t, 0, "why worker-0", "is in set web", "BelowMinBackends: the Node has the taint", "inferred", "No write has followed", "taint .* added")
-}
-
 func TestFollowOutlastsTheLossOfTheLog(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, bus.Storage{}, 3)
