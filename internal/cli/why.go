@@ -62,6 +62,9 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 	for _, b := range a.Backends {
 		targets = append(targets, b.Target)
 	}
+	for _, inferred := range a.Inferred {
+		targets = append(targets, inferred.Target)
+	}
 	// A balancer's id is long, so it is named only where it tells two sets apart.
 	place := func(t event.Target) string {
 		text := fmt.Sprintf("set %s of registrar %s", t.Set, t.Registrar)

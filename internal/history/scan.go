@@ -12,7 +12,7 @@ import (
 
 // Scan visits the entries that pass the filter, and adds a gap for each decision that has no outcome.
 func Scan(ctx context.Context, log Log, filter Filter, visit func(Entry) error) error {
-	s := &scanner{filter: filter, visit: visit, open: map[writer]openWrite{}}
+	s := &scanner{filter: filter, visit: visit, open: map[Writer]openWrite{}}
 	if err := log.Read(ctx, filter.Since, s.take); err != nil {
 		return err
 	}
@@ -24,9 +24,6 @@ func Scan(ctx context.Context, log Log, filter Filter, visit func(Entry) error) 
 	return nil
 }
 
-// writer has one write in flight at most.
-type writer struct{ Registrar, Balancer string }
-
 type openWrite struct {
 	Entry
 	// concerned means that the write is about what the filter asks for, and so its outcome is too.
@@ -36,7 +33,7 @@ type openWrite struct {
 type scanner struct {
 	filter Filter
 	visit  func(Entry) error
-	open   map[writer]openWrite
+	open   map[Writer]openWrite
 }
 
 func (s *scanner) take(e Entry) error {
@@ -51,26 +48,22 @@ func (s *scanner) take(e Entry) error {
 }
 
 func (s *scanner) pair(e Entry, concerned bool) (bool, error) {
-	data, err := DataOf[struct {
-		event.Target
-		Decision  string `json:"decision"`
-		Continues string `json:"continues"`
-	}](e)
-	key := writer{data.Registrar, data.Balancer}
+	write, err := WriteOf(e)
+	key := write.Writer
 	last, open := s.open[key]
 	switch {
 	case err != nil:
-	case e.IsOutcome() && last.ID == data.Decision:
+	case e.IsOutcome() && last.ID == write.ID:
 		delete(s.open, key)
 		return concerned || last.concerned, nil
 	case e.IsOutcome():
-	case open && last.ID == data.Continues:
+	case open && last.ID == write.ID:
 		s.open[key] = openWrite{last.Entry, last.concerned || concerned}
 	default:
 		if open {
 			err = s.unanswered(last, "has no outcome in the log")
 		}
-		e.ID = cmp.Or(data.Continues, e.ID)
+		e.ID = write.ID
 		s.open[key] = openWrite{e, concerned}
 	}
 	return concerned, err

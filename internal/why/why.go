@@ -130,7 +130,7 @@ func Explain(ctx context.Context, log history.Log, nameOrAddress string, at time
 	q := &query{
 		Answer: Answer{Subject: nameOrAddress, At: at, Backends: []*Backend{}}, toEnd: toEnd, subject: s, mention: []byte(s.text),
 		causes: history.NewCauses(), backends: map[backendKey]*Backend{}, awaited: map[string]bool{},
-		latest: latest{decisions: map[string]history.Entry{}, outcomes: map[string]history.Entry{}, specs: map[string]history.Entry{}},
+		latest: latest{writes: map[history.Writer]lastWrite{}, edits: map[string]edit{}},
 	}
 	if err := log.Read(ctx, time.Time{}, q.take); err != nil {
 		return nil, err
@@ -144,7 +144,9 @@ func (q *query) take(e history.Entry) error {
 		q.At = e.Time
 	}
 	if !e.Time.After(q.At) {
-		q.latest.note(e)
+		if err := q.latest.note(e); err != nil {
+			return err
+		}
 	}
 	switch {
 	case e.Type == event.LogGap:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/test/sandbox/check"
@@ -30,4 +31,25 @@ func TestWhyKeepsTheFirstGapsAndTheLast(t *testing.T) {
 	w.flush()
 	check.NoError(t, w.stream(t, bus.EventStream).Purge(t.Context(), jetstream.WithPurgeSequence(2)))
 	w.expect(t, 0, "why worker-1", "aged out", "outage 8", "and 4 more")
+}
+
+func TestWhyTellsARegistrarsBalancersApart(t *testing.T) {
+	t.Parallel()
+	a := newWorld(t, bus.Storage{}, 2)
+	a.registrar.Spec = v1alpha1.LBRegistrarSpec{BackendSetName: "web", Port: 30080, HAProxy: &v1alpha1.HAProxy{
+		Instances: []v1alpha1.HAProxyInstance{{Name: "a", Address: "unix:///a"}, {Name: "b", Address: "unix:///b"}},
+	}}
+	a.edit("worker-1", func(n *event.Node) { n.Ready = false })
+	a.flush()
+	b := *a
+	b.instance, b.registrar = 1, a.registrar.DeepCopy()
+
+	// The write to a is confirmed after the one to b is decided, and that one never ends.
+	end := a.decide()
+	b.decide()
+	end(nil)
+	a.expect(t, 0, "why worker-1", "is out of set web of registrar web at unix:///a\n +NodeNotReady", "at unix:///b\n +NodeNotReady")
+	a.taint("worker-0")
+	a.flush()
+	a.expect(t, 0, "why worker-0", "is in set web of registrar web at unix:///a\n +BelowMinBackends", "is out of set web of registrar web at unix:///b\n +Tainted")
 }

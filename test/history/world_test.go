@@ -31,10 +31,12 @@ type world struct {
 	t         testing.TB
 	now       time.Time
 	registrar *v1alpha1.LBRegistrar
-	nodes     map[string]*event.Node
-	departed  map[types.UID]string
-	set       provider.Set
-	unsent    []event.Event
+	// instance is which of the registrar's balancers the world writes to.
+	instance int
+	nodes    map[string]*event.Node
+	departed map[types.UID]string
+	set      provider.Set
+	unsent   []event.Event
 	// oldest and born bound the numbers of the nodes that churn has left.
 	oldest, born int
 	decisions    int
@@ -103,7 +105,7 @@ func (w *world) input() *plan.Input {
 		shards = append(shards, snapshot.Shard{Hash: snapshot.Hash(data), Nodes: part})
 	}
 	head := snapshot.Head{Cluster: "cluster", CurrentAt: w.now, Scope: snapshot.ScopeOf(&w.registrar.Spec), Departed: w.departed}
-	in := plan.NewInput(w.now, snapshot.Join(head, shards), w.registrar.Spec.LoadBalancerID, w.registrar, nil)
+	in := plan.NewInput(w.now, snapshot.Join(head, shards), w.registrar.Spec.BalancerIDs()[w.instance], w.registrar, nil)
 	in.Observed.Sets = []provider.Set{w.set}
 	return in
 }
