@@ -66,6 +66,8 @@ func (l *latest) catchUp(in *plan.Input, write lastWrite, at time.Time) error {
 		in.Registrar.Record = p.Begin(set, write.ID, in.Now)
 		plan.Succeed(&in.Registrar.Record, 0, in.Now)
 		apply(&in.Observed, set)
+		in.Now = write.confirmed
+		in.Registrar.Record = plan.Make(in).Record // the read that follows a write starts a drain's clock
 	}
 	if l.nodeEvent.Time.After(read) {
 		nodes := slices.DeleteFunc(slices.Clone(in.Cluster.Nodes), func(n *event.Node) bool { return n.Name == l.nodeEvent.Subject })
