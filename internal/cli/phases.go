@@ -71,6 +71,11 @@ func printPhases(w io.Writer, phases []phaseReport) error {
 }
 
 func printProgress(w io.Writer, report nodeReport) error {
+	if report.Phase == "" {
+		// Status is never woken for a node that is no registrar's, so this may be for good.
+		say(w, "%s has no phase: either no registrar selects or holds it, or lbreg has not come to it. lbreg status lists the backends.", report.Node)
+		return nil
+	}
 	if len(report.Registrars) == 0 {
 		say(w, "%s is Clean: no registrar selects or holds it.", report.Node)
 		return nil
