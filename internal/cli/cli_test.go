@@ -53,3 +53,50 @@ func TestPhasesCallsANodeCleanOnlyOnceLbregHas(t *testing.T) {
 	c.kubectl("patch", "ncl/n1", "--subresource=status", "--type=merge", "--patch=status: {phase: Clean}")
 	c.expect(io.Discard, 0, "phases n1", "n1 is Clean")
 }
+
+// registrars creates some, each with one backend that is draining.
+func (c cluster) registrars(names ...string) {
+	c.t.Helper()
+	for _, name := range names {
+		c.create("LBRegistrar", name, `{backendSetName: http, port: 80, haproxy: {instances: [{name: a, address: "unix:///unused"}]}}`)
+		c.kubectl("patch", "lbr/"+name, "--subresource=status", "--type=merge", "--patch", fmt.Sprintf(
+			`status: {ledger: {cluster: c, balancers: [{id: a, sets: [{name: %s, backends: [{address: "10.0.0.1:80", registered: true, ownsDrain: true}]}]}]}}`, name))
+	}
+}
+
+// limited returns the cluster as seen by an account that may read registrars, and do what each rule's flags say.
+func (c cluster) limited(rules ...string) cluster {
+	c.t.Helper()
+	c.kubectl("create", "serviceaccount", "limited")
+	for i, rule := range append(rules, "--verb=get,list --resource=lbregistrars") {
+		role := fmt.Sprint("role-", i)
+		c.kubectl(append([]string{"create", "clusterrole", role}, strings.Fields(rule)...)...)
+		c.kubectl("create", "clusterrolebinding", role, "--clusterrole="+role, "--serviceaccount=default:limited")
+	}
+	check.Eventually(c.t, "the last role to apply", func() error {
+		_, err := c.Kubectl(c.t.Context(), "get", "lbregistrars", "--as=system:serviceaccount:default:limited")
+		return err
+	})
+	kubeconfig, err := c.ServiceAccountKubeconfig(c.t.Context(), "default", "limited")
+	check.NoError(c.t, err)
+	return cluster{&sandbox.Cluster{Kubeconfig: kubeconfig}, c.t}
+}
+
+// onOutput lets a test act in the middle of a command.
+type onOutput func()
+
+func (act onOutput) Write(p []byte) (int, error) {
+	act()
+	return len(p), nil
+}
+
+func TestSuspendCarriesOnPastAFailure(t *testing.T) {
+	c := newCluster(t)
+	c.registrars("denied", "first", "gone", "last")
+	remove := onOutput(func() { c.kubectl("delete", "lbr/gone", "--ignore-not-found") })
+	output := c.limited("--verb=patch --resource=lbregistrars --resource-name=first --resource-name=gone --resource-name=last").
+		expect(remove, 1, "suspend --all", "first is suspended", "last is suspended", "suspend denied: ")
+	if strings.Contains(output, "gone") {
+		t.Errorf("a registrar that was deleted meanwhile is mentioned:\n%s", output)
+	}
+}

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
@@ -53,14 +55,18 @@ func editsRegistrars(cmd *cobra.Command, c *cluster, edit func(*v1alpha1.LBRegis
 		if len(registrars) == 0 {
 			say(cmd.OutOrStdout(), "There are no registrars.")
 		}
+		// This is the emergency brake, so one failure must not leave the rest running.
+		var errs []error
 		for _, r := range registrars {
 			var outcome string
-			if _, err := kube.Edit(cmd.Context(), client.Registrars, r.Name, func(r *v1alpha1.LBRegistrar) { outcome = edit(r) }); err != nil {
-				return fmt.Errorf("%s %s: %w", cmd.Name(), r.Name, err)
+			_, err := kube.Edit(cmd.Context(), client.Registrars, r.Name, func(r *v1alpha1.LBRegistrar) { outcome = edit(r) })
+			if err == nil {
+				say(cmd.OutOrStdout(), "%s %s", r.Name, outcome)
+			} else if !apierrors.IsNotFound(err) {
+				errs = append(errs, fmt.Errorf("%s %s: %w", cmd.Name(), r.Name, err))
 			}
-			say(cmd.OutOrStdout(), "%s %s", r.Name, outcome)
 		}
-		return nil
+		return errors.Join(errs...)
 	}
 	return cmd
 }
