@@ -100,3 +100,16 @@ func TestSuspendCarriesOnPastAFailure(t *testing.T) {
 		t.Errorf("a registrar that was deleted meanwhile is mentioned:\n%s", output)
 	}
 }
+
+func TestReleaseReportsEachLedgerThatItCleared(t *testing.T) {
+	c := newCluster(t)
+	c.registrars("denied", "half", "whole")
+	output := c.limited(
+		"--verb=patch --resource=lbregistrars/status --resource-name=half --resource-name=whole",
+		"--verb=patch --resource=lbregistrars --resource-name=whole",
+	).expect(io.Discard, 1, "release whole denied half",
+		"whole/10.0.0.1:80 is left draining", "half/10.0.0.1:80 is left draining", "release registrar denied: ", "release registrar half: ")
+	if strings.Contains(output, "Released denied") {
+		t.Errorf("a ledger that is still there is reported:\n%s", output)
+	}
+}
