@@ -59,7 +59,7 @@ type Call struct {
 	Registrar string
 	// Balancer is spec.plugin.balancer for a provider, and the balancer's id for a hook.
 	Balancer string
-	// DryRun tells a hook that the registrar never writes.
+	// DryRun tells a hook that no write will follow: spec.dryRun is set, or lbreg plan is asking.
 	DryRun bool
 
 	config json.RawMessage

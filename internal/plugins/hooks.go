@@ -42,7 +42,7 @@ func (c Client) Plan(ctx context.Context, in *plan.Input) plan.Plan {
 
 func (c Client) inquire(ctx context.Context, in *plan.Input, inquiry *plan.Inquiry) v1alpha1.HookRecord {
 	spec := inquiry.Hook
-	p := c.peer(string(spec.Name), spec.Config, wire.Subject{Registrar: in.Registrar.Name, Balancer: in.Registrar.Record.ID, DryRun: in.Registrar.Spec.DryRun})
+	p := c.peer(string(spec.Name), spec.Config, wire.Subject{Registrar: in.Registrar.Name, Balancer: in.Registrar.Record.ID, DryRun: c.DryRun || in.Registrar.Spec.DryRun})
 	ctx, cancel := context.WithTimeout(ctx, spec.Timeout())
 	defer cancel()
 

@@ -24,6 +24,8 @@ const maxMessage = 512
 type Client struct {
 	// Connect returns the bus, or why there is none.
 	Connect func() (*bus.Bus, error)
+	// DryRun tells hooks that no write will follow, whatever the spec says.
+	DryRun bool
 }
 
 // On returns a client that uses the given bus.

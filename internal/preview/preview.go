@@ -116,7 +116,9 @@ func (report *Report) fill(ctx context.Context, opener *balancers.Opener, r *v1a
 	for i := range in.Registrar.Record.Hooks {
 		in.Registrar.Record.Hooks[i].Failure = nil // a person who asks need not wait out the backoff
 	}
-	p := opener.Plugins.Plan(ctx, in)
+	hooks := opener.Plugins
+	hooks.DryRun = true
+	p := hooks.Plan(ctx, in)
 	report.Notices = slices.Concat(p.Record.Notices, balancer.Notices)
 	for _, set := range p.Sets {
 		report.Sets = append(report.Sets, Set{

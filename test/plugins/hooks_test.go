@@ -118,6 +118,17 @@ func TestIgnoredHooksLastAnswerSurvivesAColdStart(t *testing.T) {
 	w.AwaitSynced(scenario.Web)
 }
 
+func TestPlanTellsAHookThatItIsADryRun(t *testing.T) {
+	w := suite.World(t)
+	w.Start()
+	join(w, example("label-weight"))
+	calls := overhear(w)
+	w.AddNode(1, size("3"))
+	w.Register(scenario.Web, weighted(v1alpha1.Fail), func(s *scenario.Spec) { s.Suspend = true })
+	w.Contains(w.Lbreg("plan"), "gave it the weight 3")
+	w.Contains(string(must(calls.NextMsg(time.Minute)).Data), `"dryRun":true`)
+}
+
 // fromTheDocs returns the first block of code in a language.
 func fromTheDocs(language string) string {
 	page := must(os.ReadFile(inCheckout("docs/plugins.md")))
