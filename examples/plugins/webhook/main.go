@@ -42,6 +42,9 @@ type message struct {
 // plain keeps a balancer's words from becoming links or mentions.
 var plain = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
+// client follows no redirect, which would turn the POST into a GET that succeeds and delivers nothing.
+var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
 func (webhook) EventTypes() []string { return []string{event.WriteConfirmed, event.WriteFailed} }
 
 func (w webhook) Handle(ctx context.Context, e event.Event) error {
@@ -63,7 +66,7 @@ func (w webhook) Handle(ctx context.Context, e event.Event) error {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Idempotency-Key", e.ID()) // an event may come twice
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return fmt.Errorf("post to the webhook: %w", errors.Unwrap(err))
 	}
