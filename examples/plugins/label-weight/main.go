@@ -33,12 +33,17 @@ func (byLabel) Weigh(_ context.Context, call plugin.Call, backend hook.Backend) 
 	if c.Label == "" {
 		return 0, errors.New("set config.label to the key of a label, and list that in nodeLabels")
 	}
+	return c.weigh(backend), nil
+}
+
+// weigh keeps to the range that lbreg takes, since it counts any other weight as an error.
+func (c config) weigh(backend hook.Backend) int {
 	value := backend.Labels[c.Label]
-	if weight, listed := c.Weights[value]; listed {
-		return weight, nil
+	weight := backend.Weight
+	if listed, ok := c.Weights[value]; ok {
+		weight = listed
+	} else if number, err := strconv.Atoi(value); err == nil && c.Weights == nil {
+		weight = number
 	}
-	if weight, err := strconv.Atoi(value); err == nil && c.Weights == nil {
-		return min(max(weight, 1), 100), nil
-	}
-	return backend.Weight, nil
+	return min(max(weight, 1), 100)
 }
