@@ -48,17 +48,14 @@ func loadFile(path string, stdin io.Reader) ([]*v1alpha1.LBRegistrar, error) {
 }
 
 func read(r io.Reader) ([]*v1alpha1.LBRegistrar, error) {
-	documents, err := text.Documents(r)
+	var registrars []*v1alpha1.LBRegistrar
+	err := text.EachDocument(r, func(document json.RawMessage) error {
+		found, err := decode(document, true)
+		registrars = append(registrars, found...)
+		return err
+	})
 	if err != nil {
 		return nil, err
-	}
-	var registrars []*v1alpha1.LBRegistrar
-	for i, document := range documents {
-		found, err := decode(document, true)
-		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", i+1, err)
-		}
-		registrars = append(registrars, found...)
 	}
 	if len(registrars) == 0 {
 		return nil, errors.New("it holds no object of kind LBRegistrar")

@@ -35,12 +35,13 @@ func TestLoadFindsTheRegistrars(t *testing.T) {
 
 func TestLoadNamesTheMistake(t *testing.T) {
 	for input, want := range map[string]string{
-		"":                                "no object of kind LBRegistrar",
-		"just some text":                  "not a Kubernetes object",
-		web + "\n---\n" + web:             `"web" is defined twice`,
-		edited("LBRegistrar", "LbRegist"): "write apiVersion",
-		edited("v1alpha1", "v1"):          "write apiVersion",
-		edited("name: web", "name: Web"):  "metadata.name",
+		"":                                                   "no object of kind LBRegistrar",
+		"just some text":                                     "not a Kubernetes object",
+		"---\n# a note\n---\ntext":                           "document 2: it is not",
+		web + "\n---\n" + web:                                `"web" is defined twice`,
+		edited("LBRegistrar", "LbRegist"):                    "write apiVersion",
+		edited("v1alpha1", "v1"):                             "write apiVersion",
+		edited("name: web", "name: Web"):                     "metadata.name",
 		edited("loadBalancerId", "loadBalancerID"):           `unknown field "spec.loadBalancerID"`,
 		edited("port: 80", `port: "80"`):                     "spec.port",
 		edited("port: 80", "port: 65616"):                    "1 to 65535",

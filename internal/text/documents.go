@@ -23,25 +23,38 @@ func Decoded(r io.Reader) io.Reader {
 
 // Documents reads YAML or JSON, and returns each document that is not empty as JSON.
 func Documents(r io.Reader) ([]json.RawMessage, error) {
-	content, err := io.ReadAll(io.LimitReader(Decoded(r), maxFileSize+1))
+	var documents []json.RawMessage
+	err := EachDocument(r, func(document json.RawMessage) error {
+		documents = append(documents, document)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	if len(content) > maxFileSize {
-		return nil, fmt.Errorf("it is larger than %d MiB: split it", maxFileSize>>20)
+	return documents, nil
+}
+
+// EachDocument is [Documents] one at a time. An error from visit is given the document's number in the file.
+func EachDocument(r io.Reader, visit func(json.RawMessage) error) error {
+	content, err := io.ReadAll(io.LimitReader(Decoded(r), maxFileSize+1))
+	if err != nil {
+		return err
 	}
-	var documents []json.RawMessage
+	if len(content) > maxFileSize {
+		return fmt.Errorf("it is larger than %d MiB: split it", maxFileSize>>20)
+	}
 	decoder := yamlv2.NewDecoder(bytes.NewReader(content))
 	decoder.SetStrict(true)
 	for number := 1; ; number++ {
 		document, err := nextAsJSON(decoder)
-		switch {
-		case errors.Is(err, io.EOF):
-			return documents, nil
-		case err != nil:
-			return nil, fmt.Errorf("document %d: %w", number, err)
-		case string(document) != "null":
-			documents = append(documents, document)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil && string(document) != "null" {
+			err = visit(document)
+		}
+		if err != nil {
+			return fmt.Errorf("document %d: %w", number, err)
 		}
 	}
 }
