@@ -162,7 +162,7 @@ func events(t *testing.T, f fixture) {
 func harmlessJSON(t *testing.T, f fixture) {
 	f.event("odd", f.node("odd", sandbox.NotReady()), "a\u009b\u202eb")
 	c := f.wait("node/odd", "-o", "json")
-	c.shows(t, `"reason":"Noted"`)
+	c.Shows(t, `"reason":"Noted"`)
 	f.setStatus("node/odd", nodeReady)
 	c.exits(t, 0, `a\u009b\u202eb`)
 }
