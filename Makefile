@@ -23,7 +23,7 @@ PLATFORMS ?= $(ARCHS:%=linux/%) $(ARCHS:%=darwin/%)
 KUBECTL   ?= $(or $(shell command -v kubectl),$(shell go run ./test/sandbox/prebuild)/kubectl)
 DIST      := GOFLAGS=-trimpath bin/dist -version=$(VERSION) -image=$(IMAGE)
 
-.PHONY: help bench build image dist smoke bin/dist test lint generate demo demo-haproxy sandbox controlplane soak
+.PHONY: help bench build image dist smoke bin/dist test lint generate demo demo-haproxy sandbox tools controlplane soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -69,6 +69,8 @@ bench: build controlplane ## Measure speed and memory; BENCH='-run latency' or '
 
 sandbox: build controlplane ## Leave the demo running, to explore with kubectl
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo -keep
+
+tools: controlplane $(CONTROLLER_GEN) $(GOLANGCI_LINT) ## Build now all that the other targets build when they first need it
 
 controlplane: ## Build kube-apiserver, etcd and kubectl once, and print where they are
 	@go run ./test/sandbox/prebuild

@@ -9,11 +9,12 @@ import (
 	"time"
 )
 
-const (
-	// Generous, because it is only ever spent by a test that fails.
-	patience     = time.Minute
-	pollInterval = 20 * time.Millisecond
-)
+const patience = time.Minute
+
+// pause grows with the wait: many tests poll at once, and share the machine with what they wait for.
+func pause(waited time.Duration) time.Duration {
+	return min(20*time.Millisecond+waited/20, 100*time.Millisecond)
+}
 
 // Eventually calls cond until it returns nil. After a minute it fails the test
 // with cond's last error.
@@ -34,14 +35,13 @@ func Poll(ctx context.Context, what string, cond func() error) error {
 func PollFor(ctx context.Context, patience time.Duration, what string, cond func() error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("gave up after %s", patience))
 	defer cancel()
-	tick := time.Tick(pollInterval)
-	for {
+	for start := time.Now(); ; {
 		err := cond()
 		if err == nil {
 			return nil
 		}
 		select {
-		case <-tick:
+		case <-time.After(pause(time.Since(start))):
 		case <-ctx.Done():
 			return fmt.Errorf("waiting for %s: %w; last error: %w", what, context.Cause(ctx), err)
 		}
