@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/test/ocisim"
@@ -40,8 +41,8 @@ func growth(b *bench) {
 				b.pace(time.Now().Add(400 * time.Millisecond))
 				drains = append(drains, b.timeToDrain(urgent[0], drained))
 			}
-			note(fmt.Sprintf("%d nodes, %d registrars", nodes, registrars), "all synced in %s; peak %s; a drain under that backlog takes %s (median of 9)",
-				secs(firstSync.Seconds()), megabytes(peakMemory(p)), millis(quantile(drains, .5)))
+			note(fmt.Sprintf("%d nodes, %d registrars", nodes, registrars), "all synced in %s; peak %s; a drain takes %s (median of 9), with %d wake-ups waiting",
+				secs(firstSync.Seconds()), megabytes(peakMemory(p)), millis(quantile(drains, .5)), b.streamState(bus.WorkStream).Msgs)
 			b.reset()
 		}
 	}

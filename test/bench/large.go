@@ -24,19 +24,24 @@ func large(b *bench) {
 	get(b.Client.CoreV1().Nodes().List(b.ctx, metav1.ListOptions{}))
 	oneList := time.Since(listed).Seconds()
 
-	firstSync := func(start contender) (*process.Process, time.Time, float64) {
-		balancers := b.newBalancers(1)
-		p := start(balancers, "edge")
-		started := time.Now()
-		return p, started, b.awaitBackends(balancers, backends).Sub(started).Seconds()
+	// The last start is left running.
+	firstSync := func(start contender) (p *process.Process, started time.Time, median float64) {
+		var times []time.Duration
+		for range 5 {
+			b.reset()
+			balancers := b.newBalancers(1)
+			p = start(balancers, "edge")
+			started = time.Now()
+			times = append(times, b.awaitBackends(balancers, backends).Sub(started))
+		}
+		return p, started, quantile(times, .5)
 	}
 	p, _, baselineTime := firstSync(baseline)
 	b.awaitIdle(p)
 	baselineMemory := peakMemory(p)
-	b.reset()
 
 	p, started, lbregTime := firstSync(b.lbreg)
-	row{work: "5,000 nodes, 100 of them backends: start to first sync", unit: secs, lbreg: lbregTime, baseline: baselineTime, floor: oneList, target: 1.4}.print()
+	row{work: "5,000 nodes, 100 of them backends: start to first sync, median of 5", unit: secs, lbreg: lbregTime, baseline: baselineTime, floor: oneList, target: 1.4}.print()
 	b.await("the NodeCleans", time.Second, func() bool { return b.streamState(bus.WorkStream).Msgs == 0 })
 	note("The same: until all 5,000 NodeCleans are made", "%s", secs(time.Since(started).Seconds()))
 	b.pace(started.Add(time.Minute))
