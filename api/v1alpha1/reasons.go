@@ -83,12 +83,14 @@ const (
 
 // How things stand when nothing is wrong.
 const (
-	ReasonSynced      Reason = "Synced"
-	ReasonProgressing Reason = "Progressing"
-	ReasonDraining    Reason = "Draining"
-	ReasonDrained     Reason = "Drained"
-	ReasonClean       Reason = "Clean"
-	ReasonServing     Reason = "Serving"
-	ReasonSuspended   Reason = "Suspended"
-	ReasonDryRun      Reason = "DryRun"
+	ReasonSynced          Reason = "Synced"
+	ReasonProgressing     Reason = "Progressing"
+	ReasonDraining        Reason = "Draining"
+	ReasonDrained         Reason = "Drained"
+	ReasonClean           Reason = "Clean"
+	ReasonServing         Reason = "Serving"
+	ReasonSuspended       Reason = "Suspended"
+	ReasonDryRun          Reason = "DryRun"
+	ReasonNotOurs         Reason = "NotOurs"
+	ReasonBackendsChanged Reason = "BackendsChanged"
 )

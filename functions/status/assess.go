@@ -9,6 +9,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/text"
 )
 
 // finding is a reason with its message. The zero value is "nothing to report".
@@ -175,9 +176,9 @@ func pending(r *v1alpha1.LBRegistrar, record *v1alpha1.BalancerRecord) finding {
 	}
 	switch {
 	case len(leaving) > 0:
-		return found(v1alpha1.ReasonDraining, "draining %s", plan.Some(leaving))
+		return found(v1alpha1.ReasonDraining, "draining %s", text.Some(leaving))
 	case len(joining) > 0:
-		return found(v1alpha1.ReasonProgressing, "adding %s", plan.Some(joining))
+		return found(v1alpha1.ReasonProgressing, "adding %s", text.Some(joining))
 	}
 	return finding{}
 }

@@ -35,7 +35,7 @@ func registrarNews(before, after *v1alpha1.LBRegistrar) []news {
 		if write == nil || slices.ContainsFunc(before.Status.Balancers, func(b v1alpha1.BalancerStatus) bool { return write.At.Equal(b.LastChange) }) {
 			continue
 		}
-		changed := found("BackendsChanged", "set %q: %s", write.Set, write.Summary)
+		changed := found(v1alpha1.ReasonBackendsChanged, "set %q: %s", write.Set, write.Summary)
 		if after.Spec.HAProxy != nil {
 			changed.message = after.Spec.BalancerName(id) + ", " + changed.message
 		}

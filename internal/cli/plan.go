@@ -144,7 +144,7 @@ func printSets(w io.Writer, sets []preview.Set) error {
 			row("skip", note)
 		}
 		for _, address := range set.NotOurs {
-			row("leave", plan.Note{Address: address, Reason: "NotOurs", Message: "no registrar owns it"})
+			row("leave", plan.Note{Address: address, Reason: v1alpha1.ReasonNotOurs, Message: "no registrar owns it"})
 		}
 	}
 	return t.Flush()

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/text"
 )
 
 // Describe says in a line what happened. It may hold users' text. Of a
@@ -49,7 +49,7 @@ func Summarize(changes []event.Change) string {
 	for i, change := range changes {
 		each[i] = change.String()
 	}
-	return plan.Some(each)
+	return text.Some(each)
 }
 
 // Receipt gives the balancer's answer, with the ids that its vendor would ask for.

@@ -129,12 +129,7 @@ func (r *Registrar) namedSets() []string {
 }
 
 func (r *Registrar) setRecord(name string) v1alpha1.SetRecord {
-	for _, set := range r.Record.Sets {
-		if set.Name == name {
-			return set
-		}
-	}
-	return v1alpha1.SetRecord{Name: name}
+	return *cmp.Or(findSet(&r.Record, name), &v1alpha1.SetRecord{Name: name})
 }
 
 // byAge orders registrars oldest first. Creation times are whole seconds, so ties are common.

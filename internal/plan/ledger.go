@@ -12,6 +12,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/text"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -141,7 +142,7 @@ func summarize(changes []event.Change) string {
 	}
 	parts := make([]string, len(order))
 	for i, k := range order {
-		parts[i] = fmt.Sprintf("%s %s (%s)", strings.ToLower(string(k.action)), Some(names[k]), k.reason)
+		parts[i] = fmt.Sprintf("%s %s (%s)", strings.ToLower(string(k.action)), text.Some(names[k]), k.reason)
 	}
 	return strings.Join(parts, "; ")
 }

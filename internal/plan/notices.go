@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/text"
 )
 
 // Notices hold no ages or other values that move by themselves: a pass that
@@ -52,7 +52,7 @@ func (s *setPlanner) reportDemand() {
 	}
 	for _, older := range slices.Sorted(maps.Keys(s.conflicts)) {
 		s.notify(v1alpha1.SeverityStalled, v1alpha1.ReasonConflict,
-			"the older registrar %q also claims %s in set %q: delete one, or give them different nodes or ports", older, Some(s.conflicts[older]), s.name)
+			"the older registrar %q also claims %s in set %q: delete one, or give them different nodes or ports", older, text.Some(s.conflicts[older]), s.name)
 	}
 	if len(s.demand.unknown) > 0 {
 		return
@@ -71,7 +71,7 @@ func (s *setPlanner) reportDemand() {
 	switch {
 	case len(s.demand.wants)+len(s.passedOver) > 0:
 		if len(noAddress) > 0 {
-			s.notify(v1alpha1.SeverityWarning, v1alpha1.ReasonNoAddress, "set %q skips %s, for want of an address of the right type and family", s.name, Some(noAddress))
+			s.notify(v1alpha1.SeverityWarning, v1alpha1.ReasonNoAddress, "set %q skips %s, for want of an address of the right type and family", s.name, text.Some(noAddress))
 		}
 	case len(s.result.Skipped) > 0:
 		first := s.result.Skipped[0]
@@ -99,7 +99,7 @@ func (s *setPlanner) reportHeld() {
 		if reason == v1alpha1.ReasonShrinkHeld {
 			severity = v1alpha1.SeverityStalled
 		}
-		s.notify(severity, reason, "set %q keeps %s: %s", s.name, Some(names(held[reason])), held[reason][0].Message)
+		s.notify(severity, reason, "set %q keeps %s: %s", s.name, text.Some(names(held[reason])), held[reason][0].Message)
 	}
 }
 
@@ -117,7 +117,7 @@ func (s *setPlanner) reportRefused() {
 	for i, b := range refused {
 		nodes[i] = b.Node
 	}
-	s.notify(severity, v1alpha1.ReasonRefused, "the balancer refuses %s in set %q, and is asked again every %s: %s", Some(nodes), s.name, refusalRetry, refused[0].Refusal.Message)
+	s.notify(severity, v1alpha1.ReasonRefused, "the balancer refuses %s in set %q, and is asked again every %s: %s", text.Some(nodes), s.name, refusalRetry, refused[0].Refusal.Message)
 }
 
 // reportCapacity is silent about a subset that maxBackends asked for.
@@ -137,7 +137,7 @@ func (s *setPlanner) reportUnready() {
 	}
 	if len(unready) > 0 {
 		s.notify(v1alpha1.SeverityWarning, v1alpha1.ReasonKeptNotReady,
-			"set %q keeps %s, though NotReady or cordoned, and leaves it to the health check; see drain.onNotReady and drain.onCordon", s.name, Some(unready))
+			"set %q keeps %s, though NotReady or cordoned, and leaves it to the health check; see drain.onNotReady and drain.onCordon", s.name, text.Some(unready))
 	}
 }
 
@@ -147,7 +147,7 @@ func LeftBehind(record *v1alpha1.BalancerRecord) string {
 	for set, backend := range record.Backends() {
 		backends = append(backends, set+"/"+backend.Address)
 	}
-	return Some(backends)
+	return text.Some(backends)
 }
 
 func names(notes []Note) []string {
@@ -156,14 +156,4 @@ func names(notes []Note) []string {
 		list[i] = cmp.Or(note.Node, note.Address)
 	}
 	return list
-}
-
-// Some lists the first few names, and counts the rest.
-func Some(names []string) string {
-	const few = 5
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(names) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-	}
-	return strings.Join(names, ", ")
 }

@@ -58,11 +58,3 @@ func WriteJSONLine[T any](w io.Writer, value T) error {
 
 // hidden includes U+FFFD, which is how a byte that is not UTF-8 reads.
 func hidden(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }
-
-// Truncate cuts s to about limit bytes, at a whole character.
-func Truncate(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return strings.ToValidUTF8(s[:limit], "") + "…"
-}

@@ -80,7 +80,7 @@ func (q *query) inferFrom(set plan.Set, in *plan.Input, write lastWrite) {
 	}
 	add(set.Kept...)
 	for _, address := range set.NotOurs {
-		add(plan.Note{Address: address, Reason: "NotOurs", Message: "no registrar owns it, so lbreg leaves it alone"})
+		add(plan.Note{Address: address, Reason: v1alpha1.ReasonNotOurs, Message: "no registrar owns it, so lbreg leaves it alone"})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/lbreg/lbreg/internal/text"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -57,7 +58,7 @@ func refusal(command, reply string) error {
 func firstLine(reply string) string {
 	const limit = 200
 	line, _, _ := strings.Cut(strings.TrimSpace(reply), "\n")
-	return line[:min(len(line), limit)]
+	return text.Truncate(line, limit)
 }
 
 // run sends commands that succeed in silence, and stops at the first that does not.

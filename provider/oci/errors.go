@@ -10,6 +10,7 @@ import (
 
 	"github.com/oracle/oci-go-sdk/v65/common"
 
+	"github.com/lbreg/lbreg/internal/text"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -93,10 +94,7 @@ const maxQuote = 400
 var jwtPattern = regexp.MustCompile(`eyJ[\w=-]*\.[\w.=-]+`)
 
 // quotable makes someone else's text fit for a status: one short line, with no token in it.
-func quotable(text string) string {
-	text = strings.Join(strings.Fields(jwtPattern.ReplaceAllString(text, "[token]")), " ")
-	if len(text) > maxQuote {
-		return strings.ToValidUTF8(text[:maxQuote], "") + "…"
-	}
-	return strings.TrimSuffix(text, ".")
+func quotable(message string) string {
+	line := strings.Join(strings.Fields(jwtPattern.ReplaceAllString(message, "[token]")), " ")
+	return text.Truncate(strings.TrimSuffix(line, "."), maxQuote)
 }
