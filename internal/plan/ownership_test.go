@@ -146,6 +146,10 @@ func TestDeletingARegistrar(t *testing.T) {
 		{"it spares what a successor may want once its spec is fixed", given(edit(deregister), nodes("a b")), []step{
 			{do: all(deleteWeb, create("api", selects("not a label"))), wait: time.Hour, notices: "api:Stalled/InvalidSpec", set: "a:80 b:80", ledger: none},
 		}},
+		{"though not at a port that it does not name", given(edit(deregister), nodes("a")), []step{{
+			do: all(deleteWeb, create("api", selects("not a label"), port(443))), wait: time.Hour, notices: "api:Stalled/InvalidSpec",
+			writes: writes("drain a (RegistrarDeleted)", "+1m0s remove a (RegistrarDeleted)"),
+		}}},
 		{"one that never wrote has nothing to remove", given(dropWeb, nodes("a"), byHand("10.0.0.1:80")), []step{
 			{do: all(create("web", deregister), deleteWeb), set: "a:80", ledger: none},
 		}},

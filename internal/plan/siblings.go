@@ -29,6 +29,12 @@ func (c *claim) has(address netip.AddrPort) bool {
 	return findBackend(c.record.Backends, address.String()) != nil
 }
 
+// mayWant also covers a spec whose ports are known, but not its nodes.
+func (c *claim) mayWant(address netip.AddrPort) bool {
+	_, named := c.port(address.Port())
+	return c.demand.mayWant(address) || named && c.rules.invalid != nil
+}
+
 // capped reports whether it takes only a subset of what it wants.
 func (c *claim) capped() bool { return len(c.wants) > maxBackends(c.rules.spec) }
 
@@ -69,7 +75,7 @@ func (p *planner) rivalsIn(name string, set *observedSet) rivals {
 		}
 		c := claim{registrar: contender.Name, older: byAge(contender, &p.Registrar) < 0, rules: newRules(&contender.Spec, p.Cluster), record: contender.setRecord(name)}
 		if c.rules.invalid != nil {
-			c.unknown = []error{c.rules.invalid}
+			c.ports, c.unknown = c.rules.ports(name)
 		} else {
 			c.demand = demandOf(c.rules, set, c.record, p.Now)
 		}
