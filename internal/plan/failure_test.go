@@ -59,10 +59,14 @@ func TestRefusal(t *testing.T) {
 		}},
 		{"a refused update holds up nothing else", given(nodes("a b c"), byHand("10.0.0.1:80", func(b *provider.Backend) { b.InstanceID = "i-a" })), []step{
 			{do: all(refuses("a"), on("a", instance("i-new")), gone("b"), nodes("d")), notices: "Warning/Refused", set: "a:80 c:80 d:80", writes: writes(
-				"remove b (NodeGone); update a (InstanceChanged); add d (NodeJoined) => Refused", "remove b (NodeGone)", "update a (InstanceChanged) => Refused", "add d (NodeJoined)",
+				"remove b (NodeGone); update a (InstanceChanged); add d (NodeJoined) => Refused", "remove b (NodeGone)", "add d (NodeJoined)", "update a (InstanceChanged) => Refused",
 			)},
 			{do: refuses(""), wait: time.Minute, writes: writes("+30s update a (Refused)")},
 		}},
+		{"nor the end of a drain at its address", given(nodes("a b"), byHand("10.0.0.1:80", func(b *provider.Backend) { b.InstanceID = "i-a" }), settle, on("a", scaledDown)), []step{{
+			do: all(refuses("a"), gone("a"), nodes("a", instance("i-new"))), notices: "Warning/Refused",
+			writes: writes("undrain a (DrainCancelled)", "update a (InstanceChanged) => Refused"),
+		}}},
 		{"it is forgotten with its node", given(stuck), []step{{do: gone("b"), ledger: "a"}}},
 		{"a removal that shared its write goes next", given(nodes("a c"), refuses("b")), []step{
 			{do: all(gone("a"), nodes("b")), notices: "Warning/Refused", writes: writes("remove a (NodeGone); add b (NodeJoined) => Refused", "remove a (NodeGone)", "add b (NodeJoined) => Refused")},

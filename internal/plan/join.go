@@ -32,6 +32,7 @@ func (s *setPlanner) keep(b *backend) {
 	}
 	switch {
 	case b.drainIsOurs():
+		after.InstanceID = b.seen.InstanceID // a new one may be refused, so it gets an update of its own
 		s.change(b, v1alpha1.ActionUndrain, drainCancelled, s.causeOf(b.want), &after)
 	case why.reason == "" || s.awaitsRetry(b, &why):
 		s.result.Kept = append(s.result.Kept, b.note(cmp.Or(why, verdict{v1alpha1.ReasonServing, "it is wanted, and in the set"})))

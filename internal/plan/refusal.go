@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -48,6 +49,8 @@ func (s *setPlanner) narrowToFindRefusal() {
 			fresh = append(fresh, change)
 		}
 	}
+	// Additions go first: if the set refuses every update, a new node must not wait for that search.
+	slices.SortStableFunc(suspects, func(a, b event.Change) int { return cmp.Compare(a.Action, b.Action) })
 	known, registered := tally(&s.next)
 	switch {
 	case len(suspects) > 0 && len(edits) > 0:
