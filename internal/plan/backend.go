@@ -100,6 +100,7 @@ func (s *setPlanner) refresh(b *backend) {
 
 // forget drops a backend that is neither there nor wanted, unless a write may still add it.
 func (s *setPlanner) forget(b *backend) {
+	b.record.Held = ""
 	if s.absenceUnproven(b) {
 		s.unproven = append(s.unproven, b.record.Address)
 	}
