@@ -1,6 +1,9 @@
 package wake
 
 import (
+	"net"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -13,7 +16,8 @@ import (
 type interest struct {
 	*v1alpha1.LBRegistrar
 	selector labels.Selector
-	held     sets.Set[string]
+	// held has the names and IP addresses of the nodes in its ledger.
+	held sets.Set[string]
 }
 
 func newInterest(r *v1alpha1.LBRegistrar) *interest {
@@ -24,16 +28,18 @@ func newInterest(r *v1alpha1.LBRegistrar) *interest {
 	return &interest{LBRegistrar: r, selector: selector}
 }
 
-func (i *interest) holds(name string) bool {
+// holds counts any Node at the address of a backend, since that may be the machine now.
+func (i *interest) holds(node *event.Node) bool {
 	if i.held == nil {
 		i.held = sets.New[string]()
 		for _, backend := range i.Status.Ledger.Backends() {
-			i.held.Insert(backend.Node)
+			ip, _, _ := net.SplitHostPort(backend.Address)
+			i.held.Insert(backend.Node, ip)
 		}
 	}
-	return i.held.Has(name)
+	return i.held.Has(node.Name) || slices.ContainsFunc(node.Addresses, func(a v1alpha1.NodeAddress) bool { return i.held.Has(a.Address) })
 }
 
 func (i *interest) covers(node *event.Node) bool {
-	return node != nil && (i.selector.Matches(labels.Set(node.Labels)) || i.holds(node.Name))
+	return node != nil && (i.selector.Matches(labels.Set(node.Labels)) || i.holds(node))
 }

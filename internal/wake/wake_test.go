@@ -1,0 +1,44 @@
+package wake
+
+import (
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/projection"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+func TestWhichNodesWakeABalancer(t *testing.T) {
+	blue := map[string]string{"pool": "blue"}
+	web := []*v1alpha1.LBRegistrar{{
+		Spec: v1alpha1.LBRegistrarSpec{LoadBalancerID: "lb", NodeSelector: &metav1.LabelSelector{MatchLabels: blue}},
+		Status: v1alpha1.LBRegistrarStatus{Ledger: &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{{
+			ID: "lb", Sets: []v1alpha1.SetRecord{{Backends: []v1alpha1.BackendRecord{{Node: "a", Address: "10.0.0.1:80"}}}},
+		}}}},
+	}}
+	at := func(address string) []v1alpha1.NodeAddress { return []v1alpha1.NodeAddress{{Address: address}} }
+	for _, tc := range []struct {
+		name  string
+		node  event.Node
+		wakes bool
+	}{
+		{"one that is selected", event.Node{Name: "b", Labels: blue}, true},
+		{"one in the ledger", event.Node{Name: "a"}, true},
+		{"one at a backend's address", event.Node{Name: "b", Addresses: at("10.0.0.1")}, true},
+		{"any other", event.Node{Name: "b", Addresses: at("10.0.0.2")}, false},
+	} {
+		ups, empty := Ups{}, cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+		ups.Add(Batch{
+			Delta:   projection.Delta{Nodes: []projection.NodeDelta{{Name: tc.node.Name, NodeChange: event.NodeChange{After: &tc.node}}}},
+			Cluster: &snapshot.Snapshot{}, Caches: projection.Caches{Nodes: empty, NodeCleans: empty}, Registrars: web, Earlier: web,
+		})
+		if _, woken := ups[Key{bus.Queue{Function: bus.Reconcile, Lane: bus.Urgent}, event.WakeBalancer, "lb"}]; woken != tc.wakes {
+			t.Errorf("%s: woken is %t", tc.name, woken)
+		}
+	}
+}
