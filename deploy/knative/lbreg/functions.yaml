@@ -60,6 +60,8 @@ spec:
     spec:
       serviceAccountName: lbreg-reconcile
       enableServiceLinks: false
+      # The dispatcher may send 256 at once, which would not fit in one pod's memory.
+      containerConcurrency: 64
       timeoutSeconds: 25
       containers:
         - name: lbreg
