@@ -102,7 +102,8 @@ func (w *waker) gather(delta projection.Delta) {
 	for name := range w.Records {
 		w.wakeNode(name, "")
 	}
-	if w.Sweep != "" {
+	// Once a label is out of scope, nothing shows which nodes a former selector matched.
+	if w.Sweep != "" || delta.Rescoped {
 		for _, name := range slices.Concat(w.Caches.Nodes.ListKeys(), w.Caches.NodeCleans.ListKeys()) {
 			w.wakeNode(name, "")
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/internal/snapshot"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 func TestWhichNodesWakeABalancer(t *testing.T) {
@@ -40,5 +41,17 @@ func TestWhichNodesWakeABalancer(t *testing.T) {
 		if _, woken := ups[Key{bus.Queue{Function: bus.Reconcile, Lane: bus.Urgent}, event.WakeBalancer, "lb"}]; woken != tc.wakes {
 			t.Errorf("%s: woken is %t", tc.name, woken)
 		}
+	}
+}
+
+func TestANodeIsWokenWhenTheLabelThatSelectedItLeavesTheSnapshot(t *testing.T) {
+	caches := projection.Caches{Nodes: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil), NodeCleans: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)}
+	check.NoError(t, caches.NodeCleans.Add(&v1alpha1.NodeClean{
+		ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: v1alpha1.NodeCleanStatus{Phase: v1alpha1.PhaseSelected},
+	}))
+	ups := Ups{}
+	ups.Add(Batch{Delta: projection.Delta{Rescoped: true}, Cluster: &snapshot.Snapshot{}, Caches: caches})
+	if ups[Key{bus.Queue{Function: bus.Status, Lane: bus.Urgent}, event.WakeNode, "a"}] == nil {
+		t.Error("its status would stay as it is until the resync")
 	}
 }
