@@ -28,8 +28,7 @@ func newInterest(r *v1alpha1.LBRegistrar) *interest {
 	return &interest{LBRegistrar: r, selector: selector}
 }
 
-// holds counts any Node at the address of a backend, since that may be the machine now.
-func (i *interest) holds(node *event.Node) bool {
+func (i *interest) holds(nameOrAddress string) bool {
 	if i.held == nil {
 		i.held = sets.New[string]()
 		for _, backend := range i.Status.Ledger.Backends() {
@@ -37,9 +36,15 @@ func (i *interest) holds(node *event.Node) bool {
 			i.held.Insert(backend.Node, ip)
 		}
 	}
-	return i.held.Has(node.Name) || slices.ContainsFunc(node.Addresses, func(a v1alpha1.NodeAddress) bool { return i.held.Has(a.Address) })
+	return i.held.Has(nameOrAddress)
 }
 
+// covers reports whether the registrar selects or holds the node.
 func (i *interest) covers(node *event.Node) bool {
-	return node != nil && (i.selector.Matches(labels.Set(node.Labels)) || i.holds(node))
+	return node != nil && (i.selector.Matches(labels.Set(node.Labels)) || i.holds(node.Name))
+}
+
+// dependsOn also counts any Node at the address of a backend, since that may be the machine now.
+func (i *interest) dependsOn(node *event.Node) bool {
+	return i.covers(node) || node != nil && slices.ContainsFunc(node.Addresses, func(a v1alpha1.NodeAddress) bool { return i.holds(a.Address) })
 }

@@ -116,7 +116,7 @@ func (w *waker) nodeChanged(change projection.NodeDelta) {
 		w.deleted[change.Name] = change.Before
 	}
 	for _, i := range w.interests {
-		if i.covers(change.Before) || i.covers(change.After) {
+		if i.dependsOn(change.Before) || i.dependsOn(change.After) {
 			w.wakeBalancers(i.LBRegistrar, change.Cause)
 		}
 	}
