@@ -236,3 +236,10 @@ func TestALaterEventIsNotWhyABackendLeft(t *testing.T) {
 	w.run(time.Minute)
 	equal(t, "cause of the removal", w.changes[0].Cause, taint)
 }
+
+func TestHealthIsFollowedWhileAServiceIsMissing(t *testing.T) {
+	w := newWorld(t, service("x", 81), edit(from("x", "http")), health(provider.HealthUnknown, atPort(81)), nodes("a"), settle, service("x", 0), settle)
+	if w.plans["web"].RecheckIn == 0 {
+		t.Error("the backend's health would stay unknown until the resync")
+	}
+}

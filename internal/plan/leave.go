@@ -154,5 +154,8 @@ func (s *setPlanner) leaveAlone(b *backend, why verdict) {
 		s.result.Kept = append(s.result.Kept, b.note(why))
 	}
 	s.stay(b)
+	if !passes(&s.Registrar.Spec, b.seen.Health) {
+		s.poll(b.record.Since.Time)
+	}
 	s.remember(b)
 }
