@@ -22,7 +22,7 @@ func (t *turn) consult(ctx context.Context, in *plan.Input) (next plan.Plan, fin
 	for _, hook := range t.registrar.Spec.Hooks {
 		need += hook.Timeout()
 	}
-	if deadline, bounded := ctx.Deadline(); bounded && time.Until(deadline) < need {
+	if hasLessThan(ctx, need) {
 		t.settled = true
 		t.again(0)
 		return next, false

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
@@ -76,7 +77,7 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	hurried := false
 	for i, t := range active {
-		if !hurried && p.Now().Sub(p.started) > slowPass {
+		if !hurried && hasLessThan(ctx, bus.HandlerTimeout-slowPass) {
 			hurried = true
 			readTogether(ctx, active[i:])
 		}
@@ -93,6 +94,11 @@ func (p *pass) run(ctx context.Context) error {
 
 // slowPass is how long turns read one after another, which spares calls when one of them writes.
 const slowPass = 2 * time.Second
+
+func hasLessThan(ctx context.Context, d time.Duration) bool {
+	deadline, bounded := ctx.Deadline()
+	return bounded && time.Until(deadline) < d
+}
 
 // readTogether settles the turns that fail or have nothing to write. One at a
 // time, a slow balancer would use up the call before any of them was recorded.

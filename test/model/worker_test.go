@@ -3,8 +3,10 @@ package model
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -53,6 +55,11 @@ func (w *world) start(function bus.Function, e event.Event, answer func(error)) 
 	worker := &worker{function: function, registrars: map[string]*v1alpha1.LBRegistrar{}, reads: map[string]*reading{}, decisions: map[string]event.Decision{}}
 	var next func() (time.Duration, bool)
 	next, worker.stop = iter.Pull(func(pause func(time.Duration) bool) {
+		defer func() {
+			if p := recover(); p != nil {
+				panic(fmt.Sprintf("%v\n%s", p, debug.Stack())) // iter.Pull would pass it on without its stack
+			}
+		}()
 		worker.pause = pause
 		process := w.takeInstance()
 		if err := process[function].Handle(context.Background(), e); !worker.dead {
