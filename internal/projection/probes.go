@@ -2,6 +2,7 @@ package projection
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -28,24 +29,26 @@ type probe struct {
 	path *jsonpath.JSONPath
 	// pods is the key of the pods to read, or empty to read the Node.
 	pods string
+	// timesAbsence means that some gate drains a node whose value has been missing for long enough.
+	timesAbsence bool
 }
 
 // probesOf leaves out a JSONPath that does not parse, which the planner reports.
 func probesOf(registrars []*v1alpha1.LBRegistrar) []probe {
-	var probes []probe
+	probes := map[string]probe{}
 	for _, r := range registrars {
 		for _, gate := range r.Spec.ReadinessGates {
 			p := probe{key: snapshot.ProbeKey(gate), path: jsonpath.New(gate.Name).AllowMissingKeys(true)}
 			if gate.Pod != nil {
 				p.pods = snapshot.PodsKey(gate.Pod)
 			}
+			p.timesAbsence = probes[p.key].timesAbsence || r.Spec.Drain.OnNotReady && gate.StabilizeTime() > 0
 			if p.path.Parse(gate.JSONPath) == nil {
-				probes = append(probes, p)
+				probes[p.key] = p
 			}
 		}
 	}
-	slices.SortFunc(probes, func(a, b probe) int { return strings.Compare(a.key, b.key) })
-	return slices.CompactFunc(probes, func(a, b probe) bool { return a.key == b.key })
+	return slices.SortedFunc(maps.Values(probes), func(a, b probe) int { return strings.Compare(a.key, b.key) })
 }
 
 func (p probe) blind(caches Caches) bool { return p.pods != "" && caches.Pods[p.pods] == nil }
@@ -66,7 +69,7 @@ func (p probe) addReading(n, before *event.Node, node *Node, caches Caches, now 
 	switch {
 	case last != nil && (p.blind(caches) || slices.Equal(last.Values, values)):
 		n.Readings = append(n.Readings, *last)
-	case last != nil || len(values) > 0:
+	case last != nil || len(values) > 0 || p.timesAbsence && !p.blind(caches):
 		n.Readings = append(n.Readings, event.Reading{Probe: p.key, Values: values, Since: now})
 	}
 }

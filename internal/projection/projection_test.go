@@ -159,3 +159,14 @@ func TestReadingKeepsItsTimeWhileItsPodsCannotBeSeen(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueThatIsMissingFromTheStartHasToLastToo(t *testing.T) {
+	c := newCluster(t, v1alpha1.LBRegistrarSpec{
+		Drain:          v1alpha1.Drain{OnNotReady: true},
+		ReadinessGates: []v1alpha1.ReadinessGate{{JSONPath: "{.metadata.labels.warm}", StabilizeFor: &metav1.Duration{Duration: time.Hour}}},
+	})
+	began := c.now
+	if c.step(); len(c.seen().Readings) != 1 || !c.seen().Readings[0].Since.Equal(began) {
+		t.Errorf("got the readings %+v, want an empty one since %s", c.seen().Readings, began)
+	}
+}
