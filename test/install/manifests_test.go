@@ -71,7 +71,7 @@ func (s site) knativeAllows(service string) {
 		return s.Ctl("get", service, "--namespace", rig.Namespace, "--output=jsonpath={"+path+"}")
 	}
 	for path, allowed := range map[string][]string{
-		".spec.template.spec":                               {"containers", "serviceAccountName", "enableServiceLinks", "timeoutSeconds"},
+		".spec.template.spec":                               {"containers", "serviceAccountName", "enableServiceLinks", "timeoutSeconds", "containerConcurrency"},
 		".spec.template.spec.containers[0]":                 {"name", "image", "args", "env", "envFrom", "resources", "securityContext"},
 		".spec.template.spec.containers[0].securityContext": {"allowPrivilegeEscalation", "capabilities", "readOnlyRootFilesystem", "runAsNonRoot", "runAsUser", "runAsGroup", "seccompProfile"},
 	} {
