@@ -59,7 +59,7 @@ func fanout(b *bench) {
 		balancers int
 		target    float64
 	}{{20, 3.6}, {200, 6}} {
-		measure := func(start contender) float64 {
+		once := func(start contender) time.Duration {
 			defer b.reset()
 			pool := fmt.Sprint("pool-", b.nodes)
 			b.addNodes(3, pool)
@@ -72,10 +72,13 @@ func fanout(b *bench) {
 			}
 			created := time.Now()
 			b.create(b.newNode(pool))
-			return b.awaitBackends(balancers, 4).Sub(created).Seconds()
+			return b.awaitBackends(balancers, 4).Sub(created)
+		}
+		measure := func(start contender) float64 {
+			return quantile([]time.Duration{once(start), once(start), once(start)}, .5)
 		}
 		row{
-			work: fmt.Sprintf("One node joins %d NLBs whose writes take 3 s", size.balancers), unit: secs,
+			work: fmt.Sprintf("One node joins %d NLBs whose writes take 3 s: median of 3", size.balancers), unit: secs,
 			baseline: measure(baseline), lbreg: measure(b.lbreg), floor: writeTime.Seconds(), target: size.target,
 		}.print()
 	}

@@ -41,7 +41,7 @@ func large(b *bench) {
 	baselineMemory := peakMemory(p)
 
 	p, started, lbregTime := firstSync(b.lbreg)
-	row{work: "5,000 nodes, 100 of them backends: start to first sync, median of 5", unit: secs, lbreg: lbregTime, baseline: baselineTime, floor: oneList, target: 1.4}.print()
+	row{work: "5,000 nodes, 100 of them backends: start to first sync: median of 5", unit: secs, lbreg: lbregTime, baseline: baselineTime, floor: oneList, target: 1.4}.print()
 	b.await("the NodeCleans", time.Second, func() bool { return b.streamState(bus.WorkStream).Msgs == 0 })
 	note("The same: until all 5,000 NodeCleans are made", "%s", secs(time.Since(started).Seconds()))
 	b.pace(started.Add(time.Minute))
