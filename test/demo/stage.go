@@ -128,7 +128,7 @@ The sandbox stays up until Ctrl-C. In another terminal:
 
   . %s    # sets KUBECONFIG, and puts kubectl and lbreg on the PATH
   kubectl get lbregistrars,nodecleans
-  lbreg drain worker-3 --wait
+  lbreg drain worker-3 --wait --force    # without --force, the last backend stays
   kubectl delete node worker-3
 
 lbreg's log is %s
