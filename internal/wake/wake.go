@@ -75,24 +75,24 @@ func (ups Ups) Add(b Batch) {
 	for _, r := range b.Registrars {
 		w.interests = append(w.interests, newInterest(r))
 	}
-	w.gather(b.Delta)
+	w.gather()
 	w.queueBalancers()
 	w.queueNodes()
 }
 
-func (w *waker) gather(delta projection.Delta) {
-	for _, change := range delta.Nodes {
+func (w *waker) gather() {
+	for _, change := range w.Delta.Nodes {
 		w.nodeChanged(change)
 	}
-	for _, change := range delta.Services {
+	for _, change := range w.Delta.Services {
 		w.serviceChanged(change.After)
 	}
-	for _, change := range delta.Registrars {
+	for _, change := range w.Delta.Registrars {
 		w.registrarChanged(change)
 	}
 	for _, i := range w.interests {
-		if delta.Rescoped && len(i.Spec.ReadinessGates) > 0 {
-			w.wakeAllOf(i, "") // a gate may have begun or ceased to see its pods
+		if w.Delta.Rescoped && len(i.Spec.ReadinessGates) > 0 {
+			w.wakeBalancers(i.LBRegistrar, "") // a gate may have begun or ceased to see its pods
 		}
 		if earlier := w.earlier[i.Name]; earlier != i.LBRegistrar || w.Sweep != "" {
 			add(w.ups, Key{bus.Queue{Function: bus.Status, Lane: bus.Urgent}, event.WakeRegistrar, i.Name}, w.Cluster.Registrar(i.Name).Cause, struct{}{})
@@ -103,7 +103,7 @@ func (w *waker) gather(delta projection.Delta) {
 		w.wakeNode(name, "")
 	}
 	// Once a label is out of scope, nothing shows which nodes a former selector matched.
-	if w.Sweep != "" || delta.Rescoped {
+	if w.Sweep != "" || w.Delta.Rescoped {
 		for _, name := range slices.Concat(w.Caches.Nodes.ListKeys(), w.Caches.NodeCleans.ListKeys()) {
 			w.wakeNode(name, "")
 		}
