@@ -159,7 +159,8 @@ func (t *turn) awaitIdle(hasChanges bool) {
 // at. A warning about it stays until the spec is next edited.
 func (t *turn) leaveBalancer() {
 	t.planned, t.settled = true, true
-	if t.registrar.Spec.DryRun && plan.LeftBehind(&t.record) != "" {
+	holdsBackends := slices.ContainsFunc(t.record.Sets, func(set v1alpha1.SetRecord) bool { return len(set.Backends) > 0 })
+	if t.registrar.Spec.DryRun && holdsBackends {
 		return // trying another balancer out gives nothing up
 	}
 	if len(t.record.Sets) > 0 || t.record.Generation != t.registrar.Generation || !plan.HasNotice(&t.record, v1alpha1.ReasonFormerBalancerFailed) {
