@@ -9,6 +9,7 @@ import (
 	"time"
 )
 
+// patience is generous, because it is only ever spent by a test that fails.
 const patience = time.Minute
 
 // pause grows with the wait: many tests poll at once, and share the machine with what they wait for.
