@@ -31,26 +31,15 @@ const (
 	LogGap           = "dev.lbreg.log.gap"           // Gap
 )
 
-// Types of wake-up. A wake-up tells a function where to look. It replaces an
-// earlier one for the same place, and is not logged.
-const (
-	WakeBalancer  = "dev.lbreg.wake.balancer"  // BalancerWake
-	WakeRegistrar = "dev.lbreg.wake.registrar" // the subject is all
-	WakeNode      = "dev.lbreg.wake.node"      // NodeWake
-)
-
-// Parked is the type of a dead letter. Its data is a [DeadLetter].
-const Parked = "dev.lbreg.deadletter.parked"
-
 // New returns an event about subject, from the named component. The id comes from [NewID].
-func New[T Data](id, component, eventType, subject string, at time.Time, data T) Event {
+func New[T any](id, component, eventType, subject string, at time.Time, data T) Event {
 	e := cloudevents.New()
 	e.SetID(id)
 	e.SetSource("/lbreg/" + component)
 	e.SetType(eventType)
 	e.SetSubject(subject)
 	e.SetTime(at)
-	_ = e.SetData(cloudevents.ApplicationJSON, data) // every Data marshals
+	_ = e.SetData(cloudevents.ApplicationJSON, data) // the data types above always marshal
 	SetCause(&e, id)
 	return e
 }
@@ -58,29 +47,11 @@ func New[T Data](id, component, eventType, subject string, at time.Time, data T)
 // NewID returns a fresh event id. It is a version 7 UUID, so ids sort by time.
 func NewID() string { return uuid.Must(uuid.NewV7()).String() }
 
-// Data is what an event can carry.
-type Data interface {
-	NodeChange | ServiceChange | RegistrarChange | Decision | Outcome | Gap |
-		BalancerWake | NodeWake | DeadLetter | Export | json.RawMessage | struct{}
-}
-
 // DataOf decodes an event's data. Its error is an [ErrMalformed].
-func DataOf[T Data](e Event) (T, error) {
+func DataOf[T any](e Event) (T, error) {
 	var data T
 	if err := json.Unmarshal(e.Data(), &data); err != nil {
 		return data, fmt.Errorf("%w: data of %s: %w", ErrMalformed, e.Type(), err)
 	}
 	return data, nil
-}
-
-// Decode reads and validates one event in structured JSON. Its error is an [ErrMalformed].
-func Decode(raw []byte) (Event, error) {
-	var e Event
-	if err := json.Unmarshal(raw, &e); err != nil {
-		return Event{}, fmt.Errorf("%w: %w", ErrMalformed, err)
-	}
-	if err := e.Validate(); err != nil {
-		return Event{}, fmt.Errorf("%w: %w", ErrMalformed, err)
-	}
-	return e, nil
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lbreg/lbreg/internal/wire"
+	"github.com/lbreg/lbreg/internal/plugins/wire"
 	"github.com/lbreg/lbreg/provider"
 )
 

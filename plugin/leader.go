@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/lbreg/lbreg/internal/election"
+	"github.com/lbreg/lbreg/internal/server/election"
 )
 
 // candidacy returns what runs any [Leader] in each term that the replica wins, until ctx ends.

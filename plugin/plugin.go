@@ -23,8 +23,8 @@ import (
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/logging"
+	"github.com/lbreg/lbreg/internal/plugins/wire"
 	"github.com/lbreg/lbreg/internal/text"
-	"github.com/lbreg/lbreg/internal/wire"
 )
 
 // Plugin is one replica of a plugin. Set it up from one goroutine.

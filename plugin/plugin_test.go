@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/plugin/hook"
 )
 
@@ -90,7 +91,7 @@ func TestRegisterNamesMistakes(t *testing.T) {
 	contains(t, p.Start(t.Context()), "call Register first")
 	contains(t, p.Register(inverse{}), "pass a pointer")
 	contains(t, p.Register(subscriber{}), "name at least one")
-	contains(t, p.Register(subscriber{event.WakeNode}), "the log has no events of type")
+	contains(t, p.Register(subscriber{bus.WakeNode}), "the log has no events of type")
 	contains(t, p.Register(&inverse{}), "<nil>")
 	contains(t, p.Register(&inverse{}), "already offers Weight")
 	contains(t, string(p.info()), `"offers":["Weight","Removal"]`)

@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/lbreg/lbreg/internal/bus"
-	"github.com/lbreg/lbreg/internal/ops"
-	"github.com/lbreg/lbreg/internal/overhttp"
-	"github.com/lbreg/lbreg/internal/wire"
+	"github.com/lbreg/lbreg/internal/plugins/wire"
+	"github.com/lbreg/lbreg/internal/server/ops"
+	"github.com/lbreg/lbreg/internal/server/overhttp"
 )
 
 // info is the reply to a roll call.

@@ -15,11 +15,12 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/projection"
 )
 
-// Function handles [event.WakeNode].
+// Function handles [bus.WakeNode].
 type Function struct {
 	Kube *kube.Client
 	Log  *slog.Logger
@@ -27,12 +28,12 @@ type Function struct {
 
 // Handle implements [event.Handler].
 func (f *Function) Handle(ctx context.Context, e event.Event) error {
-	wake, err := event.DataOf[event.NodeWake](e)
+	wake, err := event.DataOf[bus.NodeWake](e)
 	if err != nil {
 		return err
 	}
-	if e.Type() != event.WakeNode || !kube.IsName(e.Subject()) {
-		return fmt.Errorf("%w: nodeevents takes %s with a node's name as the subject", event.ErrMalformed, event.WakeNode)
+	if e.Type() != bus.WakeNode || !kube.IsName(e.Subject()) {
+		return fmt.Errorf("%w: nodeevents takes %s with a node's name as the subject", event.ErrMalformed, bus.WakeNode)
 	}
 	err = f.sync(ctx, e.Subject(), wake.Deleted)
 	if kube.IsRace(err) {

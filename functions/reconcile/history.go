@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/lbreg/lbreg/internal/inputs"
+	"github.com/lbreg/lbreg/internal/history/inputs"
 	"github.com/lbreg/lbreg/internal/plan"
 )
 

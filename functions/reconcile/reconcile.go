@@ -17,16 +17,16 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/internal/balancers"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/plugins"
+	"github.com/lbreg/lbreg/internal/providers"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
 const source = "reconcile"
 
-// Function handles [event.WakeBalancer].
+// Function handles [bus.WakeBalancer].
 type Function struct {
 	Kube      *kube.Client
 	Snapshots snapshots
@@ -51,17 +51,17 @@ type messageBus interface {
 }
 
 type opener interface {
-	Open(ctx context.Context, spec *v1alpha1.LBRegistrarSpec, id string) (balancers.Opened, error)
+	Open(ctx context.Context, spec *v1alpha1.LBRegistrarSpec, id string) (providers.Opened, error)
 }
 
 // Handle implements [event.Handler].
 func (f *Function) Handle(ctx context.Context, e event.Event) error {
-	wake, err := event.DataOf[event.BalancerWake](e)
+	wake, err := event.DataOf[bus.BalancerWake](e)
 	if err != nil {
 		return err
 	}
-	if e.Type() != event.WakeBalancer || wake.Balancer == "" || slices.ContainsFunc(wake.Registrars, func(name string) bool { return !kube.IsName(name) }) {
-		return fmt.Errorf("%w: reconcile takes %s with a balancer and the names of its registrars", event.ErrMalformed, event.WakeBalancer)
+	if e.Type() != bus.WakeBalancer || wake.Balancer == "" || slices.ContainsFunc(wake.Registrars, func(name string) bool { return !kube.IsName(name) }) {
+		return fmt.Errorf("%w: reconcile takes %s with a balancer and the names of its registrars", event.ErrMalformed, bus.WakeBalancer)
 	}
 
 	release, err := f.Bus.Lease(ctx, wake.Balancer)

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/balancers"
 	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/providers"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -30,7 +30,7 @@ type turn struct {
 	settled bool
 	// abandoned means that the record may be out of date, and must not be saved.
 	abandoned bool
-	opened    balancers.Opened
+	opened    providers.Opened
 }
 
 func newTurn(p *pass, registrar *v1alpha1.LBRegistrar) *turn {
@@ -54,7 +54,7 @@ func (t *turn) named() bool { return slices.Contains(t.registrar.Spec.BalancerID
 
 func (t *turn) open(ctx context.Context) (err error) {
 	if t.opened.Balancer == nil {
-		var opened balancers.Opened
+		var opened providers.Opened
 		if opened, err = t.Balancers.Open(ctx, &t.registrar.Spec, t.balancer); err == nil {
 			t.opened = opened
 		}

@@ -15,11 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
-// Function handles [event.WakeRegistrar] and [event.WakeNode].
+// Function handles [bus.WakeRegistrar] and [bus.WakeNode].
 type Function struct {
 	Kube      *kube.Client
 	Snapshots snapshots
@@ -37,15 +38,15 @@ type snapshots interface {
 // Handle implements [event.Handler].
 func (f *Function) Handle(ctx context.Context, e event.Event) (err error) {
 	switch named := kube.IsName(e.Subject()); {
-	case named && e.Type() == event.WakeRegistrar:
+	case named && e.Type() == bus.WakeRegistrar:
 		err = f.syncRegistrar(ctx, e.Subject())
-	case named && e.Type() == event.WakeNode:
-		var wake event.NodeWake
-		if wake, err = event.DataOf[event.NodeWake](e); err == nil {
+	case named && e.Type() == bus.WakeNode:
+		var wake bus.NodeWake
+		if wake, err = event.DataOf[bus.NodeWake](e); err == nil {
 			err = f.syncNode(ctx, e.Subject(), wake.RegistrarsVersion)
 		}
 	default:
-		err = fmt.Errorf("%w: status takes %s or %s with a name as the subject", event.ErrMalformed, event.WakeRegistrar, event.WakeNode)
+		err = fmt.Errorf("%w: status takes %s or %s with a name as the subject", event.ErrMalformed, bus.WakeRegistrar, bus.WakeNode)
 	}
 	switch {
 	case kube.IsRace(err):

@@ -83,7 +83,7 @@ func (p *pool) fetch(ctx context.Context, consumer jetstream.Consumer, handle fu
 // deliver is the one place where messages are settled. If settling fails, the
 // message comes again, which every handler allows for.
 func (b *Bus) deliver(ctx context.Context, function Function, msg jetstream.Msg, handler event.Handler) {
-	e, err := event.Decode(msg.Data())
+	e, err := Decode(msg.Data())
 	if err == nil {
 		ctx = logging.WithEvent(ctx, e)
 		err = Call(ctx, handler, e)
@@ -136,10 +136,10 @@ func TimeoutOf(handler event.Handler) time.Duration {
 func (b *Bus) park(ctx context.Context, function Function, msg jetstream.Msg, cause error) error {
 	const limit = 256 << 10 // so that it fits in a message, in base64
 	data := msg.Data()
-	letter := event.DeadLetter{
+	letter := DeadLetter{
 		Function: string(function), Subject: msg.Subject(), Error: text.Truncate(cause.Error(), 4096),
 		Message: data[:min(len(data), limit)], Truncated: len(data) > limit,
 	}
-	parked := event.New(event.NewID(), string(function), event.Parked, msg.Subject(), time.Now(), letter)
+	parked := event.New(event.NewID(), string(function), Parked, msg.Subject(), time.Now(), letter)
 	return publish(ctx, b, []event.Event{parked}, func(e event.Event) (*nats.Msg, error) { return message(deadPrefix+string(function), e) })
 }

@@ -14,12 +14,27 @@ import (
 	"github.com/lbreg/lbreg/event"
 )
 
+// Parked is the type of a dead letter. Its data is a [DeadLetter].
+const Parked = "dev.lbreg.deadletter.parked"
+
+// DeadLetter is a message that a function can never handle.
+type DeadLetter struct {
+	Function string `json:"function"`
+	// Subject is the NATS subject that it came on.
+	Subject string `json:"subject"`
+	Error   string `json:"error"`
+	// Message is its bytes, which need not be an event at all.
+	Message []byte `json:"message"`
+	// Truncated means that Message is only the start.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
 // Letter is a dead letter that is parked.
 type Letter struct {
 	// Number is its sequence in the stream.
 	Number uint64    `json:"number"`
 	Parked time.Time `json:"parked"`
-	event.DeadLetter
+	DeadLetter
 }
 
 // DeadLetters returns them all, oldest first.
@@ -30,12 +45,12 @@ func (b *Bus) DeadLetters(ctx context.Context) ([]Letter, error) {
 			return nil // redriven
 		}
 		letter := Letter{Number: stored.Sequence, Parked: stored.Time}
-		e, err := event.Decode(stored.Data)
+		e, err := Decode(stored.Data)
 		if err == nil {
-			letter.DeadLetter, err = event.DataOf[event.DeadLetter](e)
+			letter.DeadLetter, err = event.DataOf[DeadLetter](e)
 		}
 		if err != nil {
-			letter.DeadLetter = event.DeadLetter{Error: "lbreg did not park this: " + err.Error(), Message: stored.Data}
+			letter.DeadLetter = DeadLetter{Error: "lbreg did not park this: " + err.Error(), Message: stored.Data}
 		}
 		letters = append(letters, letter)
 		return nil

@@ -47,7 +47,7 @@ func (r *rig) ensure(want bus.Loss) {
 
 func (r *rig) wake(subject string) event.Event {
 	r.Helper()
-	e := event.New(event.NewID(), "test", event.WakeRegistrar, subject, time.Now(), struct{}{})
+	e := event.New(event.NewID(), "test", bus.WakeRegistrar, subject, time.Now(), struct{}{})
 	check.NoError(r, r.bus.Wake(r.Context(), bus.Wake{Queue: queue, Event: e}))
 	return e
 }
@@ -231,7 +231,7 @@ func TestEventSentTwiceIsLoggedOnce(t *testing.T) {
 	check.NoError(r, r.bus.Log(t.Context(), a, b))
 	var logged []string
 	check.NoError(r, r.bus.ReadLog(t.Context(), time.Time{}, false, func(stored bus.Stored) error {
-		e, err := event.Decode(stored.Data)
+		e, err := bus.Decode(stored.Data)
 		logged = append(logged, e.Subject())
 		return err
 	}))

@@ -24,6 +24,10 @@ const (
 	markSubject = inputPrefix + "mark"
 )
 
+// InputStored is the type of the event that holds a [Part]. Its id is the hash
+// of its data, which only lbreg replay is meant to read.
+const InputStored = "dev.lbreg.input.stored"
+
 // Part is a piece of a decision's input, named by the hash of its JSON.
 type Part struct {
 	Hash   string
@@ -73,13 +77,13 @@ func partMessage(part Part) (*nats.Msg, error) {
 	if err != nil {
 		return nil, err
 	}
-	return message(partPrefix+part.Hash, event.New(part.Hash, string(Reconcile), event.InputStored, "", time.Now(), json.RawMessage(data)))
+	return message(partPrefix+part.Hash, event.New(part.Hash, string(Reconcile), InputStored, "", time.Now(), json.RawMessage(data)))
 }
 
 // ErrNoPart means that a part of an input is not stored.
 var ErrNoPart = errors.New("its input is no longer stored")
 
-// InputPart returns the [event.InputStored] with the given hash.
+// InputPart returns the [InputStored] with the given hash.
 func (b *Bus) InputPart(ctx context.Context, hash string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/text"
-	"github.com/lbreg/lbreg/internal/when"
+	"github.com/lbreg/lbreg/internal/text/when"
 )
 
 func newDeadLetters() *cobra.Command {

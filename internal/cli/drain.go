@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/cli/wait"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/projection"
-	"github.com/lbreg/lbreg/internal/track"
 )
 
 func newDrain(c *cluster) *cobra.Command {
@@ -72,7 +72,7 @@ func addWait(cmd *cobra.Command, c *cluster, until string) func(node, condition 
 		if err != nil {
 			return err
 		}
-		tracker, err := track.New(config, track.Options{Timeout: *timeout, Feed: textFeed(cmd)})
+		tracker, err := wait.New(config, wait.Options{Timeout: *timeout, Feed: textFeed(cmd)})
 		if err != nil {
 			return err
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lbreg/lbreg/internal/history"
-	"github.com/lbreg/lbreg/internal/when"
+	"github.com/lbreg/lbreg/internal/text/when"
 )
 
 func newEvents() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lbreg/lbreg/internal/history"
-	"github.com/lbreg/lbreg/internal/when"
+	"github.com/lbreg/lbreg/internal/text/when"
 )
 
 // logFlags choose a history, and a stretch of it.

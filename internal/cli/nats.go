@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lbreg/lbreg/internal/bus"
-	"github.com/lbreg/lbreg/internal/host"
+	"github.com/lbreg/lbreg/internal/server"
 )
 
 // natsServer is the flag that says where NATS is. Credentials come from the environment alone.
@@ -43,7 +43,7 @@ func forwardHint(kubectlFlags string) string {
 }
 
 func (s *natsServer) dial(cmd *cobra.Command) (*bus.Bus, error) {
-	settings, err := host.LoadSettings()
+	settings, err := server.LoadSettings()
 	if err != nil {
 		return nil, err
 	}

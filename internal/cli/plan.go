@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/balancers"
-	"github.com/lbreg/lbreg/internal/host"
-	"github.com/lbreg/lbreg/internal/manifest"
+	"github.com/lbreg/lbreg/internal/cli/manifest"
+	"github.com/lbreg/lbreg/internal/cli/preview"
 	"github.com/lbreg/lbreg/internal/plan"
-	"github.com/lbreg/lbreg/internal/preview"
+	"github.com/lbreg/lbreg/internal/providers"
+	"github.com/lbreg/lbreg/internal/server"
 )
 
 func newPlan(c *cluster) *cobra.Command {
@@ -62,7 +62,7 @@ func makePlans(cmd *cobra.Command, c *cluster, server *natsServer, files, names 
 	if err != nil {
 		return nil, err
 	}
-	settings, err := host.LoadSettings()
+	settings, err := server.LoadSettings()
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func makePlans(cmd *cobra.Command, c *cluster, server *natsServer, files, names 
 	if len(chosen) == 0 {
 		return nil, errors.New("the cluster has no registrars: give one with -f FILE")
 	}
-	opener := balancers.NewOpener(client, settings.Namespace, settings.OciEndpoint)
+	opener := providers.NewOpener(client, settings.Namespace, settings.OciEndpoint)
 	var disconnect func()
 	opener.Plugins, disconnect = server.plugins(cmd)
 	defer disconnect()

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lbreg/lbreg/internal/cli/release"
 	"github.com/lbreg/lbreg/internal/kube"
-	"github.com/lbreg/lbreg/internal/release"
 )
 
 type releaseReport struct {

@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/cli/manifest"
 	"github.com/lbreg/lbreg/internal/history"
-	"github.com/lbreg/lbreg/internal/manifest"
-	"github.com/lbreg/lbreg/internal/replay"
+	"github.com/lbreg/lbreg/internal/history/replay"
 	"github.com/lbreg/lbreg/internal/text"
-	"github.com/lbreg/lbreg/internal/when"
+	"github.com/lbreg/lbreg/internal/text/when"
 )
 
 const limitsOfWith = `Each decision starts from what really was, not from what this spec would have

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/lbreg/lbreg/internal/host"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/server"
 )
 
 func newRun(c *cluster) *cobra.Command {
@@ -23,30 +23,30 @@ URL in the settings is not run here: the dispatcher posts its events there.`,
 		Args: cobra.NoArgs,
 	}
 	list := cmd.Flags().StringSlice("components", []string{"*"},
-		"what to run, of "+strings.Join(host.ComponentNames, ", ")+"; * is all, and -name leaves one out")
+		"what to run, of "+strings.Join(server.ComponentNames, ", ")+"; * is all, and -name leaves one out")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		settings, err := host.LoadSettings()
+		settings, err := server.LoadSettings()
 		if err != nil {
 			return err
 		}
-		components, err := host.Choose(*list, settings)
+		components, err := server.Choose(*list, settings)
 		if err != nil {
 			return err
 		}
 		return c.untilStopped(cmd, settings, components.String(), func(client *kube.Client, log *slog.Logger) error {
-			return host.Run(cmd.Context(), components, currentVersion().Version, settings, client, log)
+			return server.Run(cmd.Context(), components, currentVersion().Version, settings, client, log)
 		})
 	}
 	return cmd
 }
 
 // untilStopped runs a server, for which a signal is a clean end.
-func (c *cluster) untilStopped(cmd *cobra.Command, settings host.Settings, components string, run func(*kube.Client, *slog.Logger) error) error {
+func (c *cluster) untilStopped(cmd *cobra.Command, settings server.Settings, components string, run func(*kube.Client, *slog.Logger) error) error {
 	client, err := c.client()
 	if err != nil {
 		return err
 	}
-	host.PaceGC()
+	server.PaceGC()
 	log := settings.Logger(cmd.ErrOrStderr())
 	klog.SetSlogLogger(log.With("component", "client-go"))
 	log.Info("starting", "version", currentVersion().Version, "cluster", client.Host, "components", components)

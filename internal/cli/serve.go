@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lbreg/lbreg/internal/bus"
-	"github.com/lbreg/lbreg/internal/host"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/server"
 )
 
 func newServe(c *cluster) *cobra.Command {
@@ -22,12 +22,12 @@ until SIGTERM. Only the ServiceAccount in LBREG_CALLER may post.`,
 			if len(args) != 1 || !slices.Contains(bus.Functions, bus.Function(args[0])) {
 				return errors.New("name one function: nodeevents, reconcile or status")
 			}
-			settings, err := host.LoadSettings()
+			settings, err := server.LoadSettings()
 			if err != nil {
 				return err
 			}
 			return c.untilStopped(cmd, settings, args[0], func(client *kube.Client, log *slog.Logger) error {
-				return host.Serve(cmd.Context(), bus.Function(args[0]), settings, client, log)
+				return server.Serve(cmd.Context(), bus.Function(args[0]), settings, client, log)
 			})
 		},
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lbreg/lbreg/internal/history"
-	"github.com/lbreg/lbreg/internal/timeline"
+	"github.com/lbreg/lbreg/internal/history/timeline"
 )
 
 func newTimeline() *cobra.Command {

@@ -10,29 +10,29 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lbreg/lbreg/internal/cli/wait"
+	"github.com/lbreg/lbreg/internal/cli/wait/judge"
 	"github.com/lbreg/lbreg/internal/text"
-	"github.com/lbreg/lbreg/internal/track"
-	"github.com/lbreg/lbreg/internal/track/judge"
 )
 
 // waitExitCodes leave 1 for errors.
-var waitExitCodes = map[judge.State]int{judge.Failed: 2, judge.Deleted: 3, track.TimedOut: 4, track.NoActivity: 5}
+var waitExitCodes = map[judge.State]int{judge.Failed: 2, judge.Deleted: 3, wait.TimedOut: 4, wait.NoActivity: 5}
 
 // waitExit gives a wait that fell short its exit code. The feed has said why.
 func waitExit(err error) error {
-	if unmet, ok := errors.AsType[*track.UnmetError](err); ok {
+	if unmet, ok := errors.AsType[*wait.UnmetError](err); ok {
 		return &exitError{code: waitExitCodes[unmet.State]}
 	}
 	return err
 }
 
 // textFeed prints a wait's feed for people.
-func textFeed(cmd *cobra.Command) func(track.Line) {
-	return func(line track.Line) { fmt.Fprintln(cmd.OutOrStdout(), line) }
+func textFeed(cmd *cobra.Command) func(wait.Line) {
+	return func(line wait.Line) { fmt.Fprintln(cmd.OutOrStdout(), line) }
 }
 
 type waitFlags struct {
-	track.Options
+	wait.Options
 	goal, namespace, rules string
 	output                 *output
 }
@@ -98,9 +98,9 @@ func (f *waitFlags) run(cmd *cobra.Command, c *cluster, kindAndName string) erro
 	f.Feed = textFeed(cmd)
 	if f.output.isJSON() {
 		// As with text, a reader that has gone does not change how the wait ends.
-		f.Feed = func(line track.Line) { _ = text.WriteJSONLine(cmd.OutOrStdout(), line) }
+		f.Feed = func(line wait.Line) { _ = text.WriteJSONLine(cmd.OutOrStdout(), line) }
 	}
-	tracker, err := track.New(config, f.Options)
+	tracker, err := wait.New(config, f.Options)
 	if err != nil {
 		return err
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/history"
-	"github.com/lbreg/lbreg/internal/when"
-	"github.com/lbreg/lbreg/internal/why"
+	"github.com/lbreg/lbreg/internal/history/why"
+	"github.com/lbreg/lbreg/internal/text/when"
 )
 
 func newWhy() *cobra.Command {

@@ -35,7 +35,7 @@ func Describe(e Entry, node string) (string, error) {
 	return "a later lbreg logged this", nil
 }
 
-func describe[T event.Data](e Entry, words func(T) string) (string, error) {
+func describe[T any](e Entry, words func(T) string) (string, error) {
 	data, err := DataOf[T](e)
 	if err != nil {
 		return "", err

@@ -15,7 +15,8 @@ import (
 	jsoniter "github.com/json-iterator/go"
 
 	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/internal/inputs"
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/history/inputs"
 )
 
 const (
@@ -106,7 +107,7 @@ func peek(raw []byte, positioned bool) (Entry, error) {
 	it := jsoniter.ConfigDefault.BorrowIterator(raw)
 	defer jsoniter.ConfigDefault.ReturnIterator(it)
 	complete := func() bool {
-		return e.ID != "" && e.Type != "" && !e.Time.IsZero() && (e.position > 0 || !positioned) && (e.Subject != "" || e.Type == event.InputStored)
+		return e.ID != "" && e.Type != "" && !e.Time.IsZero() && (e.position > 0 || !positioned) && (e.Subject != "" || e.Type == bus.InputStored)
 	}
 	it.ReadObjectCB(func(it *jsoniter.Iterator, attribute string) bool {
 		switch attribute {
@@ -134,7 +135,7 @@ func peek(raw []byte, positioned bool) (Entry, error) {
 	return e, nil
 }
 
-func newEntry[T event.Data](eventType, subject string, at time.Time, data T) Entry {
+func newEntry[T any](eventType, subject string, at time.Time, data T) Entry {
 	e := event.New(event.NewID(), source, eventType, subject, at, data)
 	raw, _ := json.Marshal(e) // every Data marshals
 	return Entry{ID: e.ID(), Type: eventType, Subject: subject, Time: at, Raw: raw}

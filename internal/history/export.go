@@ -12,7 +12,7 @@ import (
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
-	"github.com/lbreg/lbreg/internal/inputs"
+	"github.com/lbreg/lbreg/internal/history/inputs"
 	"github.com/lbreg/lbreg/internal/text"
 )
 
@@ -53,7 +53,7 @@ func Export(ctx context.Context, log Log, filter Filter, taken time.Time, w io.W
 	}
 	defer written.Close()
 	x := &exporter{log: log, w: w, written: written}
-	header := newEntry(event.ExportBegan, "log", taken, event.Export{Version: exportVersion, Filter: filter.String()})
+	header := newEntry(ExportBegan, "log", taken, ExportHeader{Version: exportVersion, Filter: filter.String()})
 	if err := x.write(ctx, header); err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func Export(ctx context.Context, log Log, filter Filter, taken time.Time, w io.W
 	if live, ok := log.(Live); err != nil && (!ok || !live.Follow || ctx.Err() == nil) {
 		return err // and the export shows that it is cut off
 	}
-	return x.write(ctx, newEntry(event.ExportEnded, "log", time.Now(), struct{}{}))
+	return x.write(ctx, newEntry(ExportEnded, "log", time.Now(), struct{}{}))
 }
 
 // withInput puts the parts that have yet to be written ahead of a decision.
@@ -99,7 +99,7 @@ func (x *exporter) unwritten(ctx context.Context, hashes ...string) (parts []Ent
 			raw, err = x.log.InputPart(ctx, hash)
 		}
 		if err == nil {
-			parts = append(parts, Entry{ID: hash, Type: event.InputStored, Raw: raw})
+			parts = append(parts, Entry{ID: hash, Type: bus.InputStored, Raw: raw})
 		} else if !errors.Is(err, bus.ErrNoPart) {
 			return nil, err
 		}
@@ -109,7 +109,7 @@ func (x *exporter) unwritten(ctx context.Context, hashes ...string) (parts []Ent
 
 func (x *exporter) write(ctx context.Context, entries ...Entry) error {
 	for _, e := range entries {
-		if e.Type == event.InputStored {
+		if e.Type == bus.InputStored {
 			// Decisions that were read at the same time may have fetched the same part.
 			written, err := x.written.has(ctx, e.ID)
 			if written {

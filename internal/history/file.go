@@ -9,7 +9,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/text"
 )
 
@@ -25,7 +25,7 @@ type File struct {
 	*shelf
 
 	name     string
-	header   event.Export
+	header   Export
 	lines    *bufio.Scanner
 	line     uint64
 	position int
@@ -41,10 +41,10 @@ func OpenFile(name string, r io.Reader) (*File, error) {
 		return nil, fmt.Errorf("%s is empty: %s", name, exportAgain)
 	case err != nil:
 		return nil, err
-	case first.Type != event.ExportBegan:
-		return nil, f.errorf("an export starts with %s", event.ExportBegan)
+	case first.Type != ExportBegan:
+		return nil, f.errorf("an export starts with %s", ExportBegan)
 	}
-	if f.header, err = DataOf[event.Export](first); err != nil {
+	if f.header, err = DataOf[ExportHeader](first); err != nil {
 		return nil, err
 	}
 	if f.header.Version != exportVersion {
@@ -66,12 +66,12 @@ func (f *File) Read(ctx context.Context, _ time.Time, visit func(Entry) error) (
 		case errors.Is(err, io.EOF):
 			return f.errorf("the file is cut off after this line")
 		case err != nil:
-		case e.Type == event.ExportEnded:
+		case e.Type == ExportEnded:
 			if _, err := f.next(); !errors.Is(err, io.EOF) {
 				return f.errorf("the export has ended, yet the file goes on")
 			}
 			return nil
-		case e.Type == event.InputStored:
+		case e.Type == bus.InputStored:
 			err = f.put(e.ID, e.Raw)
 		default:
 			e.Raw = bytes.Clone(e.Raw)

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/internal/when"
+	"github.com/lbreg/lbreg/internal/text/when"
 )
 
 // Scan visits the entries that pass the filter, and adds a gap for each decision that has no outcome.

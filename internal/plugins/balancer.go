@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/wire"
+	"github.com/lbreg/lbreg/internal/plugins/wire"
 	"github.com/lbreg/lbreg/provider"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
-	"github.com/lbreg/lbreg/internal/wire"
+	"github.com/lbreg/lbreg/internal/plugins/wire"
 )
 
 // ServeSubscriptions sets up a consumer for each plugin that asks for one.

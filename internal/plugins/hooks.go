@@ -14,8 +14,8 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/backoff"
 	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/plugins/wire"
 	"github.com/lbreg/lbreg/internal/text"
-	"github.com/lbreg/lbreg/internal/wire"
 	"github.com/lbreg/lbreg/plugin/hook"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/lbreg/lbreg/internal/bus"
-	"github.com/lbreg/lbreg/internal/wire"
+	"github.com/lbreg/lbreg/internal/plugins/wire"
 )
 
 // Listed is the replicas of a plugin that said the same of themselves.

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/plugins/wire"
 	"github.com/lbreg/lbreg/internal/text"
-	"github.com/lbreg/lbreg/internal/wire"
 	"github.com/lbreg/lbreg/provider"
 )
 

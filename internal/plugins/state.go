@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/lbreg/lbreg/internal/plugins/wire"
 	"github.com/lbreg/lbreg/internal/text"
-	"github.com/lbreg/lbreg/internal/wire"
 	"github.com/lbreg/lbreg/provider"
 )
 

@@ -61,7 +61,7 @@ type Delta struct {
 // Unsent makes an event when it is to be sent. A first start has thousands, which would take a lot of memory at once.
 type Unsent func() event.Event
 
-func announce[T event.Data](s *step, id, eventType, subject string, data T) {
+func announce[T any](s *step, id, eventType, subject string, data T) {
 	now := s.now
 	s.Events = append(s.Events, func() event.Event { return event.New(id, Source, eventType, subject, now, data) })
 }

@@ -44,7 +44,7 @@ type Key struct {
 // Ups are wake-ups that have yet to be sent.
 type Ups map[Key]projection.Unsent
 
-func add[T event.Data](ups Ups, key Key, cause string, data T) {
+func add[T any](ups Ups, key Key, cause string, data T) {
 	ups[key] = func() event.Event {
 		e := event.New(event.NewID(), projection.Source, key.Type, key.Subject, time.Now(), data)
 		event.SetCause(&e, cause)
@@ -95,7 +95,7 @@ func (w *waker) gather() {
 			w.wakeBalancers(i.LBRegistrar, "") // a gate may have begun or ceased to see its pods
 		}
 		if earlier := w.earlier[i.Name]; earlier != i.LBRegistrar || w.Sweep != "" {
-			add(w.ups, Key{bus.Queue{Function: bus.Status, Lane: bus.Urgent}, event.WakeRegistrar, i.Name}, w.Cluster.Registrar(i.Name).Cause, struct{}{})
+			add(w.ups, Key{bus.Queue{Function: bus.Status, Lane: bus.Urgent}, bus.WakeRegistrar, i.Name}, w.Cluster.Registrar(i.Name).Cause, struct{}{})
 			w.ledgerChanged(earlier, i)
 		}
 	}
@@ -227,7 +227,7 @@ func (w *waker) queueBalancers() {
 			lane = bus.Urgent
 		}
 		if lane != "" {
-			add(w.ups, Key{bus.Queue{Function: bus.Reconcile, Lane: lane}, event.WakeBalancer, id}, cause, event.BalancerWake{Balancer: id, Registrars: names})
+			add(w.ups, Key{bus.Queue{Function: bus.Reconcile, Lane: lane}, bus.WakeBalancer, id}, cause, bus.BalancerWake{Balancer: id, Registrars: names})
 		}
 	}
 }
@@ -250,7 +250,7 @@ func (w *waker) queueNodes() {
 			if len(names) > backlogSize {
 				queue.Lane = bus.Bulk
 			}
-			add(w.ups, Key{queue, event.WakeNode, name}, w.nodes[name], event.NodeWake{Deleted: w.deleted[name], RegistrarsVersion: w.RegistrarsVersion})
+			add(w.ups, Key{queue, bus.WakeNode, name}, w.nodes[name], bus.NodeWake{Deleted: w.deleted[name], RegistrarsVersion: w.RegistrarsVersion})
 		}
 	}
 }

@@ -38,7 +38,7 @@ func TestWhichNodesWakeABalancer(t *testing.T) {
 			Delta:   projection.Delta{Nodes: []projection.NodeDelta{{Name: tc.node.Name, NodeChange: event.NodeChange{After: &tc.node}}}},
 			Cluster: &snapshot.Snapshot{}, Caches: projection.Caches{Nodes: empty, NodeCleans: empty}, Registrars: web, Earlier: web,
 		})
-		if _, woken := ups[Key{bus.Queue{Function: bus.Reconcile, Lane: bus.Urgent}, event.WakeBalancer, "lb"}]; woken != tc.wakes {
+		if _, woken := ups[Key{bus.Queue{Function: bus.Reconcile, Lane: bus.Urgent}, bus.WakeBalancer, "lb"}]; woken != tc.wakes {
 			t.Errorf("%s: woken is %t", tc.name, woken)
 		}
 	}
@@ -51,7 +51,7 @@ func TestANodeIsWokenWhenTheLabelThatSelectedItLeavesTheSnapshot(t *testing.T) {
 	}))
 	ups := Ups{}
 	ups.Add(Batch{Delta: projection.Delta{Rescoped: true}, Cluster: &snapshot.Snapshot{}, Caches: caches})
-	if ups[Key{bus.Queue{Function: bus.Status, Lane: bus.Urgent}, event.WakeNode, "a"}] == nil {
+	if ups[Key{bus.Queue{Function: bus.Status, Lane: bus.Urgent}, bus.WakeNode, "a"}] == nil {
 		t.Error("its status would stay as it is until the resync")
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
-	"github.com/lbreg/lbreg/internal/overhttp"
+	"github.com/lbreg/lbreg/internal/server/overhttp"
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox/port"
 	"github.com/lbreg/lbreg/test/sandbox/process"
@@ -39,8 +39,8 @@ func (b *bench) coldFunction() {
 			conn, err := net.Dial("tcp", address.String())
 			return err == nil && conn.Close() == nil
 		})
-		err := dispatcher.Handle(b.ctx, event.New(event.NewID(), "bench", event.WakeBalancer, balancer, time.Now(),
-			event.BalancerWake{Balancer: balancer, Registrars: []string{registrar.Name}}))
+		err := dispatcher.Handle(b.ctx, event.New(event.NewID(), "bench", bus.WakeBalancer, balancer, time.Now(),
+			bus.BalancerWake{Balancer: balancer, Registrars: []string{registrar.Name}}))
 		times = append(times, time.Since(started))
 		function.Kill()
 		if must(err); len(b.Sim.Calls()) == reads {

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/election"
+	"github.com/lbreg/lbreg/internal/server/election"
 	"github.com/lbreg/lbreg/test/e2e/scenario"
 	"github.com/lbreg/lbreg/test/ocisim"
 	"github.com/lbreg/lbreg/test/rig"

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/manifest"
+	"github.com/lbreg/lbreg/internal/cli/manifest"
 	"github.com/lbreg/lbreg/internal/projection"
 	. "github.com/lbreg/lbreg/test/e2e/scenario" //nolint:revive // these tests speak as the scenarios do
 	"github.com/lbreg/lbreg/test/ocisim"

@@ -16,11 +16,11 @@ import (
 )
 
 func balancerWake(w *World, registrars ...string) event.Event {
-	return event.New(event.NewID(), "test", event.WakeBalancer, w.LB.ID, time.Now(), event.BalancerWake{Balancer: w.LB.ID, Registrars: registrars})
+	return event.New(event.NewID(), "test", bus.WakeBalancer, w.LB.ID, time.Now(), bus.BalancerWake{Balancer: w.LB.ID, Registrars: registrars})
 }
 
 func nodeWake(n int, deleted *event.Node) event.Event {
-	return event.New(event.NewID(), "test", event.WakeNode, Name(n), time.Now(), event.NodeWake{Deleted: deleted})
+	return event.New(event.NewID(), "test", bus.WakeNode, Name(n), time.Now(), bus.NodeWake{Deleted: deleted})
 }
 
 // awaitHandled waits until no wake-up is left in the queue.
@@ -75,7 +75,7 @@ func TestMalformedEventsAreParkedAndHoldUpNothing(t *testing.T) {
 	misfits := map[bus.Function]event.Event{
 		bus.Reconcile:  balancerWake(w, "../secrets"),
 		bus.NodeEvents: balancerWake(w, Web),
-		bus.Status:     event.New(event.NewID(), "test", event.WakeRegistrar, "Not A Name", time.Now(), struct{}{}),
+		bus.Status:     event.New(event.NewID(), "test", bus.WakeRegistrar, "Not A Name", time.Now(), struct{}{}),
 	}
 	for function, misfit := range misfits {
 		queue := bus.Queue{Function: function, Lane: bus.Bulk}

@@ -15,8 +15,8 @@ import (
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/functions/reconcile"
 	"github.com/lbreg/lbreg/functions/status"
-	"github.com/lbreg/lbreg/internal/balancers"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/providers"
 	. "github.com/lbreg/lbreg/test/e2e/scenario" //nolint:revive // these tests speak as the scenarios do
 	"github.com/lbreg/lbreg/test/rig"
 )
@@ -77,9 +77,9 @@ func (f *functions) pass(ahead time.Duration) error {
 	w := f.w
 	worker := &reconcile.Function{
 		Kube: w.Kube, Snapshots: f.bus.NewSnapshotReader(), Bus: f.bus, Now: clock(ahead), Log: f.log,
-		Balancers: balancers.NewOpener(w.Kube, rig.Namespace, w.Rig.OCIEndpoint()),
+		Balancers: providers.NewOpener(w.Kube, rig.Namespace, w.Rig.OCIEndpoint()),
 	}
-	wake := event.New(event.NewID(), "test", event.WakeRegistrar, Web, time.Now(), struct{}{})
+	wake := event.New(event.NewID(), "test", bus.WakeRegistrar, Web, time.Now(), struct{}{})
 	for _, err := range []error{worker.Handle(w.Context(), balancerWake(w, Web)), f.status(ahead).Handle(w.Context(), wake)} {
 		if _, again := errors.AsType[event.AgainError](err); err != nil && !again {
 			return err

@@ -38,7 +38,7 @@ func TestADeadLetterIsShownAndRedriven(t *testing.T) {
 	consumer.Go(func() { s.Consume(ctx, queue, 1, handler) })
 	defer consumer.Wait()
 	defer stop()
-	wake := event.New(event.NewID(), "test", event.WakeRegistrar, "web", time.Now(), struct{}{})
+	wake := event.New(event.NewID(), "test", bus.WakeRegistrar, "web", time.Now(), struct{}{})
 	check.NoError(t, s.Wake(ctx, bus.Wake{Queue: queue, Event: wake}))
 	check.Eventually(t, "the wake-up to be parked", func() error {
 		if dead, work := s.state(t, bus.DeadStream).Msgs, s.state(t, bus.WorkStream).Msgs; dead != 1 || work != 0 {
@@ -64,10 +64,10 @@ func TestADeadLetterIsShownAndRedriven(t *testing.T) {
 func TestARedriveHarmsNothing(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, bus.Storage{})
-	waiting := bus.Wake{Queue: bus.Queue{Function: bus.Status, Lane: bus.Bulk}, Event: event.New(event.NewID(), "test", event.WakeRegistrar, "web", time.Now(), struct{}{})}
+	waiting := bus.Wake{Queue: bus.Queue{Function: bus.Status, Lane: bus.Bulk}, Event: event.New(event.NewID(), "test", bus.WakeRegistrar, "web", time.Now(), struct{}{})}
 	check.NoError(t, s.Wake(t.Context(), waiting))
 	subject := waiting.Queue.Subject(waiting.Event)
-	for _, letter := range []event.DeadLetter{{Subject: subject}, {Subject: "lbreg.events.node.added.x"}, {Subject: subject, Truncated: true}} {
+	for _, letter := range []bus.DeadLetter{{Subject: subject}, {Subject: "lbreg.events.node.added.x"}, {Subject: subject, Truncated: true}} {
 		s.park(t, letter)
 	}
 	s.expect(t, 1, "deadletters redrive --all", "1: a newer wake-up", "2: .* is not the subject of a queue", "3: only its start was kept")
@@ -79,13 +79,13 @@ func TestARedriveHarmsNothing(t *testing.T) {
 func TestRedrivingAllPassesOverAPluginsLetter(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, bus.Storage{})
-	s.park(t, event.DeadLetter{Function: string(bus.PluginFunction("webhook")), Subject: "lbreg.events.write.confirmed.web"})
+	s.park(t, bus.DeadLetter{Function: string(bus.PluginFunction("webhook")), Subject: "lbreg.events.write.confirmed.web"})
 	s.expect(t, 1, "deadletters redrive 1", "a plugin's event cannot be redriven")
 	s.expect(t, 0, "deadletters redrive --all", "1 stays: a plugin's event")
 }
 
-func (s *store) park(t *testing.T, letter event.DeadLetter) {
-	data, err := event.New(event.NewID(), "test", event.Parked, "x", time.Now(), letter).MarshalJSON()
+func (s *store) park(t *testing.T, letter bus.DeadLetter) {
+	data, err := event.New(event.NewID(), "test", bus.Parked, "x", time.Now(), letter).MarshalJSON()
 	check.NoError(t, err)
 	_, err = s.js.Publish(t.Context(), "lbreg.dead.status", data)
 	check.NoError(t, err)

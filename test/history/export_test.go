@@ -23,8 +23,8 @@ func readFirstExport(t testing.TB) string {
 func TestAnExportIsCloudEventsWithEachInputOnce(t *testing.T) {
 	t.Parallel()
 	seen := map[string]bool{}
-	for line := range strings.Lines(source("--file="+firstExport).expect(t, 0, "events -o json", event.InputStored)) {
-		e, err := event.Decode([]byte(line))
+	for line := range strings.Lines(source("--file="+firstExport).expect(t, 0, "events -o json", bus.InputStored)) {
+		e, err := bus.Decode([]byte(line))
 		check.NoError(t, err)
 		if seen[e.ID()] {
 			t.Errorf("%s %s is there twice", e.Type(), e.ID())

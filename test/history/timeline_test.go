@@ -17,7 +17,7 @@ import (
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/history"
-	"github.com/lbreg/lbreg/internal/timeline"
+	"github.com/lbreg/lbreg/internal/history/timeline"
 	"github.com/lbreg/lbreg/provider"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )

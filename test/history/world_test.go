@@ -13,7 +13,7 @@ import (
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/history"
-	"github.com/lbreg/lbreg/internal/inputs"
+	"github.com/lbreg/lbreg/internal/history/inputs"
 	"github.com/lbreg/lbreg/internal/plan"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/provider"

@@ -19,7 +19,7 @@ import (
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
-	"github.com/lbreg/lbreg/internal/overhttp"
+	"github.com/lbreg/lbreg/internal/server/overhttp"
 	"github.com/lbreg/lbreg/test/install"
 	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/sandbox/check"
@@ -71,7 +71,7 @@ func TestFunctionsOverHTTP(t *testing.T) {
 
 	t.Log("what a function calls malformed is parked")
 	_, js := s.dialAs(k, "operator")
-	wrong := event.New(event.NewID(), "test", event.WakeNode, "worker-1", time.Now(), struct{}{})
+	wrong := event.New(event.NewID(), "test", bus.WakeNode, "worker-1", time.Now(), struct{}{})
 	data, err := json.Marshal(wrong)
 	s.Must(err)
 	_, err = js.Publish(t.Context(), bus.Queue{Function: bus.Reconcile, Lane: bus.Urgent}.Subject(wrong), data)
@@ -143,7 +143,7 @@ func (s site) traceReachesTheFunction() {
 }
 
 func (s site) onlyTheDispatcherMayPost(k *install.Knative) {
-	wake := event.New(event.NewID(), "test", event.WakeRegistrar, "web", time.Now(), struct{}{})
+	wake := event.New(event.NewID(), "test", bus.WakeRegistrar, "web", time.Now(), struct{}{})
 	structured, err := json.Marshal(wake)
 	s.Must(err)
 	good := s.Token("lbreg-bridge", overhttp.Audience)

@@ -10,7 +10,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/lbreg/lbreg/internal/election"
+	"github.com/lbreg/lbreg/internal/server/election"
 	"github.com/lbreg/lbreg/test/install"
 	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/rig"

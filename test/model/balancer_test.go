@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/balancers"
+	"github.com/lbreg/lbreg/internal/providers"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -167,9 +167,9 @@ func (b *balancer) apply(s submission) {
 type opener struct{ *world }
 
 // Open takes the spec's user for the name of its registrar.
-func (o opener) Open(_ context.Context, spec *v1alpha1.LBRegistrarSpec, id string) (balancers.Opened, error) {
-	return call(o.world, "open the balancer", func() (balancers.Opened, error) {
-		return balancers.Opened{Balancer: session{o.balancers[id], spec.APIKey.User}}, nil
+func (o opener) Open(_ context.Context, spec *v1alpha1.LBRegistrarSpec, id string) (providers.Opened, error) {
+	return call(o.world, "open the balancer", func() (providers.Opened, error) {
+		return providers.Opened{Balancer: session{o.balancers[id], spec.APIKey.User}}, nil
 	})
 }
 

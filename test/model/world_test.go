@@ -113,7 +113,7 @@ func (w *world) stopIfBroken() {
 	}
 }
 
-func dataOf[T event.Data](w *world, e event.Event) T {
+func dataOf[T any](w *world, e event.Event) T {
 	data, err := event.DataOf[T](e)
 	w.must(err)
 	return data

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/election"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/server/election"
 )
 
 const registrarName = "lbreg-smoke"

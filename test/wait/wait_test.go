@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/track"
-	"github.com/lbreg/lbreg/internal/track/judge"
+	"github.com/lbreg/lbreg/internal/cli/wait"
+	"github.com/lbreg/lbreg/internal/cli/wait/judge"
 	"github.com/lbreg/lbreg/test/sandbox"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
@@ -59,9 +59,9 @@ func readyAtTheCurrentGeneration(t *testing.T, f fixture) {
 
 	var states []judge.State
 	for text := range strings.Lines(c.String()) {
-		var line track.Line
+		var line wait.Line
 		check.NoError(t, json.Unmarshal([]byte(text), &line))
-		if line.Object != "lbregistrar/late" || line.Type != track.StateLine || line.Time.IsZero() {
+		if line.Object != "lbregistrar/late" || line.Type != wait.StateLine || line.Time.IsZero() {
 			t.Errorf("unexpected line %s", text)
 		}
 		states = append(states, line.State)
@@ -246,7 +246,7 @@ func nodeCleanCondition(t *testing.T, f fixture) {
 	f.kubectl("patch", "ncl/drainer", "--type=merge", "--patch", "spec: {drain: {}}")
 
 	var feed check.Output
-	tracker, err := track.New(f.Config, track.Options{Timeout: time.Minute, Feed: func(line track.Line) { fmt.Fprintln(&feed, line) }})
+	tracker, err := wait.New(f.Config, wait.Options{Timeout: time.Minute, Feed: func(line wait.Line) { fmt.Fprintln(&feed, line) }})
 	check.NoError(t, err)
 	done := make(chan error, 1)
 	go func() { done <- tracker.Condition(t.Context(), "drainer", v1alpha1.DrainedCondition) }()
@@ -256,7 +256,7 @@ func nodeCleanCondition(t *testing.T, f fixture) {
 
 	f.setStatus("ncl/drainer", "{conditions: ["+isTrue("Stalled")+"]}")
 	err = tracker.Condition(t.Context(), "drainer", v1alpha1.ReadyCondition)
-	if unmet, ok := errors.AsType[*track.UnmetError](err); !ok || unmet.State != judge.Failed {
+	if unmet, ok := errors.AsType[*wait.UnmetError](err); !ok || unmet.State != judge.Failed {
 		t.Errorf("got %v, want a failure", err)
 	}
 }

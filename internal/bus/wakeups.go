@@ -1,0 +1,27 @@
+package bus
+
+import "github.com/lbreg/lbreg/event"
+
+// Types of wake-up. A wake-up tells a function where to look. It replaces an
+// earlier one for the same place, and is not logged.
+const (
+	WakeBalancer  = "dev.lbreg.wake.balancer"  // BalancerWake
+	WakeRegistrar = "dev.lbreg.wake.registrar" // the subject is all
+	WakeNode      = "dev.lbreg.wake.node"      // NodeWake
+)
+
+// BalancerWake asks for one balancer to be reconciled.
+type BalancerWake struct {
+	Balancer string `json:"balancer"`
+	// Registrars is all that name the balancer, or still have backends there.
+	Registrars []string `json:"registrars"`
+}
+
+// NodeWake asks for the NodeClean named in the subject to be brought up to date.
+type NodeWake struct {
+	// Deleted is the Node as it last was, if it has just been deleted.
+	Deleted *event.Node `json:"deleted,omitempty"`
+	// RegistrarsVersion is a resourceVersion. A list of the registrars that is at
+	// least this new shows whatever caused the wake-up.
+	RegistrarsVersion string `json:"registrarsVersion,omitempty"`
+}

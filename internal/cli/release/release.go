@@ -1,0 +1,113 @@
+// Package release lets go of registrars and NodeCleans, and touches no balancer.
+//
+// It works with either CRD gone, so that uninstalling can go in any order.
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/server/election"
+)
+
+// Registrar is what a ledger held when it was cleared.
+type Registrar struct {
+	Name string `json:"name"`
+	// Backends stay in the balancer. Draining are those that lbreg had set draining.
+	Backends []string `json:"backends"`
+	Draining []string `json:"draining,omitempty"`
+}
+
+// RequireStopped fails while an lbreg runs.
+func RequireStopped(ctx context.Context, client *kube.Client) error {
+	lease, err := election.Live(ctx, client)
+	switch {
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("cannot tell whether lbreg is still running (ask for list on leases, or name the registrars): %w", err)
+	case err != nil:
+		return client.Unreachable(err)
+	case lease != nil:
+		return fmt.Errorf("lbreg is still running as %s, and would take everything up again: stop it first, as with kubectl -n %s scale deployment -l app.kubernetes.io/name=lbreg --replicas=0",
+			*lease.Spec.HolderIdentity, lease.Namespace)
+	}
+	return nil
+}
+
+// Registrars clears ledgers and finalizers. Even with an error it returns each
+// ledger that it cleared, since nothing else remembers what was left draining.
+func Registrars(ctx context.Context, client *kube.Client, registrars []*v1alpha1.LBRegistrar) ([]Registrar, error) {
+	released := []Registrar{}
+	var errs []error
+	for _, r := range registrars {
+		ledger := r.Status.Ledger
+		_, err := kube.Edit(ctx, client.Registrars, r.Name, func(live *v1alpha1.LBRegistrar) {
+			ledger, live.Status = live.Status.Ledger, v1alpha1.LBRegistrarStatus{ObservedGeneration: -1}
+		}, "status")
+		if err == nil || apierrors.IsNotFound(err) {
+			released = append(released, leftBy(r.Name, ledger))
+			_, err = kube.Edit(ctx, client.Registrars, r.Name, disown)
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			errs = append(errs, fmt.Errorf("release registrar %s: %w", r.Name, err))
+		}
+	}
+	return released, errors.Join(errs...)
+}
+
+func leftBy(name string, ledger *v1alpha1.Ledger) Registrar {
+	left := Registrar{Name: name, Backends: []string{}}
+	for set, b := range ledger.Backends() {
+		if b.Registered {
+			left.Backends = append(left.Backends, set+"/"+b.Address)
+		}
+		if b.Registered && b.OwnsDrain {
+			left.Draining = append(left.Draining, set+"/"+b.Address)
+		}
+	}
+	return left
+}
+
+func disown(r *v1alpha1.LBRegistrar) {
+	kube.SetFinalizer(r, v1alpha1.DeregisterFinalizer, false)
+	delete(r.Annotations, v1alpha1.ClusterAnnotation)
+	// A change of status alone would wake no controller.
+	metav1.SetMetaDataAnnotation(&r.ObjectMeta, v1alpha1.SyncAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
+}
+
+// NodeCleans deletes them all, and returns how many are gone, even with an error.
+func NodeCleans(ctx context.Context, client *kube.Client) (int, error) {
+	list, err := client.NodeCleans.List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, fmt.Errorf("list NodeCleans: %w", err)
+	}
+	var gone atomic.Int64
+	releases, ctx := errgroup.WithContext(ctx)
+	releases.SetLimit(8)
+	for _, record := range list.Items {
+		releases.Go(func() error {
+			_, err := kube.Edit(ctx, client.NodeCleans, record.Name, func(r *v1alpha1.NodeClean) { kube.SetFinalizer(r, v1alpha1.CleanFinalizer, false) })
+			if err == nil {
+				err = client.NodeCleans.Delete(ctx, record.Name, metav1.DeleteOptions{})
+			}
+			if err != nil && !apierrors.IsNotFound(err) {
+				return fmt.Errorf("release NodeClean %s: %w", record.Name, err)
+			}
+			gone.Add(1)
+			return nil
+		})
+	}
+	err = releases.Wait()
+	return int(gone.Load()), err
+}

@@ -1,0 +1,107 @@
+package inputs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	jsoniter "github.com/json-iterator/go"
+	"k8s.io/utils/lru"
+
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+// Store holds parts.
+type Store interface {
+	// InputPart returns an [bus.InputStored] in JSON, or [bus.ErrNoPart].
+	InputPart(ctx context.Context, hash string) ([]byte, error)
+}
+
+// ErrUnusable wraps whatever is wrong with one input, and not with its store.
+var ErrUnusable = errors.New("cannot be replayed")
+
+// Loader puts inputs together. It is safe for concurrent use.
+type Loader struct {
+	store Store
+	pages *lru.Cache
+}
+
+// NewLoader returns a loader that remembers enough parts for the largest input.
+func NewLoader(store Store) *Loader { return &Loader{store: store, pages: lru.New(512)} }
+
+func (l *Loader) load(ctx context.Context, hash string) (*plan.Input, error) {
+	if hash == "" {
+		return nil, fmt.Errorf("%w: its input was not recorded", ErrUnusable)
+	}
+	r, err := fetch[root](ctx, l.store, hash)
+	if err != nil {
+		return nil, err
+	}
+	for name, list := range r.lists() {
+		for _, page := range r.Lists[name] {
+			if err := list.fill(ctx, l, page); err != nil {
+				return nil, err
+			}
+		}
+	}
+	shards := make([]snapshot.Shard, len(r.Nodes))
+	for i, hash := range r.Nodes {
+		shards[i].Hash = hash
+		if shards[i].Nodes, err = cached[[]*event.Node](ctx, l, hash); err != nil {
+			return nil, err
+		}
+		if slices.Contains(shards[i].Nodes, nil) {
+			return nil, fmt.Errorf("%w: the part %s of its input holds a null", ErrUnusable, hash)
+		}
+	}
+	r.Input.Cluster = snapshot.Join(r.Head, shards)
+	return &r.Input, nil
+}
+
+// Referenced returns the hashes of the other parts of an input, given the one that names it.
+func Referenced(part []byte) ([]string, error) {
+	refs, err := decode[references](part)
+	hashes := refs.Nodes
+	for _, name := range slices.Sorted(maps.Keys(refs.Lists)) {
+		hashes = append(hashes, refs.Lists[name]...)
+	}
+	return hashes, err
+}
+
+func cached[T any](ctx context.Context, l *Loader, hash string) (T, error) {
+	known, _ := l.pages.Get(hash)
+	if value, ok := known.(T); ok {
+		return value, nil
+	}
+	value, err := fetch[T](ctx, l.store, hash)
+	if err == nil {
+		l.pages.Add(hash, value)
+	}
+	return value, err
+}
+
+func fetch[T any](ctx context.Context, store Store, hash string) (value T, err error) {
+	part, err := store.InputPart(ctx, hash)
+	if errors.Is(err, bus.ErrNoPart) {
+		err = fmt.Errorf("%w: %w", ErrUnusable, err)
+	}
+	if err != nil {
+		return value, err
+	}
+	return decode[T](part)
+}
+
+func decode[T any](part []byte) (T, error) {
+	var e struct {
+		Data T `json:"data"`
+	}
+	if err := jsoniter.Unmarshal(part, &e); err != nil {
+		return e.Data, fmt.Errorf("%w: its input is damaged: %w", ErrUnusable, err)
+	}
+	return e.Data, nil
+}
