@@ -37,6 +37,28 @@ type State struct {
 	Limit int `json:"limit,omitempty"`
 	// Total is how many it holds, counting the sets that were not asked for.
 	Total int `json:"total,omitempty"`
+	// Started is when the balancer last started or reloaded, by the caller's
+	// clock. It is zero if that is unknown.
+	Started time.Time `json:"started,omitzero"`
+	// OldWorkers means that connections from before Started may still be open.
+	// [Backend.Connections] does not count them.
+	OldWorkers   bool         `json:"oldWorkers,omitempty"`
+	Capabilities Capabilities `json:"capabilities,omitzero"`
+}
+
+// Capabilities says how a balancer behaves. The zero value suits any balancer.
+type Capabilities struct {
+	// TrustEmptyRead means that a set which reads as empty is empty. Otherwise
+	// lbreg keeps its record of the set's backends, in case the read is faulty.
+	TrustEmptyRead bool `json:"trustEmptyRead,omitempty"`
+	// RevertsOnReload means that a reload can undo writes: backends that were
+	// added go missing, and backends that were removed come back.
+	RevertsOnReload bool `json:"revertsOnReload,omitempty"`
+	// SetsOffline means that Write applies [Backend.SetOffline].
+	SetsOffline bool `json:"setsOffline,omitempty"`
+	// PollInterval is how often to look for changes that lbreg did not make.
+	// With 0, that waits for the next resync.
+	PollInterval time.Duration `json:"pollInterval,omitempty"`
 }
 
 // Set is a named group of backends.
@@ -49,11 +71,40 @@ type Set struct {
 	Family Family `json:"family,omitempty"`
 	// Limit is how many backends the set takes; 0 is no limit.
 	Limit int `json:"limit,omitempty"`
+	// LimitHint tells a person how to raise Limit.
+	LimitHint string `json:"limitHint,omitempty"`
+	// Protocol is "TCP" or "UDP" if the set carries only that one.
+	Protocol string `json:"protocol,omitempty"`
+	// DefaultWeight is the weight that the balancer's configuration gives a new
+	// backend, or 0 if it gives none.
+	DefaultWeight int `json:"defaultWeight,omitempty"`
 	// HealthCheckPort is 0 unless the check is pinned to one port.
 	HealthCheckPort uint16 `json:"healthCheckPort,omitempty"`
 	// WantsInstanceID means that new backends should carry an InstanceID.
 	WantsInstanceID bool      `json:"wantsInstanceID,omitempty"`
 	Backends        []Backend `json:"backends,omitempty"`
+	// Declared has the backends that were removed, but that the balancer's
+	// configuration still declares. Adding one needs no room within Limit, and
+	// works in spite of CannotAdd.
+	Declared []Backend `json:"declared,omitempty"`
+
+	// CannotWrite says why no write to the set can work, and the fix.
+	CannotWrite string `json:"cannotWrite,omitempty"`
+	// CannotAdd says why no backend can be added to the set, and the fix.
+	CannotAdd string `json:"cannotAdd,omitempty"`
+	// HealthError is why the health of the backends could not be read.
+	HealthError *Error `json:"healthError,omitempty"`
+	// Warnings are shown in the registrar's status.
+	Warnings []Warning `json:"warnings,omitempty"`
+}
+
+// Warning is something about a set that a person should know. It must not
+// change from one read to the next unless the set has.
+type Warning struct {
+	// Reason is the cause in one CamelCase word.
+	Reason string `json:"reason"`
+	// Message is the cause and the fix, in one line.
+	Message string `json:"message"`
 }
 
 // Family is an IP address family.
@@ -79,7 +130,14 @@ type Backend struct {
 	// Drain means no new connections, while open ones go on.
 	Drain bool `json:"drain,omitempty"`
 
-	// The rest is reported by Read and ignored by Write.
+	// SetOffline, in an update, stops all new connections or allows them again.
+	// Unlike Drain, it also stops those of sticky clients. Nil changes nothing.
+	SetOffline *bool `json:"setOffline,omitempty"`
+	// Node, in an addition, names the Kubernetes node behind the address.
+	Node string `json:"node,omitempty"`
+
+	// The rest is reported by Read. In an addition, Health is the last that is
+	// known of the backend. Write ignores the others.
 
 	// Standby means that someone set the backend offline, or as a backup.
 	Standby bool `json:"standby,omitempty"`
@@ -88,7 +146,10 @@ type Backend struct {
 	// Incomplete means that adding it was cut short. An update finishes the job.
 	Incomplete bool   `json:"incomplete,omitempty"`
 	Health     Health `json:"health,omitempty"`
-	// Connections is how many are open, or nil if the balancer does not say.
+	// HealthDetail is the balancer's own reason for Unhealthy.
+	HealthDetail string `json:"healthDetail,omitempty"`
+	// Connections is how many are open. A drain ends early when it is 0. It is
+	// nil if the balancer does not say, or if sticky clients may still return.
 	Connections *int `json:"connections,omitempty"`
 }
 

@@ -8,6 +8,7 @@ type Reason string
 const (
 	ReasonNodeJoined      Reason = "NodeJoined"
 	ReasonDrift           Reason = "Drift"
+	ReasonReloaded        Reason = "Reloaded"
 	ReasonWeightChanged   Reason = "WeightChanged"
 	ReasonInstanceChanged Reason = "InstanceChanged"
 	ReasonDrainCancelled  Reason = "DrainCancelled"
@@ -24,6 +25,7 @@ const (
 	ReasonNodeDeleting     Reason = "NodeDeleting"
 	ReasonExcluded         Reason = "Excluded"
 	ReasonTainted          Reason = "Tainted"
+	ReasonShuttingDown     Reason = "ShuttingDown"
 	ReasonCordoned         Reason = "Cordoned"
 	ReasonDrainRequested   Reason = "DrainRequested"
 	ReasonNotSelected      Reason = "NotSelected"
@@ -43,6 +45,7 @@ const (
 	ReasonGatePending Reason = "GatePending"
 	ReasonGateUnknown Reason = "GateUnknown"
 	ReasonStabilizing Reason = "Stabilizing"
+	ReasonFlapping    Reason = "Flapping"
 	ReasonRefused     Reason = "Refused"
 	ReasonUnhealthy   Reason = "Unhealthy"
 	ReasonStandby     Reason = "Standby"
@@ -78,6 +81,14 @@ const (
 	ReasonFingerprintMismatch  Reason = "FingerprintMismatch"
 	ReasonFormerBalancerFailed Reason = "FormerBalancerFailed"
 	ReasonHookFailed           Reason = "HookFailed"
+	ReasonCannotWrite          Reason = "CannotWrite"
+	ReasonCannotAdd            Reason = "CannotAdd"
+	ReasonNoHealthyBackend     Reason = "NoHealthyBackend"
+	ReasonHealthUnavailable    Reason = "HealthUnavailable"
+	ReasonDuplicateAddress     Reason = "DuplicateAddress"
+	ReasonLedgerNotSaved       Reason = "LedgerNotSaved"
+	ReasonAPIServerSlow        Reason = "APIServerSlow"
+	ReasonNotRunning           Reason = "NotRunning"
 	ReasonAbsenceUnproven      Reason = "AbsenceUnproven"
 )
 
