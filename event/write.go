@@ -38,6 +38,8 @@ type Change struct {
 	// Reason names the rule, and Message gives its particulars.
 	Reason  v1alpha1.Reason `json:"reason"`
 	Message string          `json:"message"`
+	// Taint is the key of the taint, if the reason is Tainted.
+	Taint string `json:"taint,omitempty"`
 	// Cause is the id of the event that set the rule off, if one did.
 	Cause  string            `json:"cause,omitempty"`
 	Before *provider.Backend `json:"before,omitempty"`

@@ -2,11 +2,13 @@ package v1alpha1
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 )
 
 // Defaults are applied here and not by the API server, so that a registrar read
@@ -87,6 +89,12 @@ func (s *LBRegistrarSpec) DrainTimeout() time.Duration {
 func (s *LBRegistrarSpec) StallTimeout() time.Duration {
 	return durationOr(s.StalledAfter, defaultStalledAfter)
 }
+
+// MinSize returns minBackends or its default.
+func (s *LBRegistrarSpec) MinSize() int { return int(ptr.Deref(s.MinBackends, 1)) }
+
+// MaxSize returns maxBackends, or a number that no set reaches.
+func (s *LBRegistrarSpec) MaxSize() int { return int(ptr.Deref(s.MaxBackends, math.MaxInt32)) }
 
 // Skips reports whether skipPhases names the phase.
 func (s *LBRegistrarSpec) Skips(phase Phase) bool {

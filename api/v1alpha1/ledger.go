@@ -2,13 +2,11 @@ package v1alpha1
 
 import (
 	"iter"
+	"net/netip"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
-
-// MaxLedgerBackends keeps an LBRegistrar well within etcd's limit on an object's size.
-const MaxLedgerBackends = 2048
 
 // Ledger records what a registrar owns. It is written before the balancer is,
 // so whatever crashes, every backend that was added is listed here.
@@ -141,6 +139,12 @@ type BackendRecord struct {
 	// Refusal is set if the balancer refused a write that added or updated only this backend.
 	// +optional
 	Refusal *Refusal `json:"refusal,omitempty"`
+}
+
+// AddrPort parses the address. It is the zero value if someone has edited the record into nonsense.
+func (b *BackendRecord) AddrPort() netip.AddrPort {
+	address, _ := netip.ParseAddrPort(b.Address)
+	return address
 }
 
 // Refusal is a balancer's answer to one backend.

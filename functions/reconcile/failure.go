@@ -13,7 +13,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/backoff"
-	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/text"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -73,7 +73,7 @@ func (t *turn) balancerFailed(ctx context.Context, err error) {
 	if repeated && !t.named() && t.registrar.DeletionTimestamp == nil && t.record.Failure.Attempts >= patience {
 		t.record = v1alpha1.BalancerRecord{ID: t.balancer, Generation: t.registrar.Generation, Notices: []v1alpha1.Notice{{
 			Severity: v1alpha1.SeverityWarning, Reason: v1alpha1.ReasonFormerBalancerFailed,
-			Message: fmt.Sprintf("the former balancer %s was not found; if it still exists, remove %s from it by hand", t.balancer, plan.LeftBehind(&t.record)),
+			Message: fmt.Sprintf("the former balancer %s was not found; if it still exists, remove %s from it by hand", t.balancer, ledger.LeftBehind(&t.record)),
 		}}}
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -90,11 +90,11 @@ func (t *turn) finish(ctx context.Context, failure *provider.Error, took time.Du
 	}
 	eventType := event.WriteConfirmed
 	if failure == nil {
-		plan.Succeed(&t.record, took, now)
+		ledger.Succeed(&t.record, took, now)
 		t.Log.InfoContext(ctx, "write confirmed", "registrar", t.registrar.Name, "set", write.Set, "changes", write.Summary, "request", write.RequestID)
 	} else {
 		eventType = event.WriteFailed
-		t.writeFailed(ctx, write, failure, plan.Fail(&t.record, failure, now))
+		t.writeFailed(ctx, write, failure, ledger.Fail(&t.record, failure, now))
 	}
 
 	e := event.New(event.NewID(), source, eventType, t.registrar.Name, now, outcome)

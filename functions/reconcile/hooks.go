@@ -15,7 +15,7 @@ const hookReserve = 7 * time.Second
 func (t *turn) consult(ctx context.Context, in *plan.Input) (next plan.Plan, final bool) {
 	next = plan.Make(in)
 	// Nothing is decided at a busy balancer, so nothing is asked.
-	if next.Inquiry == nil || in.Observed.Busy {
+	if next.HookRequest == nil || in.Observed.Busy {
 		return next, true
 	}
 	need := hookReserve

@@ -9,7 +9,9 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/history"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -35,7 +37,7 @@ func (t *turn) submit(ctx context.Context, in *plan.Input, next *plan.Plan, set 
 		err = t.Bus.Log(ctx, history.Announce(write, event.Decision{Target: t.target(set.Name), Changes: set.Changes, Input: input()})...)
 	}
 	if err != nil || !current {
-		plan.Withdraw(&t.record)
+		ledger.Withdraw(&t.record)
 		t.again(2 * time.Second) // the bridge is behind, and will say when it has caught up
 		return errors.Join(err, t.save(ctx))
 	}
@@ -43,7 +45,7 @@ func (t *turn) submit(ctx context.Context, in *plan.Input, next *plan.Plan, set 
 	// Other workers take the write for lost after SendBy, so it must not leave later.
 	remaining := write.SendBy.Sub(t.Now())
 	if remaining <= 0 {
-		plan.Disclaim(&t.record)
+		ledger.Disclaim(&t.record)
 		t.finish(ctx, &provider.Error{Code: provider.Conflict, Message: "the worker was held up, and did not send the write"}, 0)
 		return t.save(ctx)
 	}
@@ -57,7 +59,7 @@ func (t *turn) submit(ctx context.Context, in *plan.Input, next *plan.Plan, set 
 	case err != nil:
 		// A set with no version may have taken part of the write.
 		if set.Version != "" && provider.CodeOf(err) == provider.Conflict {
-			plan.Disclaim(&t.record)
+			ledger.Disclaim(&t.record)
 		}
 		t.finish(ctx, asProviderError(err), 0)
 	case receipt.WorkID == "":
@@ -96,7 +98,7 @@ func (t *turn) confirm(ctx context.Context, changes []event.Change) (bool, error
 		names = append(names, change.Node)
 	}
 	likely := ""
-	if selector, err := plan.Selector(&t.registrar.Spec); err == nil {
+	if selector, err := target.Selector(&t.registrar.Spec); err == nil {
 		likely = selector.String()
 	}
 	live, err := t.Kube.LiveNodes(ctx, likely, slices.Compact(slices.Sorted(slices.Values(names)))...)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/plan"
 	"github.com/lbreg/lbreg/internal/providers"
 	"github.com/lbreg/lbreg/provider"
@@ -163,7 +164,7 @@ func (t *turn) leaveBalancer() {
 	if t.registrar.Spec.DryRun && holdsBackends {
 		return // trying another balancer out gives nothing up
 	}
-	if len(t.record.Sets) > 0 || t.record.Generation != t.registrar.Generation || !plan.HasNotice(&t.record, v1alpha1.ReasonFormerBalancerFailed) {
+	if len(t.record.Sets) > 0 || t.record.Generation != t.registrar.Generation || !ledger.HasNotice(&t.record, v1alpha1.ReasonFormerBalancerFailed) {
 		t.record = v1alpha1.BalancerRecord{ID: t.balancer}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/text"
 )
 
@@ -117,11 +117,11 @@ func (a *assessment) addFailure(r *v1alpha1.LBRegistrar, record *v1alpha1.Balanc
 	a.unsynced = f
 	switch {
 	case r.DeletionTimestamp != nil && failure.Attempts >= blipAttempts:
-		a.stalled = found(f.reason, "%s; deletion waits, since %s would be left behind; to let go of them, run: lbreg release %s", f.message, plan.LeftBehind(record), r.Name)
+		a.stalled = found(f.reason, "%s; deletion waits, since %s would be left behind; to let go of them, run: lbreg release %s", f.message, ledger.LeftBehind(record), r.Name)
 		return
 	case !named:
 		a.warnings = append(a.warnings, found(v1alpha1.ReasonFormerBalancerFailed,
-			"cannot remove %s from the former balancer %s: %s; to leave them there, set deletionPolicy: Retain", plan.LeftBehind(record), record.ID, f.message))
+			"cannot remove %s from the former balancer %s: %s; to leave them there, set deletionPolicy: Retain", ledger.LeftBehind(record), record.ID, f.message))
 		return
 	}
 	switch failure.Reason {

@@ -9,8 +9,9 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/phase"
 	"github.com/lbreg/lbreg/internal/snapshot"
+	"github.com/lbreg/lbreg/internal/target"
 )
 
 // phaseOrder puts first the phase that says most about a node in several
@@ -23,14 +24,14 @@ var phaseOrder = []v1alpha1.Phase{
 // setProgress fills in a NodeClean's status, and returns when it changes with nothing but time.
 func setProgress(record *v1alpha1.NodeClean, registrars []*v1alpha1.LBRegistrar, cluster *snapshot.Snapshot, now time.Time) (changesAt time.Time) {
 	node := cluster.Machine(record.Name, record.Spec.NodeUID)
-	var standings []plan.Standing
+	var standings []phase.Progress
 	var stalled, unread finding
 	for _, r := range registrars {
-		standing, ok := plan.StandingOf(r, cluster, record.Name, record.Spec.NodeUID, now)
+		standing, ok := phase.Of(r, cluster, record.Name, record.Spec.NodeUID, now)
 		if !ok {
 			continue
 		}
-		if node != nil && plan.Unread(r) {
+		if node != nil && phase.Unread(r) {
 			unread = found(v1alpha1.ReasonProgressing, "%s has yet to read its balancer, where the node may be serving: see kubectl describe lbregistrar %[1]s", r.Name)
 		}
 		carrySince(&standing, record.Status.Registrars, node, now)
@@ -65,7 +66,7 @@ func setProgress(record *v1alpha1.NodeClean, registrars []*v1alpha1.LBRegistrar,
 	case !listed(registrars, record.Spec.NodeUID):
 		clean, drained, why = true, true, finding{v1alpha1.ReasonClean, "no ledger lists the node"}
 	default:
-		drained = !slices.ContainsFunc(standings, func(s plan.Standing) bool { return s.Phase != v1alpha1.PhaseDrained && s.Phase != v1alpha1.PhaseClean })
+		drained = !slices.ContainsFunc(standings, func(s phase.Progress) bool { return s.Phase != v1alpha1.PhaseDrained && s.Phase != v1alpha1.PhaseClean })
 	}
 	c.set(v1alpha1.CleanCondition, clean, why)
 	c.set(v1alpha1.DrainedCondition, drained, why)
@@ -73,7 +74,7 @@ func setProgress(record *v1alpha1.NodeClean, registrars []*v1alpha1.LBRegistrar,
 }
 
 // carrySince keeps each step's time for as long as its state lasts. A retry starts it afresh.
-func carrySince(standing *plan.Standing, earlier []v1alpha1.NodeProgress, node *event.Node, now time.Time) {
+func carrySince(standing *phase.Progress, earlier []v1alpha1.NodeProgress, node *event.Node, now time.Time) {
 	var last []v1alpha1.Step
 	if i := slices.IndexFunc(earlier, func(p v1alpha1.NodeProgress) bool { return p.Name == standing.Name }); i >= 0 {
 		last = earlier[i].Steps
@@ -84,7 +85,7 @@ func carrySince(standing *plan.Standing, earlier []v1alpha1.NodeProgress, node *
 		if i < len(last) && (last[i].State == step.State || last[i].State == v1alpha1.StepStalled && waits(*step)) {
 			step.Since = last[i].Since
 		}
-		if retried := plan.RetriedAt(node, step.Phase).Truncate(time.Second); waits(*step) && retried.After(step.Since.Time) {
+		if retried := target.RetriedAt(node, step.Phase).Truncate(time.Second); waits(*step) && retried.After(step.Since.Time) {
 			step.Since = metav1.NewTime(retried)
 		}
 	}
@@ -95,7 +96,7 @@ func waits(step v1alpha1.Step) bool {
 }
 
 // blocker returns the step that a joining node waits at, and when that counts as stalled.
-func blocker(standing *plan.Standing, timeout time.Duration) (*v1alpha1.Step, time.Time) {
+func blocker(standing *phase.Progress, timeout time.Duration) (*v1alpha1.Step, time.Time) {
 	if !standing.Wanted || standing.Phase == v1alpha1.PhaseHealthy {
 		return nil, time.Time{}
 	}
@@ -113,7 +114,7 @@ func blocker(standing *plan.Standing, timeout time.Duration) (*v1alpha1.Step, ti
 }
 
 // serving reports whether the node is healthy in every registrar that wants it, and leaving none.
-func serving(standings []plan.Standing) (bool, finding) {
+func serving(standings []phase.Progress) (bool, finding) {
 	healthy := false
 	var unwanted finding
 	for _, standing := range standings {
@@ -133,7 +134,7 @@ func serving(standings []plan.Standing) (bool, finding) {
 }
 
 // obstacle gives the first step's reason, and for a node that is leaving, how far that has come.
-func obstacle(standing plan.Standing) finding {
+func obstacle(standing phase.Progress) finding {
 	var f finding
 	for _, step := range standing.Steps {
 		switch {

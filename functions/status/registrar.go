@@ -6,7 +6,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
-	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/ledger"
 )
 
 func (f *Function) syncRegistrar(ctx context.Context, name string) error {
@@ -65,7 +65,7 @@ func count(counts *v1alpha1.BackendCounts, spec *v1alpha1.LBRegistrarSpec, set v
 			continue
 		}
 		counts.Registered++
-		if plan.Good(spec, &backend) {
+		if ledger.Good(spec, &backend) {
 			counts.Healthy++
 		}
 		if backend.DrainStart != nil {

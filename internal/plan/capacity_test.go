@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/internal/phase"
 	"github.com/lbreg/lbreg/internal/plan"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -143,12 +144,13 @@ func TestMaxBackends(t *testing.T) {
 }
 
 func TestTheLedgerIsCapped(t *testing.T) {
-	w := newWorld(t, nodes(numbered(1, 2100)), settle)
-	equal(t, "backends, with room to drain", w.lb().total(), v1alpha1.MaxLedgerBackends-64)
+	capacity := ledger.Capacity(len("n00001"))
+	w := newWorld(t, nodes(numbered(1, capacity+50)), settle)
+	equal(t, "backends, with room to drain", w.lb().total(), capacity-capacity/32)
 
 	all(edit(port(81)), settle)(w)
-	equal(t, "ledger during a port change", len(strings.Fields(w.ledger("web"))), v1alpha1.MaxLedgerBackends)
-	equal(t, "backends", w.lb().total(), v1alpha1.MaxLedgerBackends)
+	equal(t, "ledger during a port change", len(strings.Fields(w.ledger("web"))), capacity)
+	equal(t, "backends", w.lb().total(), capacity)
 }
 
 // large is a settled world with the most nodes that a cluster has, and a full balancer.
@@ -180,7 +182,7 @@ func BenchmarkStandingOfEveryNode(b *testing.B) {
 	w := large(b)
 	for b.Loop() {
 		for _, node := range w.cluster.Nodes {
-			plan.StandingOf(w.registrars[0], w.cluster, node.Name, node.UID, w.now)
+			phase.Of(w.registrars[0], w.cluster, node.Name, node.UID, w.now)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/plan"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -126,7 +127,7 @@ func TestAWriteInFlightKeepsItsEntriesUntilWithdrawn(t *testing.T) {
 	all(gone("a"), settle)(w)
 	equal(t, "ledger in flight", w.ledger("web"), "a")
 
-	plan.Withdraw(&r.Status.Ledger.Balancers[0])
+	ledger.Withdraw(&r.Status.Ledger.Balancers[0])
 	settle(w)
 	equal(t, "ledger after", w.ledger("web"), "")
 }
@@ -136,7 +137,7 @@ func TestAFlagSetByHandIsNotTakenForAWithdrawnDrain(t *testing.T) {
 	r := w.registrar("web")
 	p := plan.Make(w.input(r, "lb"))
 	record := p.Begin(p.Next(), "token", w.now)
-	plan.Withdraw(&record)
+	ledger.Withdraw(&record)
 	w.save(r, record)
 
 	all(byHand("10.0.0.1:80", drainFlag), on("a", taints()), settle)(w)

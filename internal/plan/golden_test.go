@@ -84,7 +84,7 @@ func describePlan(t *testing.T, p plan.Plan) string {
 	for _, set := range p.Sets {
 		for i, c := range set.Changes {
 			words = append(words, fmt.Sprintf("%s:%s:%s", c.Action, cmp.Or(c.Node, c.Address), c.Reason))
-			set.Changes[i].Message = ""
+			set.Changes[i].Message, set.Changes[i].Taint = "", ""
 		}
 		for _, note := range set.Held {
 			words = append(words, fmt.Sprintf("Hold:%s:%s", cmp.Or(note.Node, note.Address), note.Reason))
@@ -101,7 +101,7 @@ func describePlan(t *testing.T, p plan.Plan) string {
 	}
 	hash := sha256.New()
 	encoder := json.NewEncoder(hash)
-	if err := cmp.Or(encoder.Encode(p.Sets), encoder.Encode(p.Record), encoder.Encode(p.Inquiry)); err != nil {
+	if err := cmp.Or(encoder.Encode(p.Sets), encoder.Encode(p.Record), encoder.Encode(p.HookRequest)); err != nil {
 		t.Fatal(err)
 	}
 	return fmt.Sprintf("%s recheck=%s #%.4x", strings.Join(words, " "), p.RecheckIn, hash.Sum(nil))

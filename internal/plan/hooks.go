@@ -1,158 +1,217 @@
 package plan
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/plugin/hook"
 )
 
-// weighing is a wanted backend's weight, after the Weight hooks.
-type weighing struct {
-	weight int
-	// credit tells what the hooks said, as the end of a message.
-	credit string
-	// cause is the node's last event, if a hook had to be asked anew.
-	cause string
-	// objection is why the weight is unknown.
-	objection verdict
+// hookRetry is how soon a hook that refused with no deadline is asked again.
+const hookRetry = 15 * time.Second
+
+// hookState is what one hook has answered so far. The stages only read it.
+type hookState struct {
+	v1alpha1.Hook
+	in *Input
+	// salt is whatever may change an answer, apart from the question.
+	salt []byte
+	// recorded has the answers in the ledger, and fresh those in the input.
+	recorded, fresh map[string]v1alpha1.HookAnswer
+	// failure is the hook's latest.
+	failure *v1alpha1.Failure
+	// mayAsk is false once the hook has been asked for this plan, and while it is backed off.
+	mayAsk bool
 }
 
-func (s *setPlanner) weigh(b *backend) weighing {
-	w := weighing{weight: b.want.port.weight}
-	for _, c := range s.hooks {
-		if c.hook.Type != v1alpha1.WeightHook {
-			break
-		}
-		question := s.describe(b, b.want.node, c)
-		question.Weight = w.weight
-		switch answer, answerState := consult(c, aboutBackend(s.name, &b.record), question); answerState {
-		case unanswered:
-			return weighing{objection: c.silence()}
-		case waived:
-			w.credit += c.waiver()
-		case answered:
-			if _, fresh := c.fresh[answer.About]; fresh {
-				w.cause = b.want.node.Cause
+// hooksOf orders the hooks by type, since each type is asked about what the one before has left.
+func hooksOf(in *Input) []*hookState {
+	var hooks []*hookState
+	for _, kind := range []v1alpha1.HookType{v1alpha1.WeightHook, v1alpha1.RemovalHook, v1alpha1.WriteHook} {
+		for _, spec := range in.Registrar.Spec.Hooks {
+			if spec.Type == kind {
+				hooks = append(hooks, newHookState(in, spec))
 			}
-			w.weight = int(answer.Weight)
-			w.credit += fmt.Sprintf("; the hook %s gave it the weight %d", c.hook.Name, w.weight)
 		}
 	}
-	return w
+	return hooks
 }
 
-func (s *setPlanner) describe(b *backend, node *event.Node, c *hookPlanner) hook.Backend {
-	described := hook.Backend{Set: s.name, Address: b.record.Address, Node: b.record.Node, Labels: map[string]string{}}
-	if node == nil {
+func newHookState(in *Input, spec v1alpha1.Hook) *hookState {
+	syncRequest := ""
+	if r := in.Cluster.Registrar(in.Registrar.Name); r != nil {
+		syncRequest = r.SyncRequest
+	}
+	h := &hookState{Hook: spec, in: in, mayAsk: true, salt: fmt.Appendf(nil, "%d %q", in.Registrar.Generation, syncRequest)}
+	last, _ := findHook(in.Registrar.Record.Hooks, spec)
+	h.recorded = indexAnswers(last.Answers)
+	sameSpec := in.Registrar.Record.Generation == in.Registrar.Generation
+	if f := last.Failure; f != nil && sameSpec && f.SyncRequest == syncRequest {
+		h.failure, h.mayAsk = f, !in.Now.Before(f.NotBefore.Time)
+	}
+	if fresh, asked := findHook(in.Answers, spec); asked {
+		h.fresh, h.failure, h.mayAsk = indexAnswers(fresh.Answers), fresh.Failure.DeepCopy(), false
+		if h.failure != nil {
+			h.failure.SyncRequest = syncRequest
+		}
+	}
+	return h
+}
+
+func hasHook(hooks []*hookState, kind v1alpha1.HookType) bool {
+	return slices.ContainsFunc(hooks, func(h *hookState) bool { return h.Type == kind })
+}
+
+func findHook(records []v1alpha1.HookRecord, spec v1alpha1.Hook) (v1alpha1.HookRecord, bool) {
+	for _, record := range records {
+		if record.Name == string(spec.Name) && record.Type == spec.Type {
+			return record, true
+		}
+	}
+	return v1alpha1.HookRecord{}, false
+}
+
+func indexAnswers(answers []v1alpha1.HookAnswer) map[string]v1alpha1.HookAnswer {
+	indexed := make(map[string]v1alpha1.HookAnswer, len(answers))
+	for _, answer := range answers {
+		answer.About = shortKey(answer.About)
+		indexed[answer.About] = answer
+	}
+	return indexed
+}
+
+func aboutBackend(set string, b *v1alpha1.BackendRecord) string {
+	return set + "/" + b.Address + "/" + b.Node
+}
+
+// shortKey bounds what an answer adds to the ledger, however long the node's name is.
+func shortKey(about string) string {
+	const most = 80
+	if len(about) <= most {
+		return about
+	}
+	return fmt.Sprintf("%.*s#%.8x", most-17, about, sha256.Sum256([]byte(about)))
+}
+
+// hookUse is one question that a stage had for a hook, and what came of it.
+type hookUse struct {
+	hook   *hookState
+	status answerStatus
+	// answer is the latest about this subject, if there is one. It counts only if the status is answered.
+	answer v1alpha1.HookAnswer
+	// question is set if the hook has yet to be asked.
+	question *Question
+	// failed means that the hook failed to give the answer.
+	failed bool
+}
+
+type answerStatus int
+
+const (
+	unanswered answerStatus = iota
+	answered
+	// ignored means that the hook failed, its failurePolicy is Ignore, and it has no earlier answer to use.
+	ignored
+)
+
+// lookUp finds the hook's answer to a question.
+func lookUp[Q hook.Backend | hook.Removal | hook.Write](h *hookState, about string, question Q) hookUse {
+	about = shortKey(about)
+	body, _ := json.Marshal(question) // the types of package hook always marshal
+	asked := fmt.Sprintf("%.6x", sha256.Sum256(slices.Concat(h.salt, body)))
+	if fresh := h.fresh[about]; fresh.Asked == asked {
+		return hookUse{hook: h, status: answered, answer: fresh}
+	}
+	last, known := h.recorded[about]
+	use := hookUse{hook: h, answer: last}
+	switch {
+	case last.Asked == asked && h.canReuse(last):
+		use.status = answered
+	case h.mayAsk:
+		use.question = &Question{About: about, Asked: asked, Body: body}
+	case h.failure == nil:
+	case h.FailurePolicy != v1alpha1.Ignore:
+		use.failed = true
+	case known && h.outlastsFailure(last):
+		use.failed, use.status = true, answered
+	default:
+		use.failed, use.status = true, ignored
+	}
+	return use
+}
+
+// canReuse reports whether the same question need not be asked again. A permission is good for one write only.
+func (h *hookState) canReuse(a v1alpha1.HookAnswer) bool {
+	return h.Type == v1alpha1.WeightHook || h.untilLater(a) || a.Refusal == "" && h.in.Registrar.Spec.DryRun
+}
+
+// outlastsFailure reports whether an answer still applies while the hook fails: a weight, or a refusal that has not lapsed.
+func (h *hookState) outlastsFailure(a v1alpha1.HookAnswer) bool {
+	return h.Type == v1alpha1.WeightHook || a.Refusal != "" && (a.Until == nil || h.untilLater(a))
+}
+
+// untilLater reports whether the answer is a refusal with a deadline that has not passed.
+func (h *hookState) untilLater(a v1alpha1.HookAnswer) bool {
+	return a.Until != nil && h.in.Now.Before(a.Until.Time)
+}
+
+// askPermission asks the hooks of one type in order, until one refuses. The
+// remark tells what they said, as the end of a message.
+func askPermission[Q hook.Removal | hook.Write](
+	hooks []*hookState, kind v1alpha1.HookType, about string, question func(*hookState) Q,
+) (remark string, refusal hold, fx effects) {
+	for _, h := range hooks {
+		if h.Type != kind {
+			continue
+		}
+		use := lookUp(h, about, question(h))
+		fx.hookUses = append(fx.hookUses, use)
+		switch earlier := h.recorded[shortKey(about)].Refusal; {
+		case use.status == unanswered:
+			return "", h.unanswered(), fx
+		case use.status == ignored:
+			remark += h.ignoredRemark()
+		case use.answer.Refusal != "":
+			if h.untilLater(use.answer) {
+				fx.recheckAt(use.answer.Until.Time)
+			} else {
+				fx.recheckAt(h.in.Now.Add(hookRetry))
+			}
+			refusal.Reason = target.Because(v1alpha1.ReasonHeldByHook, "the hook %s says: %s", h.Name, use.answer.Refusal)
+			return "", refusal, fx
+		case earlier != "":
+			remark += fmt.Sprintf("; the hook %s allowed it, having said: %s", h.Name, earlier)
+		default:
+			remark += fmt.Sprintf("; the hook %s allowed it", h.Name)
+		}
+	}
+	return remark, hold{}, fx
+}
+
+// describe returns a backend as the hook is shown it.
+func (h *hookState) describe(set string, r *row) hook.Backend {
+	described := hook.Backend{Set: set, Address: r.next.Address, Node: r.next.Node, Labels: map[string]string{}}
+	if r.node == nil {
 		return described
 	}
-	described.Zone = node.Zone
-	for _, key := range c.hook.NodeLabels {
-		if value, labelled := node.Labels[key]; labelled {
+	described.Zone = r.node.Zone
+	for _, key := range h.NodeLabels {
+		if value, labelled := r.node.Labels[key]; labelled {
 			described.Labels[key] = value
 		}
 	}
 	return described
 }
 
-func (c *hookPlanner) silence() verdict {
-	return because(v1alpha1.ReasonHeldByHook, "the hook %s has not answered", c.hook.Name)
+func (h *hookState) unanswered() hold {
+	return hold{target.Because(v1alpha1.ReasonHeldByHook, "the hook %s has not answered", h.Name), string(h.Name)}
 }
 
-func (c *hookPlanner) waiver() string {
-	return fmt.Sprintf("; the hook %s failed, and was ignored", c.hook.Name)
-}
-
-// permit asks the hooks of one type in turn, until one objects.
-func permit[Q any](p *planner, kind v1alpha1.HookType, about string, question func(*hookPlanner) Q) (credit string, objection verdict) {
-	for _, c := range p.hooks {
-		if c.hook.Type != kind {
-			continue
-		}
-		switch answer, answerState := consult(c, about, question(c)); {
-		case answerState == unanswered:
-			return "", c.silence()
-		case answerState == waived:
-			credit += c.waiver()
-		case answer.Refusal != "":
-			if c.running(answer) {
-				p.recheckAt(answer.Until.Time)
-			} else {
-				p.recheckAt(p.Now.Add(hookRetry))
-			}
-			return "", because(v1alpha1.ReasonHeldByHook, "the hook %s says: %s", c.hook.Name, answer.Refusal)
-		case c.last[about].Refusal != "":
-			credit += fmt.Sprintf("; the hook %s allowed it, having said: %s", c.hook.Name, c.last[about].Refusal)
-		default:
-			credit += fmt.Sprintf("; the hook %s allowed it", c.hook.Name)
-		}
-	}
-	return credit, verdict{}
-}
-
-// removeDrained removes a backend whose drain is over, unless a hook holds it. Then it stays drained.
-func (s *setPlanner) removeDrained(l leaver) {
-	if !l.request().Force {
-		credit, objection := permit(s.planner, v1alpha1.RemovalHook, aboutBackend(s.name, &l.record), func(c *hookPlanner) hook.Removal {
-			return hook.Removal{Backend: s.describe(l.backend, l.node, c), Reason: l.why.reason, Since: l.record.Since.UTC()}
-		})
-		if objection.reason != "" {
-			l.record.Held = objection.reason
-			s.result.Held = append(s.result.Held, l.note(because(objection.reason, "%s, but %s", l.why.message, objection.message)))
-			return
-		}
-		l.why.message += credit
-	}
-	s.change(l.backend, v1alpha1.ActionRemove, l.why, l.record.Cause, nil)
-}
-
-func (p *planner) hasHook(kind v1alpha1.HookType) bool {
-	return slices.ContainsFunc(p.hooks, func(c *hookPlanner) bool { return c.hook.Type == kind })
-}
-
-// admit puts the set's write to the Write hooks, and cuts it down to what they have no say in if one objects.
-func (s *setPlanner) admit() {
-	if !s.hasHook(v1alpha1.WriteHook) {
-		return
-	}
-	write := hook.Write{Set: s.name}
-	for _, change := range s.result.Changes {
-		if !s.beyondHooks(change) {
-			write.Changes = append(write.Changes, hook.Change{Action: change.Action, Address: change.Address, Node: change.Node, Reason: change.Reason})
-		}
-	}
-	if len(write.Changes) == 0 {
-		return
-	}
-	credit, objection := permit(s.planner, v1alpha1.WriteHook, s.name, func(*hookPlanner) hook.Write { return write })
-	var admitted []event.Change
-	for _, change := range s.result.Changes {
-		switch {
-		case s.beyondHooks(change):
-			admitted = append(admitted, change)
-		case objection.reason == "":
-			change.Message += credit
-			admitted = append(admitted, change)
-		default:
-			s.withheld = append(s.withheld, change)
-			s.result.Held = append(s.result.Held, Note{Node: change.Node, Address: change.Address, Reason: objection.reason, Message: change.Message + ", but " + objection.message})
-		}
-	}
-	s.result.Changes = admitted
-	if objection.reason != "" {
-		s.notify(v1alpha1.SeverityWarning, objection.reason, "set %q waits to %s: %s", s.name, summarize(s.withheld), objection.message)
-	}
-}
-
-// beyondHooks reports whether a change removes an address that is no longer the
-// node's, and may soon be anyone's, or one that an operator has forced out.
-func (s *setPlanner) beyondHooks(change event.Change) bool {
-	if change.Action != v1alpha1.ActionRemove {
-		return false
-	}
-	forced := leaver{node: s.Cluster.Machine(change.Node, change.NodeUID)}.request().Force
-	return forced || change.Reason == v1alpha1.ReasonNodeGone || change.Reason == v1alpha1.ReasonAddressChanged
+func (h *hookState) ignoredRemark() string {
+	return fmt.Sprintf("; the hook %s failed, and was ignored", h.Name)
 }

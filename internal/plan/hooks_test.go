@@ -22,11 +22,11 @@ type advisor func(now time.Time, question hook.Backend) v1alpha1.HookAnswer
 func (w *world) decide(in *plan.Input) plan.Plan {
 	for {
 		p := plan.Make(in)
-		if p.Inquiry == nil {
+		if p.HookRequest == nil {
 			return p
 		}
-		record := v1alpha1.HookRecord{Name: string(p.Inquiry.Hook.Name), Type: p.Inquiry.Hook.Type}
-		for _, q := range p.Inquiry.Questions {
+		record := v1alpha1.HookRecord{Name: string(p.HookRequest.Hook.Name), Type: p.HookRequest.Hook.Type}
+		for _, q := range p.HookRequest.Questions {
 			w.questions++
 			var question hook.Backend
 			if advise := w.advisors[record.Name]; advise == nil || json.Unmarshal(q.Body, &question) != nil {
@@ -115,7 +115,7 @@ func TestWeightHooks(t *testing.T) {
 			{do: runs("w", byPool), wait: time.Minute, writes: writes("+30s update a (WeightChanged); add c (NodeJoined)"), check: weighs(1, 2)},
 		}},
 		{"Ignore keeps the last answer, and adds others as the spec says", weighted(v1alpha1.Ignore), []step{
-			{do: all(down("w"), on("a", pool("x"))), notices: "Warning/HookFailed", says: "its last answers stand"},
+			{do: all(down("w"), on("a", pool("x"))), notices: "Warning/HookFailed", says: "uses its last answers"},
 			{do: all(removeByHand("10.0.0.1:80"), nodes("c", pool("xx"))), writes: writes("add a (Drift); add c (NodeJoined)"), notices: "Warning/HookFailed", check: weighs(3, 3, 1)},
 		}},
 		{"old backends wait for new ones that wait for a hook", given(runs("w", byPool), edit(hooked("w", v1alpha1.WeightHook, ""), atLeast(1), selects("x", "y")), nodes("a", pool("x")), nodes("b", pool("y")), nodes("c", pool("z"))), []step{

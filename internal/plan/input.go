@@ -5,7 +5,10 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -14,10 +17,10 @@ import (
 type Input struct {
 	Now       time.Time `json:"now"`
 	Registrar Registrar `json:"registrar"`
-	// Siblings are the other registrars at the same balancer.
-	Siblings []Registrar    `json:"siblings,omitempty"`
+	// Others are the other registrars at the same balancer.
+	Others   []Registrar    `json:"siblings,omitempty"`
 	Observed provider.State `json:"observed"`
-	// Answers is what hooks have said to the inquiries of earlier plans from this input.
+	// Answers is what hooks have said when [Resolve] asked them about this input.
 	Answers []v1alpha1.HookRecord `json:"answers,omitempty"`
 	// Cluster must cover the scope of every spec above. It is stored apart, being large.
 	Cluster *snapshot.Snapshot `json:"-"`
@@ -31,10 +34,8 @@ type Registrar struct {
 	Deleting   bool                     `json:"deleting,omitempty"`
 	Spec       v1alpha1.LBRegistrarSpec `json:"spec"`
 	Record     v1alpha1.BalancerRecord  `json:"record"`
-	// Elsewhere counts the ledger's backends at other balancers.
-	Elsewhere int `json:"elsewhere,omitempty"`
 	// Serving means that the sets which the spec names, wherever they are, are
-	// confirmed and above the floor. Former sets wait for that.
+	// confirmed and have minBackends healthy. Former sets wait for that.
 	Serving bool `json:"serving,omitempty"`
 }
 
@@ -44,32 +45,25 @@ func NewInput(now time.Time, cluster *snapshot.Snapshot, balancer string, r *v1a
 	in := &Input{Now: now, Cluster: cluster, Registrar: registrarAt(balancer, r)}
 	for _, other := range all {
 		if other.Name != r.Name && slices.Contains(other.BalancerIDs(), balancer) {
-			in.Siblings = append(in.Siblings, registrarAt(balancer, other))
+			in.Others = append(in.Others, registrarAt(balancer, other))
 		}
 	}
 	return in
 }
 
 func registrarAt(balancer string, r *v1alpha1.LBRegistrar) Registrar {
-	at := Registrar{
+	return Registrar{
 		Name:       r.Name,
 		Created:    r.CreationTimestamp.Time,
 		Generation: r.Generation,
 		Deleting:   r.DeletionTimestamp != nil,
 		Spec:       r.Spec,
 		Record:     r.Status.Ledger.Balancer(balancer),
-		Serving:    serving(r),
+		Serving:    isServing(r),
 	}
-	for range r.Status.Ledger.Backends() {
-		at.Elsewhere++
-	}
-	for _, set := range at.Record.Sets {
-		at.Elsewhere -= len(set.Backends)
-	}
-	return at
 }
 
-func serving(r *v1alpha1.LBRegistrar) bool {
+func isServing(r *v1alpha1.LBRegistrar) bool {
 	for _, id := range r.Spec.BalancerIDs() {
 		record := r.Status.Ledger.Balancer(id)
 		if record.ConfirmedGeneration != r.Generation {
@@ -77,33 +71,17 @@ func serving(r *v1alpha1.LBRegistrar) bool {
 		}
 		good := map[string]int{}
 		for set, backend := range record.Backends() {
-			if backend.Leaving == "" && Good(&r.Spec, backend) {
+			if backend.Leaving == "" && ledger.Good(&r.Spec, backend) {
 				good[set]++
 			}
 		}
 		for _, set := range r.Spec.SetNames() {
-			if good[set] < minBackends(&r.Spec) {
+			if good[set] < r.Spec.MinSize() {
 				return false
 			}
 		}
 	}
 	return true
-}
-
-// Good reports whether the ledger shows a backend as taking traffic.
-func Good(spec *v1alpha1.LBRegistrarSpec, b *v1alpha1.BackendRecord) bool {
-	return b.Registered && !b.Standby && b.DrainStart == nil && passes(spec, provider.Health(b.Health))
-}
-
-func passes(spec *v1alpha1.LBRegistrarSpec, health provider.Health) bool {
-	return health == provider.Healthy || health == provider.Unchecked || spec.Skips(v1alpha1.PhaseHealthy)
-}
-
-func minBackends(spec *v1alpha1.LBRegistrarSpec) int {
-	if spec.MinBackends == nil {
-		return 1
-	}
-	return int(*spec.MinBackends)
 }
 
 // SetNames returns the sets to read: those that the spec names at this
@@ -129,10 +107,37 @@ func (r *Registrar) namedSets() []string {
 }
 
 func (r *Registrar) setRecord(name string) v1alpha1.SetRecord {
-	return *cmp.Or(findSet(&r.Record, name), &v1alpha1.SetRecord{Name: name})
+	return *cmp.Or(ledger.FindSet(&r.Record, name), &v1alpha1.SetRecord{Name: name})
 }
 
 // byAge orders registrars oldest first. Creation times are whole seconds, so ties are common.
 func byAge(a, b *Registrar) int {
 	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
 }
+
+func (in *Input) stamp() *metav1.MicroTime { return &metav1.MicroTime{Time: in.Now} }
+
+// registrarCause is the id of the event that last changed the registrar.
+func (in *Input) registrarCause() string {
+	if r := in.Cluster.Registrar(in.Registrar.Name); r != nil {
+		return r.Cause
+	}
+	return ""
+}
+
+// unconfirmed reports whether the spec has yet to take effect. Until it has, a
+// difference at the balancer is explained by the edit and not by drift.
+func (in *Input) unconfirmed() bool {
+	return in.Registrar.Record.ConfirmedGeneration != in.Registrar.Generation
+}
+
+// latestCause picks the last of the events that can have caused a change,
+// counting an edit that is not in effect yet. Ids sort by time.
+func (in *Input) latestCause(causes ...string) string {
+	if in.unconfirmed() {
+		return max(slices.Max(causes), in.registrarCause())
+	}
+	return slices.Max(causes)
+}
+
+func later(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

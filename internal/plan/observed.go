@@ -7,40 +7,38 @@ import (
 	"sync"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
 )
 
-// observedSet is a set as read, indexed by address.
+// observedSet is a set as it was read.
 type observedSet struct {
-	provider.Set
-	exists    bool
-	byAddress map[netip.AddrPort]*provider.Backend
-	// nameless are backends that cannot be told by address, and so are never touched.
-	nameless []string
+	target.Set
+	exists bool
+	// unaddressed names the backends that cannot be told apart by address. They are never changed.
+	unaddressed []string
 }
 
-func (s *observedSet) has(address netip.AddrPort) bool { return s.byAddress[address] != nil }
-
-// observe indexes a set. A backend that names a machine and no address gets
-// the address from the ledger, or from the node that is that machine.
-func (p *planner) observe(record v1alpha1.SetRecord) *observedSet {
-	set := &observedSet{byAddress: map[netip.AddrPort]*provider.Backend{}}
-	i := slices.IndexFunc(p.Observed.Sets, func(s provider.Set) bool { return s.Name == record.Name })
+// observe indexes a set by address. A backend that names a machine and no
+// address gets the address from the ledger, or from the node that is that machine.
+func observe(in *Input, rules *target.Rules, record v1alpha1.SetRecord) *observedSet {
+	i := slices.IndexFunc(in.Observed.Sets, func(s provider.Set) bool { return s.Name == record.Name })
 	if i < 0 {
-		return set
+		return &observedSet{}
 	}
-	set.Set, set.exists = p.Observed.Sets[i], true
-	machines := sync.OnceValue(func() machines { return p.machines(record, set.Family) })
+	set := &observedSet{exists: true, Set: target.Set{Set: in.Observed.Sets[i]}}
+	set.ByAddress = make(map[netip.AddrPort]*provider.Backend, len(set.Backends))
+	known := sync.OnceValue(func() machines { return machinesOf(in, rules, record, set.Family) })
 	for i := range set.Backends {
 		backend := &set.Backends[i]
 		addr := backend.Address.Unmap()
 		if !addr.IsValid() {
-			addr = cmp.Or(machines().byBackendName[backend.Name], machines().byInstanceID[backend.InstanceID])
+			addr = cmp.Or(known().byBackendName[backend.Name], known().byInstanceID[backend.InstanceID])
 		}
-		if address := netip.AddrPortFrom(addr, backend.Port); addr.IsValid() && !set.has(address) {
-			set.byAddress[address] = backend
+		if address := netip.AddrPortFrom(addr, backend.Port); addr.IsValid() && !set.Has(address) {
+			set.ByAddress[address] = backend
 		} else {
-			set.nameless = append(set.nameless, backend.Name)
+			set.unaddressed = append(set.unaddressed, backend.Name)
 		}
 	}
 	return set
@@ -51,16 +49,16 @@ type machines struct {
 	byBackendName, byInstanceID map[string]netip.Addr
 }
 
-func (p *planner) machines(record v1alpha1.SetRecord, family provider.Family) machines {
+func machinesOf(in *Input, rules *target.Rules, record v1alpha1.SetRecord, family provider.Family) machines {
 	m := machines{byBackendName: map[string]netip.Addr{}, byInstanceID: map[string]netip.Addr{}}
 	for _, ours := range record.Backends {
 		if ours.Name != "" {
-			m.byBackendName[ours.Name] = addressOf(&ours).Addr()
+			m.byBackendName[ours.Name] = ours.AddrPort().Addr()
 		}
 	}
-	for _, node := range p.Cluster.Nodes {
+	for _, node := range in.Cluster.Nodes {
 		if node.InstanceID != "" {
-			m.byInstanceID[node.InstanceID], _ = p.rules.address(node, family)
+			m.byInstanceID[node.InstanceID], _ = rules.Address(node, family)
 		}
 	}
 	return m

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/phase"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -52,7 +52,7 @@ func TestStandingOf(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			w := newWorld(t, nodes("b"), settle, tc.do)
-			got, ok := plan.StandingOf(w.registrar("web"), w.cluster, "a", w.cluster.Node("a").UID, w.now)
+			got, ok := phase.Of(w.registrar("web"), w.cluster, "a", w.cluster.Node("a").UID, w.now)
 			equal(t, "has a standing", ok, true)
 			equal(t, "phase", got.Phase, tc.phase)
 			equal(t, "wanted", got.Wanted, tc.wanted)
@@ -69,25 +69,25 @@ func TestADeletedNodeHasAStandingUntilItIsClean(t *testing.T) {
 	w := newWorld(t, nodes("a b"), settle)
 	uid := w.cluster.Node("a").UID
 	all(fault(provider.Failed), gone("a"), nodes("a", addresses("10.9.9.9")), settle)(w)
-	got, _ := plan.StandingOf(w.registrar("web"), w.cluster, "a", uid, w.now)
+	got, _ := phase.Of(w.registrar("web"), w.cluster, "a", uid, w.now)
 	equal(t, "phase", got.Phase, v1alpha1.PhaseDeregistering)
 
 	fault("")(w)
 	w.run(backoff)
-	_, ok := plan.StandingOf(w.registrar("web"), w.cluster, "a", uid, w.now)
+	_, ok := phase.Of(w.registrar("web"), w.cluster, "a", uid, w.now)
 	equal(t, "has a standing", ok, false)
 }
 
 func TestNodesThatARegistrarIgnoresHaveNoStanding(t *testing.T) {
 	for name, spec := range map[string]specEdit{"not selected": selects("green"), "dry run": dryRun, "invalid spec": selects("not a label")} {
 		w := newWorld(t, edit(spec), nodes("a"), settle)
-		_, ok := plan.StandingOf(w.registrar("web"), w.cluster, "a", w.cluster.Node("a").UID, w.now)
+		_, ok := phase.Of(w.registrar("web"), w.cluster, "a", w.cluster.Node("a").UID, w.now)
 		equal(t, name, ok, false)
 	}
 }
 
 func TestAStandingSaysWhenAGateWillBeStable(t *testing.T) {
 	w := newWorld(t, edit(gated(stabilizing)), nodes("a"), reads("a", "yes"))
-	got, _ := plan.StandingOf(w.registrar("web"), w.cluster, "a", w.cluster.Node("a").UID, w.now)
+	got, _ := phase.Of(w.registrar("web"), w.cluster, "a", w.cluster.Node("a").UID, w.now)
 	equal(t, "changes at", got.ChangesAt, w.now.Add(20*time.Second))
 }

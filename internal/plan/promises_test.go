@@ -17,6 +17,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -174,7 +175,7 @@ func (c *chaos) auditWrite(in *plan.Input, set *plan.Set) {
 // auditKnowledge holds that a node which is selected and untainted leaves only for what is known.
 func (c *chaos) auditKnowledge(in *plan.Input, change event.Change, node *event.Node) {
 	spec := &in.Registrar.Spec
-	selector, err := plan.Selector(spec)
+	selector, err := target.Selector(spec)
 	dismissed := func(n *event.Node) bool {
 		return len(n.Taints) > 0 || err == nil && !selector.Matches(labels.Set(n.Labels))
 	}

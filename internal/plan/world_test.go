@@ -14,6 +14,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/plan"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
@@ -87,6 +88,8 @@ func (w *world) registrar(name string) *v1alpha1.LBRegistrar {
 func (w *world) input(r *v1alpha1.LBRegistrar, balancer string) *plan.Input {
 	in := plan.NewInput(w.now, w.cluster, balancer, r, w.registrars)
 	in.Observed = w.balancers[balancer].read(in.Registrar.SetNames())
+	in.Observed.Capabilities.TrustEmptyRead = r.Spec.Plugin == nil
+	in.Observed.Capabilities.RevertsOnReload = r.Spec.HAProxy != nil
 	return in
 }
 
@@ -121,7 +124,7 @@ func (w *world) pass(r *v1alpha1.LBRegistrar, balancer string) (again bool, wait
 	if w.encode(in) != before {
 		w.t.Fatalf("Make changed its input")
 	}
-	if p.Inquiry != nil {
+	if p.HookRequest != nil {
 		p = w.decide(in)
 	}
 	w.plans[r.Name] = p
@@ -154,10 +157,10 @@ func (w *world) pass(r *v1alpha1.LBRegistrar, balancer string) (again bool, wait
 	failure := w.balancers[balancer].write(set.Write(record.Write.Token))
 	w.now = w.now.Add(w.balancers[balancer].latency)
 	if failure == nil {
-		plan.Succeed(&record, 0, w.now)
+		ledger.Succeed(&record, 0, w.now)
 	} else {
 		line += " => " + string(failure.Code)
-		if !plan.Fail(&record, failure, w.now) {
+		if !ledger.Fail(&record, failure, w.now) {
 			record.Failure = &v1alpha1.Failure{Reason: v1alpha1.ReasonWriteFailed, Set: set.Name, NotBefore: metav1.NewMicroTime(w.now.Add(backoff))}
 		}
 	}

@@ -28,29 +28,22 @@ const (
 	minHold = time.Second
 )
 
-// Plan returns the final plan for the input. It asks each hook at most once, and
-// adds the answers to the input, from which [plan.Make] alone then gives the same plan.
+// Plan returns the final plan for the input, with the hooks' answers added to the input.
 func (c Client) Plan(ctx context.Context, in *plan.Input) plan.Plan {
-	for {
-		next := plan.Make(in)
-		if next.Inquiry == nil {
-			return next
-		}
-		in.Answers = append(in.Answers, c.inquire(ctx, in, next.Inquiry))
-	}
+	return plan.Resolve(in, func(request *plan.HookRequest) v1alpha1.HookRecord { return c.askHook(ctx, in, request) })
 }
 
-func (c Client) inquire(ctx context.Context, in *plan.Input, inquiry *plan.Inquiry) v1alpha1.HookRecord {
-	spec := inquiry.Hook
+func (c Client) askHook(ctx context.Context, in *plan.Input, request *plan.HookRequest) v1alpha1.HookRecord {
+	spec := request.Hook
 	p := c.peer(string(spec.Name), spec.Config, wire.Subject{Registrar: in.Registrar.Name, Balancer: in.Registrar.Record.ID, DryRun: c.DryRun || in.Registrar.Spec.DryRun})
 	ctx, cancel := context.WithTimeout(ctx, spec.Timeout())
 	defer cancel()
 
 	record := v1alpha1.HookRecord{Name: string(spec.Name), Type: spec.Type}
-	for questions := range slices.Chunk(inquiry.Questions, questionsPerCall) {
+	for questions := range slices.Chunk(request.Questions, questionsPerCall) {
 		answers, err := p.ask(ctx, spec, questions, in.Now)
 		if err != nil {
-			attempts := inquiry.Failures + 1
+			attempts := request.Failures + 1
 			record.Failure = &v1alpha1.Failure{
 				Reason: v1alpha1.ReasonHookFailed, Message: err.Error(), Attempts: attempts, At: metav1.NewMicroTime(in.Now),
 				NotBefore: microTime(in.Now.Add(spec.Timeout() + backoff.After(int(attempts)))),

@@ -9,7 +9,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/target"
 )
 
 // interest is the nodes that a registrar cares about.
@@ -21,7 +21,7 @@ type interest struct {
 }
 
 func newInterest(r *v1alpha1.LBRegistrar) *interest {
-	selector, err := plan.Selector(&r.Spec)
+	selector, err := target.Selector(&r.Spec)
 	if err != nil {
 		selector = labels.Nothing()
 	}

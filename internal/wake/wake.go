@@ -12,7 +12,8 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
-	"github.com/lbreg/lbreg/internal/plan"
+	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/internal/phase"
 	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
@@ -154,7 +155,7 @@ func (w *waker) ledgerChanged(earlier *v1alpha1.LBRegistrar, now *interest) {
 			w.wakeNode(name, "")
 		}
 	}
-	if !slices.Equal(obstacles(before), obstacles(now.Status.Ledger)) || earlier != nil && plan.Unread(earlier) != plan.Unread(now.LBRegistrar) {
+	if !slices.Equal(obstacles(before), obstacles(now.Status.Ledger)) || earlier != nil && phase.Unread(earlier) != phase.Unread(now.LBRegistrar) {
 		for _, node := range w.Cluster.Nodes {
 			if now.covers(node) {
 				w.wakeNode(node.Name, "")
@@ -179,7 +180,7 @@ func obstacles(ledger *v1alpha1.Ledger) []v1alpha1.Reason {
 			reasons = append(reasons, record.Failure.Reason)
 		}
 		for _, notice := range record.Notices {
-			if plan.IsFailure(notice) || notice.Reason == v1alpha1.ReasonOverCapacity {
+			if ledger.IsFailure(notice) || notice.Reason == v1alpha1.ReasonOverCapacity {
 				reasons = append(reasons, notice.Reason)
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/history"
 	"github.com/lbreg/lbreg/internal/history/inputs"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/plan"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/provider"
@@ -142,11 +143,11 @@ func (w *world) decide() (end func(*provider.Error)) {
 		eventType := event.WriteConfirmed
 		outcome := event.Outcome{Target: target, Decision: record.Write.Token, Summary: record.Write.Summary, RequestID: fmt.Sprint("req-", w.decisions), Failure: failure}
 		if failure == nil {
-			plan.Succeed(&record, 0, w.now)
+			ledger.Succeed(&record, 0, w.now)
 			w.apply(set.Changes)
 		} else {
 			eventType = event.WriteFailed
-			plan.Fail(&record, failure, w.now)
+			ledger.Fail(&record, failure, w.now)
 		}
 		w.record(record)
 		w.unsent = append(w.unsent, event.New(event.NewID(), "reconcile", eventType, "web", w.now, outcome))

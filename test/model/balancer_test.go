@@ -181,7 +181,7 @@ type session struct {
 func (s session) Read(_ context.Context, names []string) (provider.State, error) {
 	read := &reading{began: s.now, sets: map[place]map[string]backend{}}
 	return call(s.world, "read the balancer", func() (provider.State, error) {
-		state := provider.State{Busy: s.running > 0}
+		state := provider.State{Busy: s.running > 0, Capabilities: provider.Capabilities{TrustEmptyRead: true}}
 		for _, name := range names {
 			set := s.sets[name]
 			shown := provider.Set{Name: name, Version: s.versionOf(set)}

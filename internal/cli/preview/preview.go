@@ -14,6 +14,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/plan"
 	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/internal/providers"
@@ -41,7 +42,7 @@ type Set struct {
 
 // Failed reports whether the registrar would not turn Ready.
 func (report *Report) Failed() bool {
-	return report.Error != "" || slices.ContainsFunc(report.Notices, plan.IsFailure)
+	return report.Error != "" || slices.ContainsFunc(report.Notices, ledger.IsFailure)
 }
 
 // Apply returns the registrars as they would be with the drafts applied, and the drafts among them.

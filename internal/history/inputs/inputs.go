@@ -60,8 +60,8 @@ func (r *root) lists() map[string]list {
 
 func (r *root) registrars() []*plan.Registrar {
 	all := []*plan.Registrar{&r.Input.Registrar}
-	for i := range r.Input.Siblings {
-		all = append(all, &r.Input.Siblings[i])
+	for i := range r.Input.Others {
+		all = append(all, &r.Input.Others[i])
 	}
 	return all
 }
@@ -70,7 +70,7 @@ func (r *root) registrars() []*plan.Registrar {
 func Split(in *plan.Input) (hash string, parts []bus.Part, err error) {
 	r := root{Input: *in, Head: in.Cluster.Head, references: references{Lists: map[string][]string{}}}
 	r.Head.Naming = nil // it says whom to wake, and no plan rests on it
-	r.Input.Observed.Sets, r.Input.Siblings, r.Input.Answers = slices.Clone(in.Observed.Sets), slices.Clone(in.Siblings), slices.Clone(in.Answers)
+	r.Input.Observed.Sets, r.Input.Others, r.Input.Answers = slices.Clone(in.Observed.Sets), slices.Clone(in.Others), slices.Clone(in.Answers)
 	for _, registrar := range r.registrars() {
 		registrar.Record.Sets, registrar.Record.Hooks = slices.Clone(registrar.Record.Sets), slices.Clone(registrar.Record.Hooks)
 	}

@@ -60,6 +60,10 @@ func (l *Loader) load(ctx context.Context, hash string) (*plan.Input, error) {
 		}
 	}
 	r.Input.Cluster = snapshot.Join(r.Head, shards)
+	// The first release stored no capabilities, and went by the spec. Built-in providers now always state some.
+	if spec, c := &r.Input.Registrar.Spec, &r.Input.Observed.Capabilities; spec.Plugin == nil && !c.TrustEmptyRead {
+		c.TrustEmptyRead, c.RevertsOnReload = true, spec.HAProxy != nil
+	}
 	return &r.Input, nil
 }
 

@@ -33,9 +33,9 @@ func (l *Loader) Plan(ctx context.Context, hash string, edit func(*plan.Input) e
 // effect all along. It is an [ErrUnusable] if one asks about something that the input does not hold.
 func Respecify(in *plan.Input, specs map[string]*v1alpha1.LBRegistrarSpec) error {
 	var lacking []string
-	for i := range in.Siblings {
-		if spec := specs[in.Siblings[i].Name]; spec != nil {
-			in.Siblings[i].Spec = *spec
+	for i := range in.Others {
+		if spec := specs[in.Others[i].Name]; spec != nil {
+			in.Others[i].Spec = *spec
 			lacking = append(lacking, in.Cluster.Scope.Lacks(spec)...)
 		}
 	}

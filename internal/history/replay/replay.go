@@ -133,7 +133,7 @@ func (r *replayer) replay(ctx context.Context, result Result, hash string) (Resu
 		return result.unknown(err), nil
 	case err != nil:
 		return result, err
-	case p.Inquiry != nil && r.specs[result.Registrar] != nil:
+	case p.HookRequest != nil && r.specs[result.Registrar] != nil:
 		return result.unknown(errors.New("cannot be known: a hook would be asked something that it never was")), nil
 	}
 	return result.compare(&p), nil

@@ -102,8 +102,8 @@ func (q *query) due(change event.Change, target event.Target, in *plan.Input, wr
 
 // unasked keeps a hook that only this plan has not heard from, from reading as one that was down.
 func unasked(note plan.Note) plan.Note {
-	if start, silent := strings.CutSuffix(note.Message, "has not answered"); silent && note.Reason == v1alpha1.ReasonHeldByHook {
-		note.Message = start + "has a say, and its answer is not in the log"
+	if note.Unanswered != "" {
+		note.Message = fmt.Sprintf("the hook %s decides, and its answer is not in the log", note.Unanswered)
 	}
 	return note
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/history"
 	"github.com/lbreg/lbreg/internal/history/inputs"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/plan"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/provider"
@@ -64,7 +65,7 @@ func (l *latest) catchUp(in *plan.Input, write lastWrite, at time.Time) error {
 	read, p := in.Now, plan.Make(in)
 	if set := p.Next(); set != nil && !write.confirmed.IsZero() {
 		in.Registrar.Record = p.Begin(set, write.ID, in.Now)
-		plan.Succeed(&in.Registrar.Record, 0, in.Now)
+		ledger.Succeed(&in.Registrar.Record, 0, in.Now)
 		apply(&in.Observed, set)
 		in.Now = write.confirmed
 		in.Registrar.Record = plan.Make(in).Record // the read that follows a write starts a drain's clock

@@ -1,0 +1,171 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/text"
+	"github.com/lbreg/lbreg/provider"
+)
+
+const (
+	// sendTime is how long a worker has to send a write that it has recorded.
+	sendTime = 10 * time.Second
+	// LateWriteTime is how long after that a write with an unknown outcome may still take effect.
+	LateWriteTime = 60 * time.Second
+)
+
+// Begin records a write to one of the record's sets. Save the record before sending the write.
+func Begin(record *v1alpha1.BalancerRecord, set string, changes []event.Change, token string, now time.Time) {
+	record.Write = &v1alpha1.Write{
+		Set: set, Summary: Summarize(changes), Token: token,
+		Started: metav1.NewMicroTime(now), SendBy: metav1.NewMicroTime(now.Add(sendTime)),
+	}
+	ours := FindSet(record, set)
+	var added []v1alpha1.BackendRecord
+	for _, change := range changes {
+		b := FindBackend(ours.Backends, change.Address)
+		if b == nil {
+			added = append(added, v1alpha1.BackendRecord{
+				Address: change.Address, Node: change.Node, NodeUID: change.NodeUID, Pending: change.Action,
+			})
+			continue
+		}
+		b.Pending = change.Action
+		b.OwnsDrain = b.OwnsDrain || change.Action == v1alpha1.ActionDrain
+	}
+	ours.Backends = append(ours.Backends, added...)
+	slices.SortFunc(ours.Backends, ByAddress)
+}
+
+// Succeed ends the record's write as done.
+func Succeed(record *v1alpha1.BalancerRecord, took time.Duration, now time.Time) {
+	write := record.Write
+	record.Failure = nil
+	record.LastWrite = &v1alpha1.FinishedWrite{
+		Set: write.Set, Summary: write.Summary, RequestID: write.RequestID,
+		At: metav1.NewMicroTime(now), Took: metav1.Duration{Duration: took},
+	}
+	endWrite(record, func(b *v1alpha1.BackendRecord) {
+		if b.Pending == v1alpha1.ActionRemove {
+			b.Since, b.Registered = nil, false // so that its absence is not mistaken for drift
+		}
+	})
+}
+
+// Fail ends the record's write as failed. It reports whether the balancer
+// refused particular backends, in which case the others need not back off.
+func Fail(record *v1alpha1.BalancerRecord, failure *provider.Error, now time.Time) (isolated bool) {
+	if set := FindSet(record, record.Write.Set); set != nil && failure.Code == provider.Refused {
+		isolated = markRefused(set, v1alpha1.Refusal{Message: failure.Error(), At: metav1.NewMicroTime(now)})
+	}
+	sentBy := record.Write.SendBy.Time
+	if now.After(sentBy) {
+		sentBy = now
+	}
+	unknownUntil := metav1.NewMicroTime(sentBy.Add(LateWriteTime))
+	endWrite(record, func(b *v1alpha1.BackendRecord) {
+		if failure.Code == provider.Unavailable {
+			b.DoubtUntil = &unknownUntil
+		}
+	})
+	return isolated
+}
+
+// Withdraw ends the record's write as never sent.
+func Withdraw(record *v1alpha1.BalancerRecord) {
+	Disclaim(record)
+	endWrite(record, func(*v1alpha1.BackendRecord) {})
+}
+
+// Disclaim notes that no part of the record's write took effect. A drain flag
+// that then appears on one of its backends is someone else's.
+func Disclaim(record *v1alpha1.BalancerRecord) {
+	for _, b := range record.Backends() {
+		if b.Pending == v1alpha1.ActionDrain && b.DoubtUntil == nil {
+			b.OwnsDrain = false
+		}
+	}
+}
+
+func endWrite(record *v1alpha1.BalancerRecord, each func(*v1alpha1.BackendRecord)) {
+	record.Write = nil
+	for _, b := range record.Backends() {
+		if b.Pending != "" {
+			each(b)
+			b.Pending = ""
+		}
+	}
+}
+
+// Refusable reports whether an action sends what a balancer may refuse: an address, a machine's id or a weight.
+func Refusable(action v1alpha1.Action) bool {
+	return action == v1alpha1.ActionAdd || action == v1alpha1.ActionUpdate
+}
+
+// markRefused marks the backends of a refused write as suspects, or as refused if there was only one.
+// It reports false if it marked none, or for a retry in a set that refuses most backends.
+func markRefused(set *v1alpha1.SetRecord, refusal v1alpha1.Refusal) bool {
+	changes, marked, retry := 0, 0, false
+	for _, b := range set.Backends {
+		if b.Pending != "" {
+			changes++
+		}
+		if Refusable(b.Pending) {
+			marked, retry = marked+1, b.Refusal != nil
+		}
+	}
+	if marked == 0 {
+		return false
+	}
+	for i := range set.Backends {
+		b := &set.Backends[i]
+		b.Suspect = Refusable(b.Pending) && changes > 1
+		if Refusable(b.Pending) && changes == 1 {
+			b.Refusal = &refusal
+		}
+	}
+	refused, accepted := Refusals(set.Backends)
+	return !retry || len(refused) <= accepted
+}
+
+// Refusals returns the backends whose change the balancer refuses, and counts the others that it holds.
+func Refusals(backends []v1alpha1.BackendRecord) (refused []v1alpha1.BackendRecord, accepted int) {
+	for _, b := range backends {
+		if b.Refusal != nil {
+			refused = append(refused, b)
+		} else if b.Registered {
+			accepted++
+		}
+	}
+	return refused, accepted
+}
+
+// Summarize gives a line such as "add a, b (NodeJoined); remove c (NodeGone)".
+func Summarize(changes []event.Change) string {
+	type kind struct {
+		action v1alpha1.Action
+		reason v1alpha1.Reason
+	}
+	var order []kind
+	names := map[kind][]string{}
+	for _, change := range changes {
+		k := kind{change.Action, change.Reason}
+		if names[k] == nil {
+			order = append(order, k)
+		}
+		names[k] = append(names[k], cmp.Or(change.Node, change.Address))
+	}
+	parts := make([]string, len(order))
+	for i, k := range order {
+		parts[i] = fmt.Sprintf("%s %s (%s)", strings.ToLower(string(k.action)), text.Some(names[k]), k.reason)
+	}
+	return strings.Join(parts, "; ")
+}

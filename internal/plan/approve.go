@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/plugin/hook"
+)
+
+// approve puts the set's write to the Write hooks. If one refuses, only the changes that bypass hooks remain.
+func approve(s *backendSet, set Set) (Set, effects) {
+	if !hasHook(s.hooks, v1alpha1.WriteHook) {
+		return set, effects{}
+	}
+	write := hook.Write{Set: s.name}
+	for _, c := range set.Changes {
+		if !bypassesHooks(s, c) {
+			write.Changes = append(write.Changes, hook.Change{Action: c.Action, Address: c.Address, Node: c.Node, Reason: c.Reason})
+		}
+	}
+	if len(write.Changes) == 0 {
+		return set, effects{}
+	}
+	remark, refusal, fx := askPermission(s.hooks, v1alpha1.WriteHook, s.name, func(*hookState) hook.Write { return write })
+
+	var approved, withheld []event.Change
+	set.Held = slices.Clone(set.Held)
+	for _, change := range set.Changes {
+		switch {
+		case bypassesHooks(s, change):
+			approved = append(approved, change)
+		case refusal.Code == "":
+			change.Message += remark
+			approved = append(approved, change)
+		default:
+			withheld = append(withheld, change)
+			set.Held = append(set.Held, Note{
+				Node: change.Node, Address: change.Address, Reason: refusal.Code,
+				Message: change.Message + ", but " + refusal.Message, Unanswered: refusal.unanswered,
+			})
+		}
+	}
+	set.Changes = approved
+	if refusal.Code != "" {
+		fx.warn(refusal.Code, "set %q waits to %s: %s", s.name, ledger.Summarize(withheld), refusal.Message)
+	}
+	return set, fx
+}
+
+// bypassesHooks reports whether a change is a removal that cannot wait. Either an
+// operator forced it, or the address is no longer the node's and may soon be anyone's.
+func bypassesHooks(s *backendSet, change event.Change) bool {
+	if change.Action != v1alpha1.ActionRemove {
+		return false
+	}
+	node := s.Cluster.Machine(change.Node, change.NodeUID)
+	forced := node != nil && node.Drain != nil && node.Drain.Force
+	return forced || change.Reason == v1alpha1.ReasonNodeGone || change.Reason == v1alpha1.ReasonAddressChanged
+}

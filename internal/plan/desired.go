@@ -1,0 +1,63 @@
+package plan
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/target"
+	"github.com/lbreg/lbreg/provider"
+)
+
+// backendSet is what is known about one set. The stages after limit only read it.
+type backendSet struct {
+	*Input
+	rules *target.Rules
+	hooks []*hookState
+
+	name string
+	// named is false for a former set, which the spec no longer names.
+	named    bool
+	recorded v1alpha1.SetRecord
+	observed *observedSet
+	others   others
+	// desired is empty unless the set is active.
+	desired target.Selection
+	// overLimit has the targets that the stage limit took out of desired.
+	overLimit map[netip.AddrPort]*target.Target
+}
+
+// desired returns each set to plan, with the targets that belong in it.
+// Package target has the rules for which nodes those are.
+func desired(in *Input, rules *target.Rules, hooks []*hookState) []backendSet {
+	var sets []backendSet
+	for _, name := range in.Registrar.SetNames() {
+		s := backendSet{
+			Input: in, rules: rules, hooks: hooks, name: name,
+			named: slices.Contains(in.Registrar.namedSets(), name), recorded: in.Registrar.setRecord(name),
+		}
+		s.observed = observe(in, rules, s.recorded)
+		s.others = othersIn(in, name, s.observed)
+		if s.active() {
+			s.desired = rules.Select(&s.observed.Set, s.recorded, in.Now)
+		}
+		sets = append(sets, s)
+	}
+	return sets
+}
+
+// active reports whether nodes can join the set.
+func (s *backendSet) active() bool {
+	return s.named && s.observed.exists && s.rules.Invalid == nil && s.others.lockedBy == "" && !s.familyMismatch()
+}
+
+func (s *backendSet) familyMismatch() bool {
+	family := provider.Family(s.Registrar.Spec.IPFamily)
+	return family != "" && s.observed.Family != "" && family != s.observed.Family
+}
+
+// emptyReadUnproven reports whether the read shows nothing of the set, and may be faulty.
+// A broken plugin may return an empty set, so that does not prove that a backend was removed.
+func (s *backendSet) emptyReadUnproven() bool {
+	return !s.Observed.Capabilities.TrustEmptyRead && len(s.observed.ByAddress) == 0
+}

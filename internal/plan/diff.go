@@ -1,0 +1,209 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/internal/target"
+	"github.com/lbreg/lbreg/provider"
+)
+
+// differ collects the result of diff.
+type differ struct {
+	*backendSet
+	set      Set
+	backends []v1alpha1.BackendRecord
+	effects
+}
+
+// diff turns the rows into changes, into notes on what does not change, and into the next ledger's records.
+func diff(s *backendSet, rows []row) (Set, []v1alpha1.BackendRecord, effects) {
+	d := &differ{backendSet: s, set: Set{Name: s.name, Version: s.observed.Version}}
+	// Additions come before drains. A Write hook's recorded answer depends on the order, so it must not change.
+	position := map[intent]int{intentAdd: 1, intentDrain: 2}
+	for current := range 3 {
+		for i := range rows {
+			if position[rows[i].intent] == current {
+				d.diffRow(rows[i])
+			}
+		}
+	}
+	slices.SortFunc(d.backends, ledger.ByAddress)
+	d.noteSkippedNodes()
+	d.set.NotOurs = append(d.set.NotOurs, s.observed.unaddressed...)
+	return d.set, d.backends, d.effects
+}
+
+func (d *differ) diffRow(r row) {
+	record := true
+	switch r.intent {
+	case intentAdd:
+		d.addBackend(&r)
+		record = r.recorded != nil // ledger.Begin records a new one, with its write.
+	case intentKeep:
+		d.keep(&r)
+	case intentRestore:
+		d.restore(&r)
+	case intentDrain, intentHandOver:
+		d.leave(&r)
+	case intentRemoveNow:
+		d.change(&r, v1alpha1.ActionRemove, r.reason, r.cause, nil)
+	case intentForget:
+		r.next.Held = ""
+		record = r.outcomeUnknown() || absenceUnproven(d.backendSet, &r)
+	case intentUnmanaged:
+		// If it was draining from a set that is no longer Exclusive, clear the flag before dropping the record.
+		if record = r.recorded != nil && (r.drainIsOurs() || r.outcomeUnknown()); record {
+			d.leaveAlone(&r)
+		}
+		d.set.NotOurs = append(d.set.NotOurs, r.next.Address)
+	case intentUnknown:
+		d.leaveAlone(&r)
+	case intentIgnore:
+		record = false
+	}
+	if r.drainIsOurs() && r.next.DrainStart == nil {
+		r.next.DrainStart = d.stamp()
+	}
+	// A dry run takes on nothing new.
+	if record && (r.recorded != nil || !d.Registrar.Spec.DryRun) {
+		d.backends = append(d.backends, r.next)
+	}
+}
+
+// absenceUnproven reports whether a backend that was in the set is missing only from a read that may be faulty.
+func absenceUnproven(s *backendSet, r *row) bool {
+	return r.intent == intentForget && s.emptyReadUnproven() && r.next.Since != nil
+}
+
+func (d *differ) change(r *row, action v1alpha1.Action, why target.Reason, cause string, after *provider.Backend) {
+	change := event.Change{
+		Action: action, Address: r.next.Address, Node: r.next.Node, NodeUID: r.next.NodeUID,
+		Reason: why.Code, Message: why.Message, Cause: cause, Before: r.observed, After: after,
+	}
+	if why.Code == v1alpha1.ReasonTainted {
+		change.Taint = d.rules.DrainTaint(r.node)
+	}
+	d.set.Changes = append(d.set.Changes, change)
+}
+
+func (d *differ) addBackend(r *row) {
+	if r.skipped.Code != "" {
+		note := r.note(r.skipped.Reason)
+		note.Unanswered = r.skipped.unanswered
+		d.set.Skipped = append(d.set.Skipped, note)
+		return
+	}
+	added := &provider.Backend{Address: r.address.Addr(), Port: r.address.Port(), Weight: r.weight.value}
+	if d.observed.WantsInstanceID {
+		added.InstanceID = r.node.InstanceID
+	}
+	why := target.Reason{Code: r.reason.Code, Message: r.reason.Message + r.weight.remark}
+	d.change(r, v1alpha1.ActionAdd, why, r.cause, added)
+}
+
+// restore adds the backend again. Whether it may leave is decided once a read shows it.
+func (d *differ) restore(r *row) {
+	port, _ := d.desired.Ports.Find(r.address.Port())
+	d.change(r, v1alpha1.ActionAdd, r.reason, "", &provider.Backend{
+		Address: r.address.Addr(), Port: r.address.Port(), Weight: cmp.Or(port.Weight, int(d.Registrar.Spec.Weight), 1),
+	})
+}
+
+// keep updates a desired backend that is in the set, if it differs.
+func (d *differ) keep(r *row) {
+	after := *r.observed
+	after.Weight = cmp.Or(r.weight.value, after.Weight)
+	// An adopted backend keeps its identity, unless it names a machine that is not the node.
+	if after.InstanceID != "" && r.node.InstanceID != "" {
+		after.InstanceID = r.node.InstanceID
+	}
+	why, cause := d.whyUpdate(r, after)
+	if why.Code == "" {
+		r.next.Suspect, r.next.Refusal = false, nil
+	}
+	switch {
+	case r.drainIsOurs():
+		after.InstanceID = r.observed.InstanceID // A new one may be refused, so it gets an update of its own.
+		after.Drain = false
+		d.change(r, v1alpha1.ActionUndrain, drainCancelled, r.cause, &after)
+	case why.Code == "":
+		d.set.Kept = append(d.set.Kept, r.note(serving))
+	default:
+		if why, wait := retryRefused(d.backendSet, r, why, &d.effects); wait.Code != "" {
+			d.set.Kept = append(d.set.Kept, r.note(wait.Reason))
+		} else {
+			d.change(r, v1alpha1.ActionUpdate, why, cause, &after)
+		}
+	}
+	if !ledger.Passes(&d.Registrar.Spec, r.observed.Health) {
+		d.poll(later(r.next.Since.Time, target.RetriedAt(r.node, v1alpha1.PhaseHealthy)), d.Now)
+	}
+}
+
+var (
+	serving        = target.Because(v1alpha1.ReasonServing, "it is wanted, and in the set")
+	drainCancelled = target.Because(v1alpha1.ReasonDrainCancelled, "the reason to drain it has gone")
+)
+
+// whyUpdate says why a backend that stays needs an update, if it does.
+func (d *differ) whyUpdate(r *row, after provider.Backend) (why target.Reason, cause string) {
+	before := r.observed
+	switch reweighted := after.Weight != before.Weight; {
+	case after.InstanceID != before.InstanceID:
+		return target.Because(v1alpha1.ReasonInstanceChanged, "another machine has the address now"), r.node.Cause
+	case reweighted && r.weight.remark != "":
+		return target.Because(v1alpha1.ReasonWeightChanged,
+			"the weight is %d, not %d%s", before.Weight, after.Weight, r.weight.remark), d.latestCause(r.weight.cause)
+	case reweighted && d.unconfirmed():
+		return target.Because(v1alpha1.ReasonWeightChanged,
+			"the weight is %d, and the spec says %d", before.Weight, after.Weight), d.registrarCause()
+	case reweighted:
+		return target.Because(v1alpha1.ReasonDrift,
+			"the weight at the balancer is %d, not %d", before.Weight, after.Weight), ""
+	case before.Incomplete:
+		return target.Because(v1alpha1.ReasonDrift, "the write that added it was interrupted"), ""
+	}
+	return target.Reason{}, ""
+}
+
+// leaveAlone keeps a backend that there is no known reason to remove.
+func (d *differ) leaveAlone(r *row) {
+	if r.drainIsOurs() {
+		d.undrain(r, drainCancelled)
+	} else {
+		d.set.Kept = append(d.set.Kept, r.note(r.reason))
+	}
+	if !ledger.Passes(&d.Registrar.Spec, r.observed.Health) {
+		d.poll(r.next.Since.Time, d.Now)
+	}
+}
+
+// noteSkippedNodes says why selected nodes have no backend.
+func (d *differ) noteSkippedNodes() {
+	recorded := make(map[types.UID]bool, len(d.backends))
+	for _, b := range d.backends {
+		recorded[b.NodeUID] = true
+	}
+	for _, node := range d.Cluster.Nodes {
+		if why, skipped := d.desired.Skipped[node.UID]; skipped && !recorded[node.UID] {
+			d.set.Skipped = append(d.set.Skipped, Note{Node: node.Name, Reason: why.Code, Message: why.Message})
+		}
+	}
+	d.set.Skipped = slices.Grow(d.set.Skipped, len(d.overLimit))
+	for _, address := range slices.SortedFunc(maps.Keys(d.overLimit), netip.AddrPort.Compare) {
+		if !d.observed.Has(address) {
+			d.set.Skipped = append(d.set.Skipped, Note{
+				Node: d.overLimit[address].Node.Name, Address: address.String(),
+				Reason: target.OverCapacity.Code, Message: target.OverCapacity.Message,
+			})
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/target"
+)
+
+// safeguards are tried in order, and the first that returns a reason holds the backend.
+var safeguards = []func(*setCounts, *row) target.Reason{
+	holdForUnknownGate,
+	holdLargeShrink,
+	holdBelowMinBackends,
+	holdForReplacement,
+}
+
+// editState is how far the latest edit of the spec has come in one set.
+type editState struct {
+	// held means that a safeguard keeps the edit from taking effect.
+	held bool
+	// baseline is what the next edit is measured against.
+	baseline v1alpha1.Baseline
+}
+
+// guard decides which of the backends that should leave are held, and why.
+func guard(s *backendSet, rows []row) ([]row, editState) {
+	c, editHeld := count(s, rows), false
+	rows = mapRows(rows, func(r *row) {
+		switch r.intent {
+		case intentHandOver:
+			r.held = target.Because(v1alpha1.ReasonHandingOver, "the registrar %q has yet to take it over", r.nextOwner)
+		case intentDrain:
+			r.held = whyHeld(c, r)
+			editHeld = editHeld || c.holdsEdit(r)
+		default:
+		}
+	})
+	return rows, editState{held: editHeld, baseline: c.nextBaseline(editHeld)}
+}
+
+func whyHeld(c *setCounts, r *row) target.Reason {
+	switch {
+	case c.Registrar.Deleting || r.request().Force:
+		return target.Reason{}
+	case !c.named && c.Registrar.Serving:
+		return target.Reason{}
+	case !c.named:
+		return target.Because(v1alpha1.ReasonAwaitingReplacement, "the sets that the spec names are not serving yet")
+	}
+	for _, safeguard := range safeguards {
+		if why := safeguard(c, r); why.Code != "" {
+			return why
+		}
+	}
+	return target.Reason{}
+}
+
+// holdForUnknownGate holds a backend that began to leave for a gate which can no longer be read.
+func holdForUnknownGate(c *setCounts, r *row) target.Reason {
+	if r.reason.Code != v1alpha1.ReasonGateFailed && r.reason.Code != v1alpha1.ReasonNodeNotReady {
+		return target.Reason{}
+	}
+	ready := c.rules.Readiness(r.node, c.Now)
+	if ready.MustDrain.Code == "" && ready.CannotJoin.Code == v1alpha1.ReasonGateUnknown {
+		return target.Because(v1alpha1.ReasonGateUnknown, "nothing is removed while that is unknown")
+	}
+	return target.Reason{}
+}
+
+// holdLargeShrink holds an edit that would remove more than half of the set.
+func holdLargeShrink(c *setCounts, r *row) target.Reason {
+	if !c.needsConfirming(r) || 2*c.staying >= c.beforeEdit {
+		return target.Reason{}
+	}
+	return target.Because(v1alpha1.ReasonShrinkHeld, "this spec would shrink the set from %d backends to %d; "+
+		"if that is meant, confirm it by setting spec.minBackends (to %[2]d or less)", c.beforeEdit, c.staying)
+}
+
+// holdBelowMinBackends holds every backend while too few of those that stay are healthy.
+func holdBelowMinBackends(c *setCounts, r *row) target.Reason {
+	need := c.Registrar.Spec.MinSize()
+	// A node's old port is covered by its new one, however few others are healthy so far.
+	if c.needsConfirming(r) && r.reason.Code != v1alpha1.ReasonReplaced {
+		need = max(need, (c.beforeEdit+1)/2)
+	}
+	switch {
+	case c.good >= need:
+		return target.Reason{}
+	case c.good+c.healthUnknown >= need:
+		return target.Because(v1alpha1.ReasonHealthUnknown, "the health of the backends that stay is not known yet")
+	case c.present >= need:
+		return target.Because(v1alpha1.ReasonBelowMinBackends, "%d of the %d backends that stay are healthy, and %d must be; "+
+			"check their port and the health check, or confirm with spec.skipPhases: [Healthy]", c.good, c.present, need)
+	}
+	return target.Because(v1alpha1.ReasonBelowMinBackends, "only %d backends would stay in the set, and %d must; "+
+		"add nodes, or confirm with spec.minBackends: %d", c.present, need, c.good)
+}
+
+// holdForReplacement adds before it removes.
+func holdForReplacement(c *setCounts, r *row) target.Reason {
+	switch replaced := r.reason.Code == v1alpha1.ReasonReplaced; {
+	case r.observed.Drain:
+	case replaced && (c.notGoodNodes[r.node.UID] || c.notGoodAddrs[r.address.Addr()]):
+		return target.Because(v1alpha1.ReasonAwaitingReplacement, "its new backend is not healthy yet")
+	case !replaced && c.editing() && c.adding && r.dependsOnSpec():
+		return target.Because(v1alpha1.ReasonAwaitingReplacement, "the new backends must be added first")
+	}
+	return target.Reason{}
+}

@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/internal/target"
+)
+
+// others is what the other registrars want and own in one set.
+type others struct {
+	// claims are in order of age, oldest first.
+	claims []claim
+	// owned has the backends in their ledgers.
+	owned map[netip.AddrPort]bool
+	// lockedBy names an older registrar that this one may not share the set with.
+	lockedBy string
+}
+
+// claim is what one other registrar wants in the set.
+type claim struct {
+	registrar string
+	older     bool
+	rules     *target.Rules
+	record    v1alpha1.SetRecord
+	target.Selection
+}
+
+// othersIn admits registrars to a set, oldest first. One that is Exclusive shares with no other.
+func othersIn(in *Input, name string, set *observedSet) others {
+	result := others{owned: map[netip.AddrPort]bool{}}
+	var users []*Registrar
+	if slices.Contains(in.Registrar.namedSets(), name) {
+		users = append(users, &in.Registrar)
+	}
+	for i := range in.Others {
+		other := &in.Others[i]
+		for _, backend := range other.setRecord(name).Backends {
+			result.owned[backend.AddrPort()] = true
+		}
+		if !other.Spec.DryRun && slices.Contains(other.namedSets(), name) {
+			users = append(users, other)
+		}
+	}
+	slices.SortFunc(users, byAge)
+
+	for i, user := range users {
+		oldest := users[0]
+		exclusive := oldest.Spec.Ownership == v1alpha1.Exclusive || user.Spec.Ownership == v1alpha1.Exclusive
+		switch lockedOut, self := i > 0 && exclusive, user == &in.Registrar; {
+		case lockedOut && self:
+			result.lockedBy = oldest.Name
+		case !lockedOut && !self:
+			rules, record := target.NewRules(&user.Spec, in.Cluster), user.setRecord(name)
+			result.claims = append(result.claims, claim{
+				registrar: user.Name, older: byAge(user, &in.Registrar) < 0, rules: rules, record: record,
+				Selection: rules.Select(&set.Set, record, in.Now),
+			})
+		}
+	}
+	return result
+}
+
+// claimant returns the oldest other registrar that wants the address, or nil.
+func (o *others) claimant(address netip.AddrPort) *claim {
+	return o.first(func(c *claim) bool { return c.Targets[address] != nil })
+}
+
+// nextOwner returns a registrar that wants a backend which this one does not.
+// Failing that, it returns one that may want it once its Service exists or its
+// spec is fixed. The node is the backend's, or nil.
+func (o *others) nextOwner(address netip.AddrPort, node *event.Node) *claim {
+	owner := o.first(func(c *claim) bool { return c.Targets[address] != nil && !c.hasNoRoomFor(address) })
+	if owner != nil || node == nil || !target.HasAddress(node, address.Addr()) {
+		return owner
+	}
+	return o.first(func(c *claim) bool { return c.mayWant(address) && c.rules.DrainReason(node).Code == "" })
+}
+
+func (o *others) first(matches func(*claim) bool) *claim {
+	for i := range o.claims {
+		if matches(&o.claims[i]) {
+			return &o.claims[i]
+		}
+	}
+	return nil
+}
+
+// mayWant also covers a spec whose ports are known, but not its nodes.
+func (c *claim) mayWant(address netip.AddrPort) bool {
+	_, named := c.Ports.Find(address.Port())
+	return c.Ports.MayBeUnknown(address.Port()) || named && c.rules.Invalid != nil
+}
+
+// takesSubset reports whether it has more targets than its maxBackends.
+func (c *claim) takesSubset() bool { return len(c.Targets) > c.rules.Spec.MaxSize() }
+
+// hasNoRoomFor reports whether it has chosen its subset, and the address is not in it.
+func (c *claim) hasNoRoomFor(address netip.AddrPort) bool {
+	full := c.takesSubset() && len(c.record.Backends) >= c.rules.Spec.MaxSize()
+	return full && ledger.FindBackend(c.record.Backends, address.String()) == nil
+}

@@ -1,0 +1,58 @@
+package target
+
+import (
+	"slices"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+// DrainReason says why a node belongs in none of the registrar's sets, apart
+// from readiness. A new reason to drain is one more case here.
+//
+// The first case that matches wins. Reasons that end with the node's deletion
+// come first, so that they override a request to keep it registered.
+func (r *Rules) DrainReason(node *event.Node) Reason {
+	switch taint := r.DrainTaint(node); {
+	case node.Deleting:
+		return Because(v1alpha1.ReasonNodeDeleting, "the Node is being deleted")
+	case taint != "":
+		return Because(v1alpha1.ReasonTainted, "the Node has the taint %s", taint)
+	case !r.Selects(node):
+		return Because(v1alpha1.ReasonNotSelected, "the Node does not match nodeSelector %s", r.selector)
+	case node.Excluded && !r.Spec.IgnoreExcludeLabel:
+		return Because(v1alpha1.ReasonExcluded,
+			"the Node has the label node.kubernetes.io/exclude-from-external-load-balancers")
+	case node.Drain != nil:
+		return Because(v1alpha1.ReasonDrainRequested, "an operator asked for the node to drain")
+	case node.Cordoned && r.Spec.Drain.OnCordon:
+		return Because(v1alpha1.ReasonCordoned, "the Node is cordoned, and drain.onCordon is set")
+	}
+	return Reason{}
+}
+
+// DrainTaint returns the key of the node's first taint that drains it, or "".
+func (r *Rules) DrainTaint(node *event.Node) string {
+	for _, taint := range node.Taints {
+		if isScaleDownTaint(taint) || slices.Contains(r.Spec.Drain.Taints, taint) {
+			return taint
+		}
+	}
+	return ""
+}
+
+// DependsOnSpec reports whether an edit of the spec can cause this reason to
+// drain. The safeguards against a mistaken edit hold only such drains.
+func DependsOnSpec(reason v1alpha1.Reason, node *event.Node) bool {
+	switch reason {
+	case v1alpha1.ReasonNodeDeleting, v1alpha1.ReasonDrainRequested:
+		return false
+	case v1alpha1.ReasonTainted:
+		return !slices.ContainsFunc(node.Taints, isScaleDownTaint)
+	default:
+		return true
+	}
+}
+
+func isScaleDownTaint(key string) bool { return slices.Contains(snapshot.ScaleDownTaints, key) }

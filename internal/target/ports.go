@@ -1,0 +1,102 @@
+package target
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+// Port is a source of backends whose port number is known.
+type Port struct {
+	Number uint16
+	Weight int
+	// Cause is the id of the last event about the Service.
+	Cause string
+	// endpoint is what a node must serve to be a backend, or empty if any node may.
+	endpoint string
+}
+
+// Admits reports whether the node can be a backend at this port.
+func (p Port) Admits(node *event.Node) bool {
+	return p.endpoint == "" || slices.Contains(node.Endpoints, p.endpoint)
+}
+
+// NoEndpoint is the reason for a node that the port does not admit.
+func (p Port) NoEndpoint() Reason {
+	return Because(v1alpha1.ReasonNoEndpoint, "the node has no ready endpoint of %s", p.endpoint)
+}
+
+// Ports are the sources of one set.
+type Ports struct {
+	Known []Port
+	// Unknown has an error for each source whose port could not be found.
+	Unknown []error
+}
+
+// Find returns the known port with that number.
+func (p Ports) Find(number uint16) (Port, bool) {
+	i := slices.IndexFunc(p.Known, func(port Port) bool { return port.Number == number })
+	if i < 0 {
+		return Port{}, false
+	}
+	return p.Known[i], true
+}
+
+// MayBeUnknown reports whether the number could belong to a source whose port is unknown.
+func (p Ports) MayBeUnknown(number uint16) bool {
+	_, known := p.Find(number)
+	return len(p.Unknown) > 0 && !known
+}
+
+func (r *Rules) ports(set string) Ports {
+	var ports Ports
+	for _, source := range r.Spec.Sources() {
+		if source.Set != set {
+			continue
+		}
+		if port, err := r.Port(source); err != nil {
+			ports.Unknown = append(ports.Unknown, err)
+		} else {
+			ports.Known = append(ports.Known, port)
+		}
+	}
+	return ports
+}
+
+// Port looks up the port of one source.
+func (r *Rules) Port(source v1alpha1.Source) (Port, error) {
+	ref := source.Service
+	if ref == nil {
+		return Port{Number: uint16(source.Port), Weight: int(source.Weight)}, nil
+	}
+	key := snapshot.ServiceKey(ref.Namespace, ref.Name)
+	service := r.cluster.Service(ref.Namespace, ref.Name)
+	if service == nil || service.Missing {
+		return Port{}, fmt.Errorf("the Service %s does not exist: create it, or correct its name", key)
+	}
+	i := slices.IndexFunc(service.Ports, func(p event.ServicePort) bool { return portMatches(ref.Port, p) })
+	if i < 0 {
+		return Port{}, fmt.Errorf("the Service %s has no port %s: give the name or number of one of its ports",
+			key, ref.Port.String())
+	}
+	found := service.Ports[i]
+	if found.NodePort == 0 {
+		return Port{}, fmt.Errorf("port %s of the Service %s has no node port: "+
+			"make the Service of type NodePort, or LoadBalancer with node ports", ref.Port.String(), key)
+	}
+	port := Port{Number: uint16(found.NodePort), Weight: int(source.Weight), Cause: service.Cause}
+	if ref.FilterByEndpoints {
+		port.endpoint = snapshot.EndpointKey(key, found.Name)
+	}
+	return port, nil
+}
+
+// portMatches also accepts a number in quotes. That cannot be a name, since a name must contain a letter.
+func portMatches(ref intstr.IntOrString, candidate event.ServicePort) bool {
+	return ref.IntValue() == int(candidate.Port) || ref.Type == intstr.String && ref.StrVal == candidate.Name
+}

@@ -1,0 +1,60 @@
+// Package target decides which nodes a registrar's spec calls for, and at which
+// address and port. It reads only the spec and the snapshot.
+package target
+
+import (
+	"cmp"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+// Reason is a stable code with a message for people. The zero value is no reason.
+type Reason struct {
+	Code    v1alpha1.Reason
+	Message string
+}
+
+// Because returns a reason with a formatted message.
+func Because(code v1alpha1.Reason, format string, args ...any) Reason {
+	return Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Rules applies one spec to the nodes of one snapshot.
+type Rules struct {
+	Spec *v1alpha1.LBRegistrarSpec
+	// Invalid is set if the selector or a gate cannot be parsed. Rules that need
+	// neither still apply.
+	Invalid error
+
+	cluster  *snapshot.Snapshot
+	selector labels.Selector
+	gates    []gate
+}
+
+// NewRules parses the spec's selector and gates.
+func NewRules(spec *v1alpha1.LBRegistrarSpec, cluster *snapshot.Snapshot) *Rules {
+	r := &Rules{Spec: spec, cluster: cluster, selector: labels.Everything()}
+	selector, err := Selector(spec)
+	if err != nil {
+		r.Invalid = fmt.Errorf("fix spec.nodeSelector: %w", err)
+		return r
+	}
+	if r.gates, r.Invalid = newGates(spec); r.Invalid == nil {
+		r.selector = selector
+	}
+	return r
+}
+
+// Selector returns the spec's node selector, which matches every node if it is absent.
+func Selector(spec *v1alpha1.LBRegistrarSpec) (labels.Selector, error) {
+	return metav1.LabelSelectorAsSelector(cmp.Or(spec.NodeSelector, &metav1.LabelSelector{}))
+}
+
+// Selects reports whether the node matches spec.nodeSelector.
+func (r *Rules) Selects(node *event.Node) bool { return r.selector.Matches(labels.Set(node.Labels)) }
