@@ -6,13 +6,14 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/lbreg/lbreg/provider"
 )
 
 // Read implements [provider.Balancer].
 func (b *balancer) Read(ctx context.Context, sets []string) (provider.State, error) {
-	var state provider.State
+	state := provider.State{Capabilities: provider.Capabilities{TrustEmptyRead: true, RevertsOnReload: true, PollInterval: 2 * time.Second}}
 	for _, name := range sets {
 		servers, found, err := b.servers(ctx, name)
 		if err != nil {
