@@ -62,10 +62,10 @@ func newResume(c *cluster) *cobra.Command {
 
 // addWait adds --wait, and returns what follows a NodeClean to a condition if it was given.
 func addWait(cmd *cobra.Command, c *cluster, until string) func(node, condition string) error {
-	wait := cmd.Flags().Bool("wait", false, "follow the node "+until+"; exit codes are those of lbreg wait")
+	follow := cmd.Flags().Bool("wait", false, "follow the node "+until+"; exit codes are those of lbreg wait")
 	timeout := cmd.Flags().Duration("timeout", 10*time.Minute, "with --wait, give up after this long; 0 is never")
 	return func(node, condition string) error {
-		if !*wait {
+		if !*follow {
 			return nil
 		}
 		config, err := c.config()

@@ -33,9 +33,9 @@ It only reads: nodes, Services, the credentials' Secret and the balancer. With
 	}
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "plan as if this YAML or JSON file were applied (- for stdin)")
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 1 if there are changes, 0 if there are none, and 2 on an error")
-	o, server := addOutput(cmd), addNATS(cmd)
+	o, nats := addOutput(cmd), addNATS(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		reports, err := makePlans(cmd, c, server, files, names)
+		reports, err := makePlans(cmd, c, nats, files, names)
 		if err == nil {
 			err = render(cmd.OutOrStdout(), o, reports, printPlans)
 		}
@@ -57,7 +57,7 @@ func differs(report *preview.Report) bool {
 	return slices.ContainsFunc(report.Sets, func(s preview.Set) bool { return len(s.Changes)+len(s.Held) > 0 })
 }
 
-func makePlans(cmd *cobra.Command, c *cluster, server *natsServer, files, names []string) ([]*preview.Report, error) {
+func makePlans(cmd *cobra.Command, c *cluster, nats *natsServer, files, names []string) ([]*preview.Report, error) {
 	drafts, err := manifest.Load(files, cmd.InOrStdin())
 	if err != nil {
 		return nil, err
@@ -86,7 +86,7 @@ func makePlans(cmd *cobra.Command, c *cluster, server *natsServer, files, names 
 	}
 	opener := providers.NewOpener(client, settings.Namespace, settings.OciEndpoint)
 	var disconnect func()
-	opener.Plugins, disconnect = server.plugins(cmd)
+	opener.Plugins, disconnect = nats.plugins(cmd)
 	defer disconnect()
 	return preview.Plan(cmd.Context(), client, opener, chosen, all)
 }

@@ -25,7 +25,7 @@ type File struct {
 	*shelf
 
 	name     string
-	header   Export
+	header   ExportHeader
 	lines    *bufio.Scanner
 	line     uint64
 	position int

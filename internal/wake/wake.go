@@ -164,18 +164,18 @@ func (w *waker) ledgerChanged(earlier *v1alpha1.LBRegistrar, now *interest) {
 	}
 }
 
-func backendsByNode(ledger *v1alpha1.Ledger) map[string][]*v1alpha1.BackendRecord {
+func backendsByNode(l *v1alpha1.Ledger) map[string][]*v1alpha1.BackendRecord {
 	byNode := map[string][]*v1alpha1.BackendRecord{}
-	for _, backend := range ledger.Backends() {
+	for _, backend := range l.Backends() {
 		byNode[backend.Node] = append(byNode[backend.Node], backend)
 	}
 	return byNode
 }
 
 // obstacles lists what a ledger says keeps nodes from joining.
-func obstacles(ledger *v1alpha1.Ledger) []v1alpha1.Reason {
+func obstacles(l *v1alpha1.Ledger) []v1alpha1.Reason {
 	var reasons []v1alpha1.Reason
-	for _, record := range cmp.Or(ledger, &v1alpha1.Ledger{}).Balancers {
+	for _, record := range cmp.Or(l, &v1alpha1.Ledger{}).Balancers {
 		if record.Failure != nil {
 			reasons = append(reasons, record.Failure.Reason)
 		}
