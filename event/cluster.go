@@ -100,4 +100,7 @@ type RegistrarChange struct {
 // Gap says that changes happened which the log does not show.
 type Gap struct {
 	Reason string `json:"reason"`
+	// From and To bound the period that the log may not show. From is zero if its start is unknown.
+	From time.Time `json:"from,omitzero"`
+	To   time.Time `json:"to,omitzero"`
 }
