@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lbreg/lbreg/event"
@@ -18,45 +19,58 @@ import (
 	"github.com/lbreg/lbreg/internal/text"
 )
 
-// stopGrace is how long handlers that are running get to finish at shutdown.
+// stopGrace is how long running handlers get to finish at shutdown.
 const stopGrace = 5 * time.Second
 
-// Consume hands the queue's events to the handler, up to workers at a time,
-// until ctx ends. It rides out outages, and the loss of the consumer.
+// Consume passes the queue's events to the handler, up to workers at a time,
+// until ctx ends. It continues after an outage, or the loss of the consumer.
 func (b *Bus) Consume(ctx context.Context, queue Queue, workers int, handler event.Handler) {
-	b.pull(ctx, queue.Function, workers, handler, 200*time.Millisecond, func(ctx context.Context) (jetstream.Consumer, error) {
+	open := func(ctx context.Context) (jetstream.Consumer, error) {
 		return b.js.Consumer(ctx, WorkStream, queue.Consumer())
-	})
-}
-
-// pull opens a consumer and works it off. After an error it pauses, and opens it again.
-func (b *Bus) pull(ctx context.Context, function Function, workers int, handler event.Handler, pause time.Duration, open func(context.Context) (jetstream.Consumer, error)) {
-	handlerCtx, abort := context.WithCancel(context.WithoutCancel(ctx))
-	defer abort()
-	pool := &pool{busy: make(chan struct{}, workers)}
-	handle := func(msg jetstream.Msg) { b.deliver(handlerCtx, function, msg, handler) }
-
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		// Looking the consumer up after each error tells a wiped queue from an idle one.
-		consumer, err := open(ctx)
-		for err == nil {
-			err = pool.fetch(ctx, consumer, handle)
-		}
-		b.log.Debug("cannot pull", "function", function, "error", err)
-	}, pause)
-
-	defer time.AfterFunc(stopGrace, abort).Stop()
-	pool.running.Wait()
+	}
+	b.newPool(queue.Function, workers, handler).run(ctx, 200*time.Millisecond, open)
 }
 
 // pool is the workers of one consumer.
 type pool struct {
+	bus      *Bus
+	function Function
+	handler  event.Handler
+
 	busy    chan struct{}
 	running sync.WaitGroup
+	// failures counts each message's errors in a row. JetStream's delivery count
+	// cannot serve, because it also counts every [event.Again].
+	failures *cache.Expiring
 }
 
-// fetch asks for one message for each free worker: one that waited in a buffer
-// would run out its time. It is short, since a pull that NATS has lost is never answered.
+func (b *Bus) newPool(function Function, workers int, handler event.Handler) *pool {
+	return &pool{
+		bus: b, function: function, handler: handler,
+		busy: make(chan struct{}, workers), failures: cache.NewExpiring(),
+	}
+}
+
+// run opens a consumer and handles its messages. After an error it pauses, and opens it again.
+func (p *pool) run(ctx context.Context, pause time.Duration, open func(context.Context) (jetstream.Consumer, error)) {
+	handlerCtx, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		// Looking the consumer up after each error tells a deleted queue from an idle one.
+		consumer, err := open(ctx)
+		for err == nil {
+			err = p.fetch(ctx, consumer, func(msg jetstream.Msg) { p.deliver(handlerCtx, msg) })
+		}
+		p.bus.log.Debug("cannot pull", "function", p.function, "error", err)
+	}, pause)
+
+	defer time.AfterFunc(stopGrace, abort).Stop()
+	p.running.Wait()
+}
+
+// fetch asks for one message for each free worker, because a message's AckWait also runs
+// while it is buffered. The request is short, because NATS never answers one that it has lost.
 func (p *pool) fetch(ctx context.Context, consumer jetstream.Consumer, handle func(jetstream.Msg)) error {
 	select {
 	case p.busy <- struct{}{}:
@@ -80,39 +94,48 @@ func (p *pool) fetch(ctx context.Context, consumer jetstream.Consumer, handle fu
 	return batch.Error()
 }
 
-// deliver is the one place where messages are settled. If settling fails, the
-// message comes again, which every handler allows for.
-func (b *Bus) deliver(ctx context.Context, function Function, msg jetstream.Msg, handler event.Handler) {
+// deliver is the one place where messages are acknowledged. If that fails, the
+// message is delivered again, which every handler allows for.
+func (p *pool) deliver(ctx context.Context, msg jetstream.Msg) {
+	log := p.bus.log
 	e, err := Decode(msg.Data())
 	if err == nil {
 		ctx = logging.WithEvent(ctx, e)
-		err = Call(ctx, handler, e)
+		err = Call(ctx, p.handler, e)
 	}
 	if errors.Is(err, event.ErrMalformed) {
-		b.log.ErrorContext(ctx, "parking a dead letter", "function", function, "subject", msg.Subject(), "error", err)
-		if err = b.park(ctx, function, msg, err); err == nil {
+		log.ErrorContext(ctx, "parking a dead letter", "function", p.function, "subject", msg.Subject(), "error", err)
+		if err = p.bus.park(ctx, p.function, msg, err); err == nil {
 			_ = msg.Term()
 			return
 		}
 	}
-	var again event.AgainError
-	switch {
+	key := msg.Subject() + " " + e.ID()
+	switch again, isAgain := errors.AsType[event.AgainError](err); {
 	case err == nil:
+		p.failures.Delete(key)
 		_ = msg.Ack()
-	case errors.As(err, &again):
+	case isAgain:
+		p.failures.Delete(key)
 		_ = msg.NakWithDelay(max(again.After, time.Millisecond))
 	default:
-		deliveries := 1
-		if metadata, err := msg.Metadata(); err == nil {
-			deliveries = int(metadata.NumDelivered)
-		}
-		delay := backoff.After(deliveries)
-		b.log.WarnContext(ctx, "will retry", "function", function, "subject", e.Subject(), "in", delay.Round(time.Millisecond).String(), "error", err)
+		delay := backoff.After(p.countFailure(key))
+		log.WarnContext(ctx, "will retry", "function", p.function, "subject", e.Subject(),
+			"in", delay.Round(time.Millisecond).String(), "error", err)
 		_ = msg.NakWithDelay(delay)
 	}
 }
 
-// Call runs a handler within its time. A panic fails this event, and not the process that serves every other.
+// countFailure returns the number of errors in a row. A count expires, because a
+// message that a newer wake-up replaces is never delivered again.
+func (p *pool) countFailure(key string) int {
+	stored, _ := p.failures.Get(key)
+	count, _ := stored.(int)
+	p.failures.Set(key, count+1, 10*backoff.Cap)
+	return count + 1
+}
+
+// Call runs a handler with its timeout. A panic fails this event only, and not the process.
 func Call(ctx context.Context, handler event.Handler, e event.Event) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, TimeoutOf(handler))
 	defer cancel()
@@ -124,7 +147,7 @@ func Call(ctx context.Context, handler event.Handler, e event.Event) (err error)
 	return handler.Handle(ctx, e)
 }
 
-// TimeoutOf is how long a handler may run: [HandlerTimeout], unless it says otherwise.
+// TimeoutOf is how long a handler may run: [HandlerTimeout], unless it has a Timeout method.
 func TimeoutOf(handler event.Handler) time.Duration {
 	if remote, ok := handler.(interface{ Timeout() time.Duration }); ok {
 		return remote.Timeout()
@@ -141,5 +164,7 @@ func (b *Bus) park(ctx context.Context, function Function, msg jetstream.Msg, ca
 		Message: data[:min(len(data), limit)], Truncated: len(data) > limit,
 	}
 	parked := event.New(event.NewID(), string(function), Parked, msg.Subject(), time.Now(), letter)
-	return publish(ctx, b, []event.Event{parked}, func(e event.Event) (*nats.Msg, error) { return message(deadPrefix+string(function), e) })
+	return publish(ctx, b, []event.Event{parked}, func(e event.Event) (*nats.Msg, error) {
+		return message(deadPrefix+string(function), e)
+	})
 }

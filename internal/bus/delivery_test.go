@@ -1,7 +1,9 @@
 package bus_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -160,6 +162,33 @@ func TestUnfinishedEventComesAgainAfterItsWait(t *testing.T) {
 	}
 	s.answer(nil)
 	r.awaitEmpty()
+}
+
+func TestOnlyErrorsInARowBackOff(t *testing.T) {
+	r := newRig(t)
+	s, e := r.consume(), r.wake("a")
+	// JetStream reports no delay, but the request for it passes through the server.
+	naks := must(r.js.Conn().SubscribeSync("$JS.ACK.>"))
+	check.NoError(t, r.js.Conn().Flush())
+	delayAfter := func(result error) time.Duration {
+		s.expect(e)
+		s.answer(result)
+		var nak struct{ Delay time.Duration }
+		check.NoError(t, json.Unmarshal(bytes.TrimPrefix(must(naks.NextMsg(time.Minute)).Data, []byte("-NAK")), &nak))
+		return nak.Delay
+	}
+	const firstBackoff = 500 * time.Millisecond
+	for range 2 {
+		for range 10 {
+			delayAfter(event.Again(0))
+		}
+		if delay := delayAfter(errors.New("failed")); delay > firstBackoff {
+			t.Fatalf("one error after ten polls waits %s, want at most %s", delay, firstBackoff)
+		}
+	}
+	if delay := delayAfter(errors.New("failed")); delay < firstBackoff {
+		t.Errorf("a second error in a row waits %s, want at least %s", delay, firstBackoff)
+	}
 }
 
 func TestWaitHoldsNoWorkerAndEndsWithANewWakeUp(t *testing.T) {

@@ -65,7 +65,7 @@ func (b *Bus) Subscribe(ctx context.Context, plugin string, types []string, sinc
 // ends. Subscribe must see to the consumer: it is called first, and after every error.
 func (b *Bus) ConsumeLog(ctx context.Context, plugin string, handler event.Handler, subscribe func(context.Context) error) {
 	function, complaint := PluginFunction(plugin), ""
-	b.pull(ctx, function, 1, handler, time.Second, func(ctx context.Context) (consumer jetstream.Consumer, err error) {
+	open := func(ctx context.Context) (consumer jetstream.Consumer, err error) {
 		if err = subscribe(ctx); err == nil {
 			consumer, err = b.js.Consumer(ctx, EventStream, string(function))
 		}
@@ -78,5 +78,6 @@ func (b *Bus) ConsumeLog(ctx context.Context, plugin string, handler event.Handl
 			b.log.WarnContext(ctx, "cannot subscribe to events, and will keep trying", "consumer", function, "error", err)
 		}
 		return consumer, err
-	})
+	}
+	b.newPool(function, 1, handler).run(ctx, time.Second, open)
 }
