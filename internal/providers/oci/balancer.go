@@ -41,6 +41,9 @@ type draft struct {
 	submit func(ctx context.Context, backends []backend, token *string) (provider.Receipt, error)
 }
 
+// An empty read can be trusted because a response that lacks required fields is an error.
+var capabilities = provider.Capabilities{TrustEmptyRead: true}
+
 // balancer is all that the two APIs have in common.
 type balancer struct {
 	service service
@@ -55,7 +58,7 @@ func (b *balancer) Read(ctx context.Context, names []string) (provider.State, er
 		return provider.State{}, b.readError(err, "read the balancer")
 	}
 
-	state := provider.State{Busy: o.busy, Limit: o.limit}
+	state := provider.State{Busy: o.busy, Limit: o.limit, Capabilities: capabilities}
 	for _, s := range o.sets {
 		state.Total += len(s.backends)
 	}

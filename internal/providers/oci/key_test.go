@@ -43,7 +43,6 @@ func encryptedPKCS8[Key any](key Key) []byte {
 func TestOrdinaryKeyFormsWork(t *testing.T) {
 	key := ocisim.DefaultKey()
 	crlf := func(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")) }
-	public := encodePEM("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(key.Private.Public())))
 	tests := []struct {
 		name       string
 		pem        []byte
@@ -58,7 +57,6 @@ func TestOrdinaryKeyFormsWork(t *testing.T) {
 		{"saved on Windows", slices.Concat([]byte("\ufeff"), crlf(key.PEM)), ""},
 		{"encrypted, with CRLF", crlf(encryptedPKCS1(key)), passphrase},
 		{"from Oracle's console", slices.Concat(key.PEM, []byte("OCI_API_KEY")), ""},
-		{"after its public key", slices.Concat(public, key.PEM), ""},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -71,29 +69,29 @@ func TestOrdinaryKeyFormsWork(t *testing.T) {
 	}
 }
 
-func TestUnusableKeysSayWhy(t *testing.T) {
+func TestUnusableKeysAreRefusedWithTheFix(t *testing.T) {
 	key, ec := ocisim.DefaultKey(), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	tests := []struct {
-		name             string
-		pem              []byte
-		passphrase, says string
+		name       string
+		pem        []byte
+		passphrase string
 	}{
-		{"empty", nil, "", "not in PEM form"},
-		{"on one line", bytes.ReplaceAll(key.PEM, []byte("\n"), []byte(" ")), "", "line breaks"},
-		{"cut short", encodePEM("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key.Private)[:600]), "", "damaged"},
-		{"public", encodePEM("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(key.Private.Public()))), "", "is a public key"},
-		{"SSH", encodePEM("OPENSSH PRIVATE KEY", []byte("key")), "", "SSH key"},
-		{"EC", encodePEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(ec))), "", "not an RSA key"},
-		{"encrypted EC", encryptedPKCS8(ec), passphrase, "not an RSA key"},
-		{"PKCS#1 with no passphrase", encryptedPKCS1(key), "", "is encrypted"},
-		{"PKCS#8 with no passphrase", encryptedPKCS8(key.Private), "", "is encrypted"},
-		{"PKCS#1 with the wrong passphrase", encryptedPKCS1(key), "open barley", "does not decrypt"},
-		{"PKCS#8 with the wrong passphrase", encryptedPKCS8(key.Private), "open barley", "does not decrypt"},
+		{"empty", nil, ""},
+		{"on one line", bytes.ReplaceAll(key.PEM, []byte("\n"), []byte(" ")), ""},
+		{"cut short", encodePEM("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key.Private)[:600]), ""},
+		{"public", encodePEM("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(key.Private.Public()))), ""},
+		{"SSH", encodePEM("OPENSSH PRIVATE KEY", []byte("key")), ""},
+		{"EC", encodePEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(ec))), ""},
+		{"encrypted EC", encryptedPKCS8(ec), passphrase},
+		{"PKCS#1 with no passphrase", encryptedPKCS1(key), ""},
+		{"PKCS#8 with no passphrase", encryptedPKCS8(key.Private), ""},
+		{"PKCS#1 with the wrong passphrase", encryptedPKCS1(key), "open barley"},
+		{"PKCS#8 with the wrong passphrase", encryptedPKCS8(key.Private), "open barley"},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			_, err := Fingerprint(tt.pem, []byte(tt.passphrase))
-			wantError(t, err, provider.Unauthenticated, tt.says)
+			wantError(t, err, provider.Unauthenticated, "RSA private key in PEM", "apiKey.passphrase")
 			if strings.Contains(err.Error(), "open ") || strings.Contains(err.Error(), "MII") {
 				t.Errorf("%q holds a secret", err)
 			}

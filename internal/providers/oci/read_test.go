@@ -29,8 +29,9 @@ func TestReadDescribesSetsAndCountsTheWholeBalancer(t *testing.T) {
 
 		got := f.state("web", "missing")
 		equal(f, "state", got, provider.State{
-			Limit: map[string]int{lbID: 512, nlbID: 1024}[f.cloud.ID],
-			Total: 5,
+			Limit:        map[string]int{lbID: 512, nlbID: 1024}[f.cloud.ID],
+			Total:        5,
+			Capabilities: provider.Capabilities{TrustEmptyRead: true},
 			Sets: []provider.Set{{
 				Name: "web", Version: got.Sets[0].Version, Family: provider.IPv4, Limit: 512, HealthCheckPort: 10256,
 				Backends: []provider.Backend{

@@ -33,10 +33,10 @@ func conditionNamesWhatIsWrongWithTheKey(w *World) {
 		cause string
 	}{
 		{map[string][]byte{"other.pem": encrypted}, `no key "key.pem" (it has: other.pem)`},
-		{map[string][]byte{rig.KeyField: bytes.ReplaceAll(encrypted, []byte("\n"), []byte(" "))}, "not in PEM form"},
+		{map[string][]byte{rig.KeyField: bytes.ReplaceAll(encrypted, []byte("\n"), []byte(" "))}, "PEM data was not found"},
 		{map[string][]byte{rig.KeyField: ocisim.NewKey().PEM}, "401"},
-		{map[string][]byte{rig.KeyField: encrypted}, "give its passphrase"},
-		{map[string][]byte{rig.KeyField: encrypted, "passphrase": []byte(rand.Text())}, "does not decrypt"},
+		{map[string][]byte{rig.KeyField: encrypted}, "check apiKey.passphrase"},
+		{map[string][]byte{rig.KeyField: encrypted, "passphrase": []byte(rand.Text())}, "check apiKey.passphrase"},
 	} {
 		w.PutSecret(rig.Namespace, "mine", step.data)
 		w.RequestSync(Web)
