@@ -56,6 +56,7 @@ func (o *Opener) Open(ctx context.Context, spec *v1alpha1.LBRegistrarSpec, id st
 func (o *Opener) openOCI(ctx context.Context, spec *v1alpha1.LBRegistrarSpec, id string) (Opened, error) {
 	identity := cmp.Or(spec.OCI, &v1alpha1.OCI{})
 	config := oci.Config{BalancerID: id, Endpoint: o.ociEndpoint, Auth: oci.Auth(cmp.Or(identity.Auth, v1alpha1.AuthAPIKey)), Region: string(identity.Region)}
+	config.ExternalIP = spec.AddressType == v1alpha1.ExternalIP
 	key := spec.APIKey
 	if key == nil {
 		return reuse(o, config, "", func() (Opened, error) {

@@ -21,14 +21,17 @@ type Balancer struct {
 	sim     *Sim
 	product product
 
-	sets            map[string]*set
-	revision        int
-	etagPerSet      bool
-	oldestWorkFirst bool
-	setLimit        int
-	totalLimit      int
-	health          []healthRule
-	faults          []*fault
+	sets             map[string]*set
+	revision         int
+	etagPerSet       bool
+	oldestWorkFirst  bool
+	setLimit         int
+	totalLimit       int
+	health           []healthRule
+	staleHealth      *healthData // nil unless health is frozen
+	faults           []*fault
+	failed           bool
+	created, updated time.Time
 
 	writeDuration time.Duration
 	holds         int
@@ -59,6 +62,8 @@ func (s *Sim) AddBalancer(id string) *Balancer {
 	if s.balancers[id] != nil {
 		panic("ocisim: balancer exists already: " + id)
 	}
+	b.created = s.now().Add(-24 * time.Hour)
+	b.updated = b.created
 	s.balancers[id] = b
 	return b
 }
@@ -70,6 +75,12 @@ func (b *Balancer) Delete() {
 	for _, w := range b.history {
 		delete(b.sim.works, w.WorkID)
 	}
+}
+
+// SetFailed puts the balancer in the lifecycle state FAILED, or takes it out. It accepts writes either way.
+func (b *Balancer) SetFailed(failed bool) {
+	defer b.sim.lock()()
+	b.failed = failed
 }
 
 // SetLimits replaces OCI's limits on backends, in one set and over all of them.

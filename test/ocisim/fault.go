@@ -16,14 +16,15 @@ type interceptor func(context.Context) *answer
 
 // fault is one injected misbehaviour.
 type fault struct {
-	left int // how many more times it strikes
+	left int // how many more times it applies
 
 	kind      Kind
 	intercept interceptor
 
 	dropAnswer  bool
 	workFailure *workFailure
-	address     string // if set, only writes that hold it are struck
+	address     string // if set, it applies only to writes that hold this address
+	onlyDrained bool   // the address must also have the drain flag
 }
 
 // Fail answers the next calls of a kind with an HTTP status and OCI's usual
@@ -55,7 +56,7 @@ func (b *Balancer) Hang(kind Kind) (lift func()) {
 }
 
 // DelayWrite keeps the next PUT from being looked at until release is called.
-// It then lands late, even if its caller has given up. Other calls go through.
+// It then takes effect late, even if its caller has given up. Other calls go through.
 func (b *Balancer) DelayWrite() (release func()) {
 	return b.block(PutSet, 1, func(context.Context) <-chan struct{} { return nil })
 }
@@ -77,7 +78,7 @@ func (b *Balancer) block(kind Kind, times int, abandoned func(context.Context) <
 	})
 }
 
-// DropAnswer accepts the next writes, then cuts the connection without a word.
+// DropAnswer accepts the next writes, then cuts the connection without a response.
 func (b *Balancer) DropAnswer(times int) (lift func()) {
 	return b.inject(&fault{left: times, dropAnswer: true})
 }
@@ -90,6 +91,11 @@ func (b *Balancer) FailWork(times int, cause Cause, message string) (lift func()
 // Refuse answers any write that holds address with 400.
 func (b *Balancer) Refuse(address string) (lift func()) {
 	return b.inject(&fault{left: Always, address: address})
+}
+
+// RefuseDrain answers any write that has the drain flag on address with 400.
+func (b *Balancer) RefuseDrain(address string) (lift func()) {
+	return b.inject(&fault{left: Always, address: address, onlyDrained: true})
 }
 
 // RefuseInWork accepts any write that holds address, then fails it with [BadInput].
@@ -108,7 +114,7 @@ func (b *Balancer) inject(f *fault) (lift func()) {
 	}
 }
 
-// take returns the faults that match, in the order given, and counts a strike for each.
+// take returns the faults that match, in the order given, and counts one use of each.
 func (b *Balancer) take(matches func(*fault) bool) []*fault {
 	var taken []*fault
 	for _, f := range b.faults {
@@ -133,7 +139,7 @@ func (b *Balancer) interceptors(kind Kind) []interceptor {
 }
 
 func (b *Balancer) injectedFailure(u update) *workFailure {
-	taken := b.take(func(f *fault) bool { return f.workFailure != nil && (f.address == "" || u.holds(f.address)) })
+	taken := b.take(func(f *fault) bool { return f.workFailure != nil && (f.address == "" || u.triggers(f)) })
 	if len(taken) == 0 {
 		return nil
 	}

@@ -14,6 +14,7 @@ const (
 	GetBalancer    Kind = "GetBalancer"
 	GetSet         Kind = "GetSet"
 	GetHealth      Kind = "GetHealth"
+	GetChecks      Kind = "GetChecks"
 	PutSet         Kind = "PutSet"
 	ListWork       Kind = "ListWork"
 	GetWork        Kind = "GetWork"

@@ -1,9 +1,9 @@
 // Package ocisim simulates OCI's Load Balancer and Network Load Balancer APIs,
 // as far as reading balancers and replacing backend sets goes.
 //
-// Where Oracle documents no behaviour, it takes the one hardest on a client:
+// Where Oracle documents no behaviour, it picks the one that is hardest for a client:
 // a PUT resets what it omits, and neither body nor ETag changes until the work
-// is done. It does not use the SDK, so it does not share the SDK's blind spots.
+// is done. It does not use the SDK, so it does not share the SDK's mistakes.
 //
 //	sim := ocisim.New()
 //	web := sim.AddBalancer(ocisim.LoadBalancerID("web"))
@@ -12,7 +12,7 @@
 //	defer server.Close()
 //	defer sim.Close()
 //
-// Everything is safe for concurrent use. A mistake in setting the scene, such
+// Everything is safe for concurrent use. A mistake in a test's set-up, such
 // as editing a set that does not exist, panics.
 package ocisim
 
@@ -20,6 +20,7 @@ import (
 	"crypto/rsa"
 	"net/http"
 	"sync"
+	"time"
 )
 
 // Region is the region in the simulator's ids.
@@ -46,14 +47,15 @@ type Sim struct {
 
 	// mu guards the rest, and every Balancer. Signatures and JSON, which are
 	// most of a call's cost, are handled outside it.
-	mu        sync.Mutex
-	keys      map[string]*rsa.PublicKey // by key id
-	balancers map[string]*Balancer
-	works     map[string]*work
-	calls     []*Call
-	writes    []*Write
-	changes   []Change
-	changed   chan struct{} // closed and replaced when changes grows
+	mu          sync.Mutex
+	keys        map[string]*rsa.PublicKey // by key id
+	balancers   map[string]*Balancer
+	works       map[string]*work
+	calls       []*Call
+	writes      []*Write
+	changes     []Change
+	changed     chan struct{} // closed and replaced when changes grows
+	clockOffset time.Duration
 }
 
 // New returns a simulator that has no balancers and accepts [DefaultKey].
@@ -74,8 +76,16 @@ func New() *Sim {
 // ServeHTTP answers a call to either API.
 func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
 
-// Close gives up the calls that are being held, so that their server can stop.
+// Close aborts the calls that are being held, so that their server can stop.
 func (s *Sim) Close() { s.close() }
+
+// AdvanceClock moves the clock that the simulator's responses show. Its logs keep the real time.
+func (s *Sim) AdvanceClock(d time.Duration) {
+	defer s.lock()()
+	s.clockOffset += d
+}
+
+func (s *Sim) now() time.Time { return time.Now().Add(s.clockOffset) }
 
 // lock is for use as "defer s.lock()()".
 func (s *Sim) lock() (unlock func()) {

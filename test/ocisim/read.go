@@ -13,16 +13,24 @@ func (b *Balancer) getBalancer(*request) answer {
 		ID:            b.ID,
 		CompartmentID: compartmentID,
 		State:         "ACTIVE",
+		Created:       b.created.UTC(),
 		Listeners:     map[string]listenerBody{},
 		Sets:          map[string]setBody{},
 	}
-	if b.product == nlb && len(b.queue) > 0 {
+	if b.product == nlb {
+		body.Updated = b.updated.UTC()
+	}
+	switch {
+	case b.product == nlb && len(b.queue) > 0:
 		body.State = "UPDATING"
+	case b.failed:
+		body.State = "FAILED"
 	}
 	for name, s := range b.sets {
 		body.Sets[name] = setBody{b.product, *s}
-		if s.listened {
-			body.Listeners[name] = listenerBody{Name: name, DefaultSet: name}
+		for _, protocol := range s.listeners {
+			listener := name + "-" + protocol
+			body.Listeners[listener] = listenerBody{Name: listener, DefaultSet: name, Protocol: protocol}
 		}
 	}
 	return answer{status: http.StatusOK, body: body, etag: strconv.Itoa(b.revision)}
@@ -34,14 +42,6 @@ func (b *Balancer) getSet(req *request) answer {
 		return standardFailure(http.StatusNotFound)
 	}
 	return answer{status: http.StatusOK, body: setBody{b.product, *s}, etag: b.etag(s)}
-}
-
-func (b *Balancer) getHealth(req *request) answer {
-	s := b.sets[req.call.Set]
-	if s == nil {
-		return standardFailure(http.StatusNotFound)
-	}
-	return answer{status: http.StatusOK, body: b.setHealthBody(s), etag: b.etag(s)}
 }
 
 func (b *Balancer) listWork(req *request) answer {
@@ -95,7 +95,9 @@ func (b *Balancer) lbWorkBody(w *work) lbWorkBody {
 }
 
 func (w *work) body() workBody {
-	return workBody{ID: w.WorkID, CompartmentID: compartmentID, Accepted: w.Accepted.UTC(), Finished: w.Finished.UTC()}
+	return workBody{
+		ID: w.WorkID, CompartmentID: compartmentID, Accepted: w.shownAccepted.UTC(), Finished: w.shownFinished.UTC(),
+	}
 }
 
 func (b *Balancer) stateOf(w *work) string {

@@ -72,6 +72,7 @@ func (s *Sim) routes() *http.ServeMux {
 		route(p, "GET "+path+"/backendSets/{set}", GetSet, (*Balancer).getSet)
 		route(p, "PUT "+path+"/backendSets/{set}", PutSet, (*Balancer).putSet)
 		route(p, "GET "+path+"/backendSets/{set}/health", GetHealth, (*Balancer).getHealth)
+		route(p, "GET "+path+"/backendSets/{set}/backends/{backend}/health", GetChecks, (*Balancer).getChecks)
 	}
 	route(lb, "GET /20170115/loadBalancers/{balancer}/workRequests", ListWork, (*Balancer).listWork)
 	route(lb, "GET /20170115/loadBalancerWorkRequests/{work}", GetWork, (*Balancer).getWork)
@@ -131,10 +132,12 @@ func (s *Sim) reply(w http.ResponseWriter, call *Call, a answer) {
 	}
 	s.mu.Lock()
 	call.Status = a.status
+	now := s.now()
 	s.mu.Unlock()
 
 	for name, value := range map[string]string{
 		"Content-Type":        "application/json",
+		"Date":                now.UTC().Format(http.TimeFormat),
 		"Etag":                a.etag,
 		"Opc-Next-Page":       a.nextPage,
 		"Opc-Request-Id":      call.RequestID,

@@ -40,6 +40,8 @@ type SetOptions struct {
 	HealthPort     int
 	// NoListener leaves the set unused, so every backend's health is UNKNOWN.
 	NoListener bool
+	// Protocols has the protocol of each of the set's listeners. The default is one for TCP.
+	Protocols []string
 	// Settings is a JSON object in the API's own terms, laid over the rest.
 	Settings string
 }
@@ -47,16 +49,19 @@ type SetOptions struct {
 // set is a backend set. Its settings and backends are replaced, never changed
 // in place, so answers and the log share them freely.
 type set struct {
-	name     string
-	listened bool
-	revision int
-	settings settings
-	backends []Backend
+	name      string
+	listeners []string // their protocols
+	revision  int
+	settings  settings
+	backends  []Backend
 }
 
 // AddSet creates a set, or replaces it with an empty one.
 func (b *Balancer) AddSet(name string, opts SetOptions) {
-	s := &set{name: name, listened: !opts.NoListener, settings: newSettings(b.product, opts)}
+	s := &set{name: name, listeners: opts.Protocols, settings: newSettings(b.product, opts)}
+	if len(s.listeners) == 0 && !opts.NoListener {
+		s.listeners = []string{"TCP"}
+	}
 	defer b.sim.lock()()
 	b.revision++
 	s.revision = b.revision

@@ -43,7 +43,7 @@ func decodeUpdate(p product, body []byte, current []Backend) (update, error) {
 	delete(u.settings, "backends")
 	u.settings = defaults[p].with(u.settings)
 	if u.checked.Backends == nil {
-		// The one omission that resets nothing: a client that means "none" is caught out.
+		// Only this omission resets nothing, which exposes a client that means "none" by it.
 		u.backends = current
 	}
 	for _, raw := range u.checked.Backends {
@@ -56,18 +56,20 @@ func decodeUpdate(p product, body []byte, current []Backend) (update, error) {
 	return u, nil
 }
 
-func (u update) holds(address string) bool {
-	return slices.ContainsFunc(u.backends, func(b Backend) bool { return b.Address == address })
+func (u update) triggers(f *fault) bool {
+	return slices.ContainsFunc(u.backends, func(b Backend) bool {
+		return b.Address == f.address && (b.Drain || !f.onlyDrained)
+	})
 }
 
 func invalid(format string, args ...any) *answer {
 	return new(failure(http.StatusBadRequest, "InvalidParameter", format, args...))
 }
 
-// validate returns the answer that turns u down, or nil.
+// validate returns the answer that rejects u, or nil.
 func (b *Balancer) validate(s *set, u update) *answer {
 	for _, f := range b.faults {
-		if f.workFailure == nil && f.address != "" && u.holds(f.address) {
+		if f.workFailure == nil && f.address != "" && u.triggers(f) {
 			return invalid("%s", refusal(f.address))
 		}
 	}

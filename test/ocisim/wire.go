@@ -69,6 +69,8 @@ type balancerBody struct {
 	ID            string                  `json:"id"`
 	CompartmentID string                  `json:"compartmentId"`
 	State         string                  `json:"lifecycleState"`
+	Created       time.Time               `json:"timeCreated"`
+	Updated       time.Time               `json:"timeUpdated,omitzero"`
 	Listeners     map[string]listenerBody `json:"listeners"`
 	Sets          map[string]setBody      `json:"backendSets"`
 }
@@ -76,6 +78,7 @@ type balancerBody struct {
 type listenerBody struct {
 	Name       string `json:"name"`
 	DefaultSet string `json:"defaultBackendSetName"`
+	Protocol   string `json:"protocol"`
 }
 
 type setHealthBody struct {
@@ -84,6 +87,16 @@ type setHealthBody struct {
 	Warning  []string `json:"warningStateBackendNames"`
 	Critical []string `json:"criticalStateBackendNames"`
 	Unknown  []string `json:"unknownStateBackendNames"`
+}
+
+type backendHealthBody struct {
+	Status  Health      `json:"status"`
+	Results []checkBody `json:"healthCheckResults"`
+}
+
+type checkBody struct {
+	Status string    `json:"healthCheckStatus"`
+	Time   time.Time `json:"timestamp"`
 }
 
 type workBody struct {

@@ -26,7 +26,9 @@ type work struct {
 	update  update
 	digest  [sha256.Size]byte // of the body, to tell a retry from a reused token
 	failure *workFailure      // nil if it is to succeed
-	due     bool              // it has run for long enough
+	// These are the times in responses, by the simulator's clock.
+	shownAccepted, shownFinished time.Time
+	due                          bool // it has run for long enough
 }
 
 // HoldWork keeps work requests from finishing until release is called.
@@ -42,6 +44,7 @@ func (b *Balancer) HoldWork() (release func()) {
 
 func (b *Balancer) enqueue(w *work) {
 	b.sim.works[w.WorkID] = w
+	w.shownAccepted = w.Accepted.Add(b.sim.clockOffset)
 	if w.Token != "" {
 		b.tokens[w.Token] = w
 	}
@@ -81,6 +84,8 @@ func (b *Balancer) finish(w *work) {
 		w.Before, w.After = s.backends, s.backends
 	}
 	w.Outcome, w.Finished = Failed, time.Now()
+	w.shownFinished = w.Finished.Add(b.sim.clockOffset)
+	b.updated = w.shownFinished
 	if w.failure == nil {
 		w.Outcome, w.After = Succeeded, w.update.backends
 		s.settings = w.update.settings

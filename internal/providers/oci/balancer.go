@@ -1,11 +1,14 @@
 package oci
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"net/http"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/oracle/oci-go-sdk/v65/common"
@@ -13,13 +16,14 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-// service is one balancer, behind whichever of OCI's two APIs it has.
-// Errors are the SDK's, unless they are a [*provider.Error] already.
+// service is one balancer, behind either of OCI's two APIs.
+// Its errors are the SDK's, or a [*provider.Error].
 type service interface {
 	// resource is the balancer's type in IAM policies.
 	resource() string
 	overview(ctx context.Context) (overview, error)
 	health(ctx context.Context, set string) (healthReport, error)
+	checks(ctx context.Context, set, backend string) (checkResults, error)
 	// draft reads a set in order to replace it.
 	draft(ctx context.Context, set string) (draft, error)
 	progress(ctx context.Context, workID string) (provider.Progress, error)
@@ -28,25 +32,37 @@ type service interface {
 // overview is a whole balancer, without health.
 type overview struct {
 	sets map[string]set
-	// served holds the sets that a listener sends traffic to.
-	served map[string]bool
-	busy   bool
-	limit  int
+	// protocols has an entry for each set that a listener uses: "TCP", "UDP", or "" for both.
+	protocols    map[string]string
+	busy, failed bool
+	limit        int
+	// Both times are by OCI's clock. changedAt is zero if OCI does not say.
+	readAt, changedAt time.Time
+}
+
+func (o overview) hasListener(set string) bool {
+	_, ok := o.protocols[set]
+	return ok
 }
 
 // draft is a set as it was just read.
 type draft struct {
 	set set
-	// submit replaces its backends and nothing else, unless it changed since.
+	// submit replaces the set's backends and nothing else. It fails if the set has changed since.
 	submit func(ctx context.Context, backends []backend, token *string) (provider.Receipt, error)
 }
 
 // An empty read can be trusted because a response that lacks required fields is an error.
-var capabilities = provider.Capabilities{TrustEmptyRead: true}
+var capabilities = provider.Capabilities{TrustEmptyRead: true, SetsOffline: true}
 
-// balancer is all that the two APIs have in common.
+// balancer is the logic that the two APIs share.
 type balancer struct {
-	service service
+	service         service
+	limiter         *healthLimiter
+	externalIPOnNLB bool
+
+	mu        sync.Mutex
+	histories map[string]*healthHistory // by set
 }
 
 func (b *balancer) Read(ctx context.Context, names []string) (provider.State, error) {
@@ -68,35 +84,22 @@ func (b *balancer) Read(ctx context.Context, names []string) (provider.State, er
 			continue
 		}
 		view := s.view()
-		for i, health := range b.readHealth(ctx, s, o.served[name]) {
-			view.Backends[i].Health = health
-		}
+		view.Protocol, view.Warnings = o.protocols[name], b.warnings(o, s)
+		view.HealthError = b.readHealth(ctx, o, s, view.Backends)
 		state.Sets = append(state.Sets, view)
 	}
 	return state, nil
 }
 
-// readHealth returns the health of each of the set's backends.
-func (b *balancer) readHealth(ctx context.Context, s set, served bool) []provider.Health {
-	if len(s.backends) == 0 {
-		return nil
-	}
-	report, err := b.service.health(sdkContext(ctx), s.name)
-	if err != nil {
-		return all(provider.HealthUnknown, s.backends)
-	}
-	return report.verdicts(s.backends, served)
-}
-
 func (b *balancer) Write(ctx context.Context, w provider.Write) (provider.Receipt, error) {
-	if err := checkSetNames(w.Set); err != nil {
+	if err := cmp.Or(checkSetNames(w.Set), b.checkAddresses(w.Add)); err != nil {
 		return provider.Receipt{}, err
 	}
 	d, err := b.service.draft(sdkContext(ctx), w.Set)
 	if err != nil {
 		e := b.readError(err, "read backend set "+w.Set)
 		if e.Code == provider.Unavailable {
-			e.Code = provider.Failed // nothing was sent, so nothing can land
+			e.Code = provider.Failed // nothing was sent, so nothing can take effect
 		}
 		return provider.Receipt{}, e
 	}
@@ -114,7 +117,7 @@ func (b *balancer) Write(ctx context.Context, w provider.Write) (provider.Receip
 		return provider.Receipt{}, explain(err, action, b.service.resource())
 	}
 	if receipt.WorkID == "" {
-		e := errorf(provider.Unavailable, "%s: OCI's answer names no work request", action)
+		e := errorf(provider.Unavailable, "%s: OCI's response names no work request", action)
 		e.RequestID = receipt.RequestID
 		return provider.Receipt{}, e
 	}
@@ -135,14 +138,14 @@ func (b *balancer) Progress(ctx context.Context, workID string) (provider.Progre
 func (b *balancer) readError(err error, action string) *provider.Error {
 	e := explain(err, action, b.service.resource())
 	if e.Code == provider.Refused {
-		e.Code = provider.Misconfigured // a read holds nothing to refuse but names
+		e.Code = provider.Misconfigured // in a read, only a name can be wrong
 	}
 	return e
 }
 
 var retryTokenPattern = regexp.MustCompile(`^[\w-]{0,64}$`)
 
-// retryToken returns token, or its hash if OCI might not take it.
+// retryToken returns token, or its hash if OCI might not accept it.
 func retryToken(token string) *string {
 	if !retryTokenPattern.MatchString(token) {
 		sum := sha256.Sum256([]byte(token))
@@ -151,14 +154,14 @@ func retryToken(token string) *string {
 	return &token
 }
 
-// checkAlive fails for a balancer that OCI still shows after its deletion, and
-// for an answer that is not a balancer at all, which must not pass for an empty one.
+// checkAlive fails for a balancer that OCI still shows after its deletion. It also fails
+// for a response that is not a balancer, which must not be mistaken for an empty one.
 func checkAlive[State ~string](state State) error {
 	switch state {
 	case "":
 		return errIncomplete("the balancer")
 	case "DELETING", "DELETED":
-		return errorf(provider.NotFound, "the balancer is %s; name the one that replaces it", state)
+		return errorf(provider.NotFound, "the balancer is %s; set spec.loadBalancerId to its replacement", state)
 	}
 	return nil
 }
@@ -174,4 +177,12 @@ func finished(accepted, ended *common.SDKTime) provider.Progress {
 		took = max(ended.Sub(accepted.Time), 0)
 	}
 	return provider.Progress{Done: true, Took: took}
+}
+
+// responseTime is when OCI responded, by its own clock if it says.
+func responseTime(response *http.Response) time.Time {
+	if at, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		return at
+	}
+	return time.Now()
 }

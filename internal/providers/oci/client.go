@@ -23,7 +23,8 @@ var sharedHTTPClient = sync.OnceValue(newHTTPClient)
 // and timeout variables, with a larger pool.
 func newHTTPClient() *http.Client {
 	client := common.DefaultBaseClientWithSigner(nil).HTTPClient.(*http.Client)
-	client.Transport.(*common.OciHTTPTransportWrapper).TransportTemplate = func(config *tls.Config) (http.RoundTripper, error) {
+	wrapper := client.Transport.(*common.OciHTTPTransportWrapper)
+	wrapper.TransportTemplate = func(config *tls.Config) (http.RoundTripper, error) {
 		transport, err := common.DefaultTransport(config)
 		if err != nil {
 			return nil, err
@@ -39,6 +40,7 @@ type connection struct {
 	identity identity
 	region   string
 	endpoint string
+	limiter  *healthLimiter
 }
 
 // regionsMu guards the SDK's table of regions, which a lookup may write to.
@@ -70,14 +72,17 @@ func (c connection) Sign(r *http.Request) error {
 	return nil
 }
 
-// Do is the SDK's HTTPRequestDispatcher. It alone can tell a write that never
-// left from one that may yet land.
-func (connection) Do(r *http.Request) (*http.Response, error) {
+// Do is the SDK's HTTPRequestDispatcher. Only here can a write that was
+// never sent be told from one that may still take effect.
+func (c connection) Do(r *http.Request) (*http.Response, error) {
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
 	response, err := sharedHTTPClient().Do(r.WithContext(httptrace.WithClientTrace(callerContext(r), trace)))
 	if err != nil && r.Method == http.MethodPut && !connected.Load() {
-		return nil, errorf(provider.Failed, "the write was not sent to OCI: %s", quotable(err.Error()))
+		return nil, errorf(provider.Failed, "the write was not sent to OCI: %s", sanitize(err.Error()))
+	}
+	if err == nil && response.StatusCode == http.StatusTooManyRequests {
+		c.limiter.throttled()
 	}
 	return response, err
 }

@@ -18,7 +18,7 @@ func errorf(code provider.Code, format string, args ...any) *provider.Error {
 	return &provider.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// explain turns the failure of a call into words and a code. resource is the
+// explain turns the failure of a call into a message and a code. resource is the
 // balancer's type in IAM policies.
 func explain(err error, action, resource string) *provider.Error {
 	if known, ok := errors.AsType[*provider.Error](err); ok {
@@ -29,12 +29,12 @@ func explain(err error, action, resource string) *provider.Error {
 		if transport, ok := errors.AsType[*url.Error](err); ok {
 			err = transport.Err
 		}
-		return errorf(provider.Unavailable, "%s: no clear answer from OCI: %s", action, quotable(err.Error()))
+		return errorf(provider.Unavailable, "%s: no clear answer from OCI: %s", action, sanitize(err.Error()))
 	}
 
 	code, fix := classify(answer, resource)
 	e := errorf(code, "%s: OCI answered %d %s: %s", action, answer.GetHTTPStatusCode(),
-		quotable(answer.GetCode()), quotable(answer.GetMessage()))
+		sanitize(answer.GetCode()), sanitize(answer.GetMessage()))
 	if fix != "" {
 		e.Message += "; " + fix
 	}
@@ -69,22 +69,22 @@ func classify(answer common.ServiceError, resource string) (code provider.Code, 
 // workError is one reason that a work request gives for failing.
 type workError struct{ code, message string }
 
-// contentCodes match the codes that blame what a write held. A Load Balancer
+// contentCodes match the codes that mean the write's content was wrong. A Load Balancer
 // has only BAD_INPUT; a Network Load Balancer's are not documented.
 var contentCodes = regexp.MustCompile(`(?i)bad_?input|(invalid|missing)_?parameter|not_?found|limit_?exceeded|already_?exists`)
 
-// workFailure names the work request as the request, since that is what Oracle asks for.
+// workFailure gives the work request's id as the request id, since Oracle support asks for that.
 func workFailure(workID string, reasons []workError) *provider.Error {
 	e := &provider.Error{Code: provider.Failed, Message: "OCI accepted the write, then failed it", RequestID: workID}
-	var words []string
+	var messages []string
 	for _, reason := range reasons {
-		words = append(words, reason.code+": "+reason.message)
+		messages = append(messages, reason.code+": "+reason.message)
 		if contentCodes.MatchString(reason.code) {
 			e.Code = provider.Refused
 		}
 	}
-	if len(words) > 0 {
-		e.Message += ": " + quotable(strings.Join(words, "; "))
+	if len(messages) > 0 {
+		e.Message += ": " + sanitize(strings.Join(messages, "; "))
 	}
 	return e
 }
@@ -93,8 +93,8 @@ const maxQuote = 400
 
 var jwtPattern = regexp.MustCompile(`eyJ[\w=-]*\.[\w.=-]+`)
 
-// quotable makes someone else's text fit for a status: one short line, with no token in it.
-func quotable(message string) string {
+// sanitize makes text from OCI safe for a status: one short line, with no token in it.
+func sanitize(message string) string {
 	line := strings.Join(strings.Fields(jwtPattern.ReplaceAllString(message, "[token]")), " ")
 	return text.Truncate(strings.TrimSuffix(line, "."), maxQuote)
 }

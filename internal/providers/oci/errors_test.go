@@ -120,6 +120,6 @@ func TestUnknownWorkIsNotFound(t *testing.T) {
 }
 
 func TestQuotable(t *testing.T) {
-	equal(t, "token", quotable("bad keyId ST$eyJhbGciOiJ9.eyJleHAi.c2ln here."), "bad keyId ST$[token] here")
-	equal(t, "long text", quotable("a"+strings.Repeat("é", 300)), "a"+strings.Repeat("é", 199)+"…")
+	equal(t, "token", sanitize("bad keyId ST$eyJhbGciOiJ9.eyJleHAi.c2ln here."), "bad keyId ST$[token] here")
+	equal(t, "long text", sanitize("a"+strings.Repeat("é", 300)), "a"+strings.Repeat("é", 199)+"…")
 }

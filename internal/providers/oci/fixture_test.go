@@ -75,8 +75,8 @@ func node(n byte) provider.Backend {
 	return provider.Backend{Address: netip.AddrFrom4([4]byte{10, 0, 0, n}), Port: 80, Weight: 1}
 }
 
-// stranger is the same backend as node(n), to add by hand.
-func stranger(n byte) ocisim.Backend {
+// unmanaged is the same backend as node(n), to add by hand.
+func unmanaged(n byte) ocisim.Backend {
 	return ocisim.Backend{Address: node(n).Address.String(), Port: 80}
 }
 

@@ -3,6 +3,7 @@ package oci
 import (
 	"context"
 	"slices"
+	"time"
 
 	lb "github.com/oracle/oci-go-sdk/v65/loadbalancer"
 
@@ -27,8 +28,8 @@ func (*lbService) resource() string { return "load-balancers" }
 
 func (s *lbService) overview(ctx context.Context) (overview, error) {
 	// In this order, a write that ends between the two calls shows as busy.
-	// In the other, the sets from before it would pass for settled.
-	busy, err := s.busy(ctx)
+	// In the other, the sets from before the write would look final.
+	busy, lastWork, err := s.work(ctx)
 	if err != nil {
 		return overview{}, err
 	}
@@ -40,10 +41,13 @@ func (s *lbService) overview(ctx context.Context) (overview, error) {
 		return overview{}, err
 	}
 	o := overview{
-		sets:   map[string]set{},
-		served: lbServedSets(got.LoadBalancer),
-		busy:   busy || got.LifecycleState == lb.LoadBalancerLifecycleStateCreating,
-		limit:  maxLBBackends,
+		sets:      map[string]set{},
+		protocols: lbProtocols(got.LoadBalancer),
+		failed:    got.LifecycleState == lb.LoadBalancerLifecycleStateFailed,
+		readAt:    responseTime(got.RawResponse),
+		changedAt: later(lastWork, value(got.TimeCreated).Time),
+		busy:      busy || got.LifecycleState == lb.LoadBalancerLifecycleStateCreating,
+		limit:     maxLBBackends,
 	}
 	for name, native := range got.BackendSets {
 		if o.sets[name], err = lbSet(name, native); err != nil {
@@ -53,28 +57,32 @@ func (s *lbService) overview(ctx context.Context) (overview, error) {
 	return o, nil
 }
 
-// busy looks for an unfinished work request. The list is the balancer's whole
-// history, in no promised order.
-func (s *lbService) busy(ctx context.Context) (bool, error) {
+// work looks for an unfinished work request, and for when the last one finished.
+// The list is the balancer's whole history, in no promised order.
+func (s *lbService) work(ctx context.Context) (busy bool, lastFinished time.Time, err error) {
 	request := lb.ListWorkRequestsRequest{LoadBalancerId: s.id}
 	for {
 		page, err := s.client.ListWorkRequests(ctx, request)
 		if err != nil {
-			return false, err
+			return false, lastFinished, err
 		}
 		if slices.ContainsFunc(page.Items, lbUnfinished) {
-			return true, nil
+			return true, lastFinished, nil
 		}
-		// Work is queued, so none is left behind a whole page of newer, finished work.
+		for _, work := range page.Items {
+			lastFinished = later(lastFinished, value(work.TimeFinished).Time)
+		}
+		// Work runs in order, so nothing older than a finished page is unfinished.
 		if value(page.OpcNextPage) == "" || newestFirst(page.Items) {
-			return false, nil
+			return false, lastFinished, nil
 		}
 		request.Page = page.OpcNextPage
 	}
 }
 
 func lbUnfinished(w lb.WorkRequest) bool {
-	return w.LifecycleState != lb.WorkRequestLifecycleStateSucceeded && w.LifecycleState != lb.WorkRequestLifecycleStateFailed
+	return w.LifecycleState != lb.WorkRequestLifecycleStateSucceeded &&
+		w.LifecycleState != lb.WorkRequestLifecycleStateFailed
 }
 
 func newestFirst(page []lb.WorkRequest) bool {
@@ -82,27 +90,28 @@ func newestFirst(page []lb.WorkRequest) bool {
 	return len(page) > 1 && byAge(page[0], page[len(page)-1]) < 0 && slices.IsSortedFunc(page, byAge)
 }
 
-// lbServedSets returns the sets that listeners reach, by default or by a route.
-func lbServedSets(balancer lb.LoadBalancer) map[string]bool {
-	served := map[string]bool{}
+// lbProtocols covers the sets that listeners reach, by default or by a route. A Load Balancer has no UDP.
+func lbProtocols(balancer lb.LoadBalancer) map[string]string {
+	protocols := map[string]string{}
 	for _, listener := range balancer.Listeners {
-		served[value(listener.DefaultBackendSetName)] = true
+		protocols[value(listener.DefaultBackendSetName)] = "TCP"
 		for _, route := range balancer.PathRouteSets[value(listener.PathRouteSetName)].PathRoutes {
-			served[value(route.BackendSetName)] = true
+			protocols[value(route.BackendSetName)] = "TCP"
 		}
 		for _, rule := range balancer.RoutingPolicies[value(listener.RoutingPolicyName)].Rules {
 			for _, action := range rule.Actions {
 				if forward, ok := action.(lb.ForwardToBackendSet); ok {
-					served[value(forward.BackendSetName)] = true
+					protocols[value(forward.BackendSetName)] = "TCP"
 				}
 			}
 		}
 	}
-	return served
+	return protocols
 }
 
 func (s *lbService) health(ctx context.Context, name string) (healthReport, error) {
-	got, err := s.client.GetBackendSetHealth(ctx, lb.GetBackendSetHealthRequest{LoadBalancerId: s.id, BackendSetName: &name})
+	request := lb.GetBackendSetHealthRequest{LoadBalancerId: s.id, BackendSetName: &name}
+	got, err := s.client.GetBackendSetHealth(ctx, request)
 	return healthReport{
 		ok:      got.Status == lb.BackendSetHealthStatusOk,
 		total:   value(got.TotalBackendCount),
@@ -111,8 +120,19 @@ func (s *lbService) health(ctx context.Context, name string) (healthReport, erro
 	}, err
 }
 
+func (s *lbService) checks(ctx context.Context, set, backend string) (checkResults, error) {
+	request := lb.GetBackendHealthRequest{LoadBalancerId: s.id, BackendSetName: &set, BackendName: &backend}
+	got, err := s.client.GetBackendHealth(ctx, request)
+	var results checkResults
+	for _, r := range got.HealthCheckResults {
+		results = append(results, checkResult{string(r.HealthCheckStatus), value(r.Timestamp).Time})
+	}
+	return results, err
+}
+
 func (s *lbService) draft(ctx context.Context, name string) (draft, error) {
-	got, err := s.client.GetBackendSet(ctx, lb.GetBackendSetRequest{LoadBalancerId: s.id, BackendSetName: &name})
+	request := lb.GetBackendSetRequest{LoadBalancerId: s.id, BackendSetName: &name}
+	got, err := s.client.GetBackendSet(ctx, request)
 	if err != nil {
 		return draft{}, err
 	}

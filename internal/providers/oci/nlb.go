@@ -26,21 +26,23 @@ func newNLB(conn connection, id string) service {
 func (*nlbService) resource() string { return "network-load-balancers" }
 
 func (s *nlbService) overview(ctx context.Context) (overview, error) {
-	got, err := s.client.GetNetworkLoadBalancer(ctx, nlb.GetNetworkLoadBalancerRequest{NetworkLoadBalancerId: s.id})
+	request := nlb.GetNetworkLoadBalancerRequest{NetworkLoadBalancerId: s.id}
+	got, err := s.client.GetNetworkLoadBalancer(ctx, request)
 	if err != nil {
 		return overview{}, err
 	}
 	if err := checkAlive(got.LifecycleState); err != nil {
 		return overview{}, err
 	}
+	busy := got.LifecycleState == nlb.LifecycleStateUpdating || got.LifecycleState == nlb.LifecycleStateCreating
 	o := overview{
-		sets:   map[string]set{},
-		served: map[string]bool{},
-		busy:   got.LifecycleState == nlb.LifecycleStateUpdating || got.LifecycleState == nlb.LifecycleStateCreating,
-		limit:  maxNLBBackends,
-	}
-	for _, listener := range got.Listeners {
-		o.served[value(listener.DefaultBackendSetName)] = true
+		sets:      map[string]set{},
+		protocols: nlbProtocols(got.Listeners),
+		failed:    got.LifecycleState == nlb.LifecycleStateFailed,
+		readAt:    responseTime(got.RawResponse),
+		changedAt: value(got.TimeUpdated).Time,
+		busy:      busy,
+		limit:     maxNLBBackends,
 	}
 	for name, native := range got.BackendSets {
 		if o.sets[name], err = nlbSet(name, native); err != nil {
@@ -50,8 +52,23 @@ func (s *nlbService) overview(ctx context.Context) (overview, error) {
 	return o, nil
 }
 
+func nlbProtocols(listeners map[string]nlb.Listener) map[string]string {
+	protocols := map[string]string{}
+	for _, listener := range listeners {
+		set, protocol := value(listener.DefaultBackendSetName), string(listener.Protocol)
+		other, shared := protocols[set]
+		single := listener.Protocol == nlb.ListenerProtocolsTcp || listener.Protocol == nlb.ListenerProtocolsUdp
+		if !single || shared && other != protocol {
+			protocol = ""
+		}
+		protocols[set] = protocol
+	}
+	return protocols
+}
+
 func (s *nlbService) health(ctx context.Context, name string) (healthReport, error) {
-	got, err := s.client.GetBackendSetHealth(ctx, nlb.GetBackendSetHealthRequest{NetworkLoadBalancerId: s.id, BackendSetName: &name})
+	request := nlb.GetBackendSetHealthRequest{NetworkLoadBalancerId: s.id, BackendSetName: &name}
+	got, err := s.client.GetBackendSetHealth(ctx, request)
 	return healthReport{
 		ok:      got.Status == nlb.BackendSetHealthStatusOk,
 		total:   value(got.TotalBackendCount),
@@ -60,8 +77,19 @@ func (s *nlbService) health(ctx context.Context, name string) (healthReport, err
 	}, err
 }
 
+func (s *nlbService) checks(ctx context.Context, set, backend string) (checkResults, error) {
+	request := nlb.GetBackendHealthRequest{NetworkLoadBalancerId: s.id, BackendSetName: &set, BackendName: &backend}
+	got, err := s.client.GetBackendHealth(ctx, request)
+	var results checkResults
+	for _, r := range got.HealthCheckResults {
+		results = append(results, checkResult{string(r.HealthCheckStatus), value(r.Timestamp).Time})
+	}
+	return results, err
+}
+
 func (s *nlbService) draft(ctx context.Context, name string) (draft, error) {
-	got, err := s.client.GetBackendSet(ctx, nlb.GetBackendSetRequest{NetworkLoadBalancerId: s.id, BackendSetName: &name})
+	request := nlb.GetBackendSetRequest{NetworkLoadBalancerId: s.id, BackendSetName: &name}
+	got, err := s.client.GetBackendSet(ctx, request)
 	if err != nil {
 		return draft{}, err
 	}
@@ -96,9 +124,10 @@ func (s *nlbService) progress(ctx context.Context, workID string) (provider.Prog
 	return p, nil
 }
 
-// reasons returns none if they cannot be read: that the write failed is certain all the same.
+// reasons returns none if they cannot be read. The write has failed either way.
 func (s *nlbService) reasons(ctx context.Context, work nlb.WorkRequest) []workError {
-	got, err := s.client.ListWorkRequestErrors(ctx, nlb.ListWorkRequestErrorsRequest{WorkRequestId: work.Id, CompartmentId: work.CompartmentId})
+	request := nlb.ListWorkRequestErrorsRequest{WorkRequestId: work.Id, CompartmentId: work.CompartmentId}
+	got, err := s.client.ListWorkRequestErrors(ctx, request)
 	if err != nil {
 		return nil
 	}

@@ -23,7 +23,7 @@ func nlbSet(name string, native nlb.BackendSet) (set, error) {
 	// Source preservation is on by default. An instance stands for its IPv4 address.
 	s.wantsInstanceID = s.family == provider.IPv4 && (native.IsPreserveSource == nil || *native.IsPreserveSource)
 	if value(native.AreOperationallyActiveBackendsPreferred) {
-		// Never below what the set holds, which would be a reason to remove.
+		// A limit below the set's size would make the planner remove backends.
 		s.limit = max(maxNonPreemptiveBackends, len(native.Backends))
 	}
 	for _, b := range native.Backends {

@@ -3,6 +3,7 @@
 package oci
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"regexp"
@@ -33,6 +34,9 @@ type Config struct {
 	// Endpoint, a scheme and host, replaces the region's.
 	Endpoint string
 
+	// ExternalIP means that the backends' addresses are the nodes' external ones.
+	ExternalIP bool
+
 	Auth Auth
 
 	// The rest is for APIKey.
@@ -54,7 +58,7 @@ var (
 
 // New returns the balancer that cfg names. It makes no call to the balancer,
 // but a principal may have to fetch its token. All balancers share their
-// connections and the principals' tokens.
+// connections, the principals' tokens and each tenancy's rate limit.
 func New(ctx context.Context, cfg Config) (provider.Balancer, error) {
 	var newService func(connection, string) service
 	switch ocidType(cfg.BalancerID) {
@@ -79,8 +83,14 @@ func New(ctx context.Context, cfg Config) (provider.Balancer, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn := connection{identity: identity, region: region, endpoint: endpoint}
-	return &balancer{service: newService(conn, cfg.BalancerID)}, nil
+	limiter := sharedLimiter(limiterKey{cmp.Or(cfg.Auth, APIKey), cfg.Tenancy, region, endpoint})
+	conn := connection{identity: identity, region: region, endpoint: endpoint, limiter: limiter}
+	return &balancer{
+		service:         newService(conn, cfg.BalancerID),
+		limiter:         limiter,
+		externalIPOnNLB: cfg.ExternalIP && ocidType(cfg.BalancerID) == "networkloadbalancer",
+		histories:       map[string]*healthHistory{},
+	}, nil
 }
 
 // ocidType returns the type part of an OCID, or "" if id is not one.

@@ -40,8 +40,8 @@ func newPrincipals(token serviceAccountToken) map[Auth]*principal {
 }
 
 // principal is an identity whose token the SDK fetches and renews. The SDK
-// takes no context for that and may be minutes at it, so it runs in the
-// background, once for all callers, and each waits only as long as it likes.
+// takes no context for that and may take minutes, so it runs in the background,
+// once for all callers. Each caller waits until its own context ends.
 type principal struct {
 	name, fix string
 	connect   func() (common.ConfigurationProvider, error)
@@ -56,7 +56,7 @@ func (p *principal) credentials(ctx context.Context) (credentials, error) {
 		if result.Err != nil {
 			// The SDK's later lines are general advice.
 			cause, _, _ := strings.Cut(result.Err.Error(), "\n")
-			return credentials{}, errorf(provider.Unauthenticated, "the %s got no token (%s); %s", p.name, quotable(cause), p.fix)
+			return credentials{}, errorf(provider.Unauthenticated, "the %s got no token (%s); %s", p.name, sanitize(cause), p.fix)
 		}
 		return result.Val.(credentials), nil
 	case <-ctx.Done():
@@ -71,7 +71,7 @@ func (p *principal) fetch() (creds credentials, err error) {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("malformed answer: %v", r)
 		}
-		// Starting afresh sheds a bad token, and the SDK's circuit breaker.
+		// Starting again discards a bad token and the SDK's circuit breaker.
 		if err != nil {
 			p.source = nil
 		}

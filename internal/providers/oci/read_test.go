@@ -20,24 +20,25 @@ func TestReadDescribesSetsAndCountsTheWholeBalancer(t *testing.T) {
 			ocisim.Backend{Address: "10.0.0.1", Port: 80, Weight: 3, Drain: true},
 			ocisim.Backend{Address: "10.0.0.2", Port: 80, Backup: true},
 			ocisim.Backend{Address: "10.0.0.3", Port: 80, Offline: true},
-			stranger(4))
+			unmanaged(4))
 		f.cloud.SetAddressHealth("10.0.0.2", ocisim.Warning)
 		f.cloud.SetAddressHealth("10.0.0.3", ocisim.Critical)
 		f.cloud.SetAddressHealth("10.0.0.4", ocisim.Unknown)
 		f.cloud.AddSet("other", ocisim.SetOptions{})
-		f.cloud.Add("other", stranger(9))
+		f.cloud.Add("other", unmanaged(9))
 
 		got := f.state("web", "missing")
 		equal(f, "state", got, provider.State{
 			Limit:        map[string]int{lbID: 512, nlbID: 1024}[f.cloud.ID],
 			Total:        5,
-			Capabilities: provider.Capabilities{TrustEmptyRead: true},
+			Capabilities: provider.Capabilities{TrustEmptyRead: true, SetsOffline: true},
 			Sets: []provider.Set{{
 				Name: "web", Version: got.Sets[0].Version, Family: provider.IPv4, Limit: 512, HealthCheckPort: 10256,
+				Protocol: "TCP",
 				Backends: []provider.Backend{
 					{Name: "10.0.0.1:80", Address: node(1).Address, Port: 80, Weight: 3, Drain: true, Health: provider.Healthy},
-					{Name: "10.0.0.2:80", Address: node(2).Address, Port: 80, Weight: 1, Standby: true, Health: provider.Unhealthy},
-					{Name: "10.0.0.3:80", Address: node(3).Address, Port: 80, Weight: 1, Standby: true, Offline: true, Health: provider.Unhealthy},
+					{Name: "10.0.0.2:80", Address: node(2).Address, Port: 80, Weight: 1, Standby: true, Health: provider.Unhealthy, HealthDetail: "TIMED_OUT"},
+					{Name: "10.0.0.3:80", Address: node(3).Address, Port: 80, Weight: 1, Standby: true, Offline: true, Health: provider.Unhealthy, HealthDetail: "CONNECT_FAILED"},
 					{Name: "10.0.0.4:80", Address: node(4).Address, Port: 80, Weight: 1, Health: provider.HealthUnknown},
 				},
 			}},
@@ -47,7 +48,7 @@ func TestReadDescribesSetsAndCountsTheWholeBalancer(t *testing.T) {
 
 func TestReadMakesFewCalls(t *testing.T) {
 	onBothAPIs(t, func(f *fixture) {
-		f.cloud.Add("web", stranger(1))
+		f.cloud.Add("web", unmanaged(1))
 		f.cloud.AddSet("empty", ocisim.SetOptions{})
 		f.state("web", "empty", "missing")
 
@@ -96,15 +97,15 @@ func TestLongWorkHistory(t *testing.T) {
 	equal(t, "busy with the pending write on the last page", f.state().Busy, true)
 }
 
-func TestVersionFollowsOnlyWhatAPlanRestsOn(t *testing.T) {
+func TestVersionFollowsOnlyWhatAPlanDependsOn(t *testing.T) {
 	onBothAPIs(t, func(f *fixture) {
-		f.cloud.Add("web", stranger(1), stranger(2))
+		f.cloud.Add("web", unmanaged(1), unmanaged(2))
 		version := f.web().Version
 
 		f.cloud.SetPortHealth(80, ocisim.Critical)
 		f.cloud.AddSet("other", ocisim.SetOptions{})
 		f.cloud.Remove("web", "10.0.0.1:80")
-		f.cloud.Add("web", stranger(1))
+		f.cloud.Add("web", unmanaged(1))
 		equal(f, "version after health, order and another set changed", f.web().Version, version)
 
 		f.cloud.Edit("web", "10.0.0.1:80", func(b *ocisim.Backend) { b.Offline = true })
@@ -118,11 +119,11 @@ func TestHealthIsNeverGuessed(t *testing.T) {
 	tests := []struct {
 		name  string
 		opts  ocisim.SetOptions
-		scene func(*ocisim.Balancer)
+		setUp func(*ocisim.Balancer)
 		want  provider.Health
 	}{
 		{"no listener", ocisim.SetOptions{NoListener: true}, func(*ocisim.Balancer) {}, provider.Unchecked},
-		{"no verdict yet", ocisim.SetOptions{}, func(b *ocisim.Balancer) { b.SetPortHealth(80, ocisim.Unknown) }, provider.HealthUnknown},
+		{"no result yet", ocisim.SetOptions{}, func(b *ocisim.Balancer) { b.SetPortHealth(80, ocisim.Unknown) }, provider.HealthUnknown},
 		{"the read fails", ocisim.SetOptions{NoListener: true}, func(b *ocisim.Balancer) {
 			b.Fail(ocisim.GetHealth, 1, http.StatusInternalServerError)
 		}, provider.HealthUnknown},
@@ -131,15 +132,15 @@ func TestHealthIsNeverGuessed(t *testing.T) {
 		}, provider.HealthUnknown},
 		{"the report names a backend that was not read", ocisim.SetOptions{}, func(b *ocisim.Balancer) {
 			b.SetAddressHealth("10.0.0.2", ocisim.Critical)
-			b.Before(ocisim.GetHealth, 1, func() { b.Remove("web", "10.0.0.1:80"); b.Add("web", stranger(2)) })
+			b.Before(ocisim.GetHealth, 1, func() { b.Remove("web", "10.0.0.1:80"); b.Add("web", unmanaged(2)) })
 		}, provider.HealthUnknown},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			onBothAPIs(t, func(f *fixture) {
 				f.cloud.AddSet("web", tt.opts)
-				f.cloud.Add("web", stranger(1))
-				tt.scene(f.cloud)
+				f.cloud.Add("web", unmanaged(1))
+				tt.setUp(f.cloud)
 				equal(f, "health", f.web().Backends[0].Health, tt.want)
 			})
 		})
@@ -157,11 +158,11 @@ func TestHealthReportForms(t *testing.T) {
 		"by target":                 {healthReport{total: 1, failing: []string{"ocid1.privateip.oc1..a:80"}}, provider.Unhealthy},
 		"not OK, yet naming no one": {healthReport{total: 1}, provider.HealthUnknown},
 	} {
-		equal(t, name, tt.report.verdicts(backends, true)[0], tt.want)
+		equal(t, name, tt.report.of(backends, true)[0], tt.want)
 	}
 }
 
-func TestSetsBehindRoutesAreServed(t *testing.T) {
+func TestSetsBehindRoutesHaveAListener(t *testing.T) {
 	var native lb.LoadBalancer
 	err := json.Unmarshal([]byte(`{
 		"listeners": {"l": {"defaultBackendSetName": "default", "pathRouteSetName": "p", "routingPolicyName": "r"}},
@@ -172,7 +173,7 @@ func TestSetsBehindRoutesAreServed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "served sets", lbServedSets(native), map[string]bool{"default": true, "by-path": true, "by-rule": true})
+	equal(t, "protocols", lbProtocols(native), map[string]string{"default": "TCP", "by-path": "TCP", "by-rule": "TCP"})
 }
 
 func TestNLBSetProperties(t *testing.T) {
@@ -187,7 +188,7 @@ func TestNLBSetProperties(t *testing.T) {
 		f := newFixture(t, nlbID)
 		f.cloud.AddSet("web", tt.opts)
 		got := f.web()
-		got.Name, got.Version = "", ""
+		got.Name, got.Version, got.Protocol = "", "", ""
 		equal(t, name, got, tt.want)
 	}
 }
@@ -210,5 +211,22 @@ func TestOddAnswerIsNotAnEmptyBalancer(t *testing.T) {
 			_, err := mustNew(t, keyConfig(id, endpoint)).Read(t.Context(), []string{"web"})
 			wantError(t, err, code)
 		}
+	}
+}
+
+func TestProtocolOfAnNLBSetFollowsItsListeners(t *testing.T) {
+	f := newFixture(t, nlbID)
+	for _, tt := range []struct {
+		listeners []string
+		want      string
+	}{
+		{[]string{"TCP"}, "TCP"},
+		{[]string{"UDP"}, "UDP"},
+		{[]string{"TCP", "UDP"}, ""},
+		{[]string{"TCP_AND_UDP"}, ""},
+		{[]string{"UDP", "ANY"}, ""},
+	} {
+		f.cloud.AddSet("web", ocisim.SetOptions{Protocols: tt.listeners})
+		equal(t, fmt.Sprint(tt.listeners), f.web().Protocol, tt.want)
 	}
 }

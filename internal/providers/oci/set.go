@@ -12,7 +12,7 @@ import (
 
 const maxSetBackends = 512
 
-// set is what a plan may rest on, in a backend set of either API.
+// set is the part of a backend set, in either API, that a plan depends on.
 type set struct {
 	name            string
 	family          provider.Family
@@ -51,10 +51,11 @@ func (s set) view() provider.Set {
 	return view
 }
 
-// version stands in for the ETag, which may be the whole balancer's: a write
-// to one set must not void the plan for another.
+// version replaces the ETag, which may be the whole balancer's. A write
+// to one set must not invalidate the plan for another.
 func (s set) version() string {
-	s.backends = slices.SortedFunc(slices.Values(s.backends), func(a, b backend) int { return cmp.Compare(a.name, b.name) })
+	byName := func(a, b backend) int { return cmp.Compare(a.name, b.name) }
+	s.backends = slices.SortedFunc(slices.Values(s.backends), byName)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", s))
 	return fmt.Sprintf("%x", sum[:12])
 }
@@ -91,6 +92,9 @@ func (s set) apply(w provider.Write) (backends []backend, changed bool, err erro
 		}
 		b := &backends[i]
 		b.weight, b.drain, b.targetID = update.Weight, update.Drain, cmp.Or(update.InstanceID, b.targetID)
+		if update.SetOffline != nil {
+			b.offline = *update.SetOffline
+		}
 	}
 	for _, remove := range w.Remove {
 		backends = slices.DeleteFunc(backends, named(remove.Name))
@@ -100,7 +104,8 @@ func (s set) apply(w provider.Write) (backends []backend, changed bool, err erro
 			return nil, false, errorf(provider.Refused, "a new backend of set %s has no address", s.name)
 		}
 		b := backend{address: add.Address.String(), port: int(add.Port), targetID: add.InstanceID, weight: add.Weight, drain: add.Drain}
-		if !slices.ContainsFunc(backends, func(other backend) bool { return other.port == b.port && other.addr() == add.Address }) {
+		same := func(other backend) bool { return other.port == b.port && other.addr() == add.Address }
+		if !slices.ContainsFunc(backends, same) {
 			backends = append(backends, b)
 		}
 	}

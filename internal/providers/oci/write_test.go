@@ -68,7 +68,7 @@ func TestUnusedDefaultWeightDoesNotBlockWrites(t *testing.T) {
 
 func TestLastBackendCanBeRemoved(t *testing.T) {
 	onBothAPIs(t, func(f *fixture) {
-		f.cloud.Add("web", stranger(1))
+		f.cloud.Add("web", unmanaged(1))
 		f.apply(f.stamp(provider.Write{Remove: f.web().Backends}))
 		f.wantEndpoints()
 	})
@@ -115,7 +115,7 @@ func TestSomeoneElsesEditSurvives(t *testing.T) {
 	for _, moment := range []ocisim.Kind{ocisim.GetSet, ocisim.PutSet} {
 		t.Run("before "+string(moment), func(t *testing.T) {
 			onBothAPIs(t, func(f *fixture) {
-				f.cloud.Before(moment, 1, func() { f.cloud.Add("web", stranger(9)) })
+				f.cloud.Before(moment, 1, func() { f.cloud.Add("web", unmanaged(9)) })
 				wantError(f, f.tryWrite(f.adding(node(1))), provider.Conflict)
 				f.apply(f.adding(node(1)))
 				f.wantEndpoints("10.0.0.1:80", "10.0.0.9:80")
@@ -197,5 +197,19 @@ func TestWriteThatWasNeverSentCannotLand(t *testing.T) {
 		_, err = d.submit(sdkContext(ended), nil, nil)
 		wantError(f, err, provider.Failed, "not sent")
 		equal(f, "PUTs", f.cloud.Count(ocisim.PutSet), 0)
+	})
+}
+
+func TestOfflineChangesOnlyWhenAsked(t *testing.T) {
+	onBothAPIs(t, func(f *fixture) {
+		f.cloud.Add("web", unmanaged(1))
+		for i, step := range []struct {
+			setOffline *bool
+			want       bool
+		}{{new(true), true}, {nil, true}, {new(false), false}} {
+			update := provider.Backend{Name: "10.0.0.1:80", Weight: i + 1, SetOffline: step.setOffline}
+			f.apply(f.stamp(provider.Write{Update: []provider.Backend{update}}))
+			equal(f, "offline", f.web().Backends[0].Offline, step.want)
+		}
 	})
 }
