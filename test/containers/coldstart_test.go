@@ -9,22 +9,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/test/activator"
 	"github.com/lbreg/lbreg/test/e2e/scenario"
 	"github.com/lbreg/lbreg/test/install"
 )
 
-func (t trial) usage() map[bus.Function]usage {
-	all := map[bus.Function]usage{}
-	for function, a := range t.activators {
-		var err error
-		all[function], err = a.usage()
-		t.Must(err)
+func (t trial) usage() map[bus.Function]activator.Usage {
+	all := map[bus.Function]activator.Usage{}
+	for function, service := range t.services {
+		all[function] = service.Usage()
 	}
 	return all
 }
 
 // awaitZero waits for a moment when no function runs, and any other conditions hold.
-func (t trial) awaitZero(conditions ...func() error) (all map[bus.Function]usage) {
+func (t trial) awaitZero(conditions ...func() error) (all map[bus.Function]activator.Usage) {
 	t.Eventually("the functions to scale to zero", func() error {
 		for _, condition := range conditions {
 			if err := condition(); err != nil {
@@ -33,7 +32,7 @@ func (t trial) awaitZero(conditions ...func() error) (all map[bus.Function]usage
 		}
 		all = t.usage()
 		for function, usage := range all {
-			if usage.running {
+			if usage.Running {
 				return fmt.Errorf("%s runs", function)
 			}
 		}
@@ -51,7 +50,7 @@ func coldStartsLoseNothing(t trial) {
 		change()
 		t.Eventually("the change", t.converged)
 		for function, after := range t.usage() {
-			if after.starts == before[function].starts {
+			if after.ColdStarts == before[function].ColdStarts {
 				t.Errorf("%s had no cold start", function)
 			}
 		}

@@ -128,7 +128,9 @@ func (t trial) catchReconcile() (worker *pod, answer, finish func()) {
 	})
 	caught, pods := <-trap.caught, t.allPods()
 	if t.transport == overHTTP {
-		t.Must(t.activators[bus.Reconcile].replacePod())
+		replacement, err := t.newFunctionPod(bus.Reconcile)
+		t.Must(err)
+		t.services[bus.Reconcile].Replace(replacement)
 	}
 	return pods[slices.IndexFunc(pods, func(p *pod) bool { return p.address() == caught.worker })], func() { close(trap.answer) }, caught.finish
 }

@@ -49,10 +49,10 @@ type site struct {
 	cloud     *cloud
 
 	// The rest belongs to one cluster.
-	cluster    *sandbox.Cluster
-	nats       []*pod
-	pullers    []*pod
-	activators map[bus.Function]*activator
+	cluster  *sandbox.Cluster
+	nats     []*pod
+	pullers  []*pod
+	services map[bus.Function]*service
 	// bridges has the replicas for each list of extra settings.
 	bridges map[string][]*pod
 
@@ -118,7 +118,7 @@ func (s *site) Start(t testing.TB, r *rig.Rig, env ...string) scenario.Controlle
 }
 
 func (s *site) install(t testing.TB, cluster *sandbox.Cluster) {
-	s.cluster, s.bridges, s.activators = cluster, map[string][]*pod{}, map[bus.Function]*activator{}
+	s.cluster, s.bridges, s.services = cluster, map[string][]*pod{}, map[bus.Function]*service{}
 	for _, source := range []string{"--filename=" + s.shipped.knativeCRD, "--kustomize=" + s.shipped.folder} {
 		_, err := cluster.Kubectl(t.Context(), "apply", "--server-side", "--force-conflicts", source)
 		check.NoError(t, err)
@@ -128,7 +128,7 @@ func (s *site) install(t testing.TB, cluster *sandbox.Cluster) {
 	for _, function := range bus.Functions {
 		var err error
 		if s.transport == overHTTP {
-			s.activators[function], err = s.newActivator(function)
+			s.services[function], err = s.newService(function)
 		} else {
 			err = s.addPullers(function)
 		}
@@ -140,8 +140,8 @@ func (s *site) uninstall() error {
 	if s.cluster == nil {
 		return nil
 	}
-	for _, a := range s.activators {
-		a.close()
+	for _, service := range s.services {
+		service.close()
 	}
 	err := s.remove(s.allPods()...)
 	s.cluster.Stop()
@@ -167,8 +167,8 @@ func (s *site) newBridge(env []string) (*pod, error) {
 	o := podOptions{name: "bridge", ready: ":8081/healthz", env: slices.Clone(env)}
 	for _, function := range bus.Functions {
 		address := ""
-		if a := s.activators[function]; a != nil {
-			address = a.URL
+		if service := s.services[function]; service != nil {
+			address = service.front.URL
 		}
 		o.env = append(o.env, fmt.Sprintf("LBREG_%s_URL=%s", strings.ToUpper(string(function)), address))
 	}
@@ -243,11 +243,11 @@ func (c *controller) Stop() error {
 	if restart {
 		err = errors.Join(err, together((*pod).stop, c.site.pullers...))
 	}
-	for _, a := range c.site.activators {
+	for _, service := range c.site.services {
 		if restart {
-			a.scaleToZero()
+			service.ScaleToZero()
 		}
-		err = errors.Join(err, a.takeErrors())
+		err = errors.Join(err, service.TakeErrors())
 	}
 	log := c.collectLogs()
 	for line := range strings.Lines(log) {

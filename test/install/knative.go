@@ -3,7 +3,6 @@ package install
 import (
 	"cmp"
 	"fmt"
-	"net/http/httptest"
 	"os"
 	"strings"
 	"time"
@@ -18,7 +17,7 @@ import (
 type Knative struct {
 	*Install
 	NATS      *server.Server
-	Functions map[bus.Function]*Activator
+	Functions map[bus.Function]Function
 	// Passwords has the NATS server's environment.
 	Passwords map[string]string
 	overrides []string
@@ -47,15 +46,13 @@ func (i *Install) ApplyKnative() {
 func (i *Install) StartKnative(idle time.Duration) *Knative {
 	i.t.Helper()
 	i.ApplyKnative()
-	k := &Knative{Install: i, Functions: map[bus.Function]*Activator{}, Passwords: i.Environment(i.Template("statefulset/lbreg-nats").Spec)}
+	k := &Knative{Install: i, Functions: map[bus.Function]Function{}, Passwords: i.Environment(i.Template("statefulset/lbreg-nats").Spec)}
 	k.startNATS()
 	k.overrides = []string{"LBREG_NATS_URL=" + k.NATS.ClientURL(), "LBREG_NATS_REPLICAS=1"}
 	for _, function := range bus.Functions {
-		activator := k.newActivator(function, idle)
-		front := httptest.NewServer(activator)
-		i.t.Cleanup(func() { front.Close(); activator.close() })
-		activator.URL, k.Functions[function] = front.URL, activator
-		k.overrides = append(k.overrides, fmt.Sprintf("LBREG_%s_URL=%s", strings.ToUpper(string(function)), front.URL))
+		k.Functions[function] = k.serveFunction(function, idle)
+		setting := fmt.Sprintf("LBREG_%s_URL=%s", strings.ToUpper(string(function)), k.Functions[function].URL)
+		k.overrides = append(k.overrides, setting)
 	}
 	return k
 }

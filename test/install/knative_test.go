@@ -112,9 +112,9 @@ func awaitZero(t *testing.T, k *install.Knative, leader *install.Process) {
 		if err := install.Idle(leader.OpsURL); err != nil {
 			return err
 		}
-		for function, activator := range k.Functions {
-			if _, _, running := activator.Counts(); running {
-				return fmt.Errorf("%s runs", function)
+		for name, function := range k.Functions {
+			if function.Usage().Running {
+				return fmt.Errorf("%s runs", name)
 			}
 		}
 		return nil
@@ -122,9 +122,8 @@ func awaitZero(t *testing.T, k *install.Knative, leader *install.Process) {
 }
 
 func requests(k *install.Knative) (total int) {
-	for _, activator := range k.Functions {
-		count, _, _ := activator.Counts()
-		total += count
+	for _, function := range k.Functions {
+		total += function.Usage().Requests
 	}
 	return total
 }

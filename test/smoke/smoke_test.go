@@ -49,7 +49,7 @@ func TestSmokeAgainstTheSandbox(t *testing.T) {
 	if strings.Count(out.String(), "ok  ") != 7 {
 		t.Errorf("not every step ran:\n%s", &out)
 	}
-	if _, starts, _ := k.Functions[bus.Reconcile].Counts(); starts < 2 {
+	if starts := k.Functions[bus.Reconcile].Usage().ColdStarts; starts < 2 {
 		t.Errorf("reconcile started %d times, so it never woke from zero", starts)
 	}
 	if got := balancer.Endpoints("scratch"); !slices.Equal(got, []string{"192.168.7.7:8080"}) {
