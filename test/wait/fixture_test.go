@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,26 +23,9 @@ type command struct {
 
 func (c *command) exits(t *testing.T, want int, says string) {
 	t.Helper()
-	check.NoError(t, c.ends(want, says))
-}
-
-func (c *command) ends(want int, says string) error {
 	if code := <-c.code; code != want || !strings.Contains(c.String(), says) {
-		return fmt.Errorf("got exit code %d, want %d and %q in:\n%s", code, want, says, c)
+		t.Fatalf("got exit code %d, want %d and %q in:\n%s", code, want, says, c)
 	}
-	return nil
-}
-
-// atSomePace is for a command's own timeouts, which a stall can run out. It
-// doubles the unit of time until the machine keeps up; a wrong command fails at every pace.
-func atSomePace(t *testing.T, attempt func(unit time.Duration) error) {
-	t.Helper()
-	err := attempt(time.Second)
-	for unit := 2 * time.Second; err != nil && unit <= 16*time.Second; unit *= 2 {
-		t.Log(err)
-		err = attempt(unit)
-	}
-	check.NoError(t, err)
 }
 
 // fixture is a cluster as one test sees it.

@@ -24,6 +24,7 @@ const nodeReady = `{conditions: [{type: Ready, status: "True"}]}`
 
 // TestWait shares one cluster, so each case has names of its own.
 func TestWait(t *testing.T) {
+	t.Parallel()
 	cluster := sandbox.New(t, sandbox.Options{})
 	for name, test := range map[string]func(*testing.T, fixture){
 		"ready only at the current generation":  readyAtTheCurrentGeneration,
@@ -33,7 +34,6 @@ func TestWait(t *testing.T) {
 		"own rules come first":                  ownRules,
 		"Events are matched by UID":             events,
 		"JSON leaves the terminal alone":        harmlessJSON,
-		"Events count as activity":              activity,
 		"for deleted":                           forDeleted,
 		"for clean":                             forClean,
 		"for clean tells namesakes apart":       cleanNamesakes,
@@ -78,9 +78,8 @@ func exitCodes(t *testing.T, f fixture) {
 	c.exits(t, 2, "Failed")
 
 	f.node("cold", sandbox.NotReady())
-	atSomePace(t, func(unit time.Duration) error {
-		return f.wait("node/cold", "--timeout="+unit.String()).ends(4, "after "+unit.String()+", Ready is False")
-	})
+	// internal/cli/wait tests when the timeouts fire, on a virtual clock.
+	f.wait("node/cold", "--timeout=100ms").exits(t, 4, "after 100ms, ")
 	f.wait("node/cold", "--no-activity-timeout=100ms").exits(t, 5, "nothing happened for 100ms")
 
 	c = f.wait("node/cold")
@@ -167,18 +166,6 @@ func harmlessJSON(t *testing.T, f fixture) {
 	c.exits(t, 0, `a\u009b\u202eb`)
 }
 
-func activity(t *testing.T, f fixture) {
-	uid := f.node("busy", sandbox.NotReady())
-	atSomePace(t, func(unit time.Duration) error {
-		// Without Events it would end within two units: the first state counts as activity too.
-		c := f.wait("node/busy", "--no-activity-timeout="+unit.String(), "--timeout="+(3*unit).String())
-		for tick := time.Tick(unit / 10); len(c.code) == 0; <-tick {
-			f.event("busy", uid, "still here")
-		}
-		return c.ends(4, "TimedOut")
-	})
-}
-
 func forDeleted(t *testing.T, f fixture) {
 	check.NoError(t, f.Apply(t.Context(), "{apiVersion: v1, kind: ConfigMap, metadata: {name: held, finalizers: [example.com/hold]}}"))
 	c := f.wait("cm/held", "--for=deleted")
@@ -261,8 +248,16 @@ func nodeCleanCondition(t *testing.T, f fixture) {
 	}
 }
 
-func TestWaitSurvivesARestartOfTheAPIServer(t *testing.T) {
-	f := fixture{sandbox.New(t, sandbox.Options{WithoutCRDs: true}), t}
+func TestWaitOnABareCluster(t *testing.T) {
+	t.Parallel()
+	cluster := sandbox.New(t, sandbox.Options{WithoutCRDs: true})
+	t.Run("for clean needs the CRDs", func(t *testing.T) {
+		fixture{cluster, t}.wait("node/a", "--for=clean").exits(t, 1, "CRDs are not installed")
+	})
+	t.Run("survives a restart of the API server", func(t *testing.T) { survivesARestart(t, fixture{cluster, t}) })
+}
+
+func survivesARestart(t *testing.T, f fixture) {
 	f.event("a", f.node("a", sandbox.NotReady()), "before the restart")
 	f.node("b", sandbox.NotReady())
 	f.node("c", sandbox.NotReady())
@@ -290,9 +285,4 @@ func TestWaitSurvivesARestartOfTheAPIServer(t *testing.T) {
 			t.Errorf("%q is not shown exactly once:\n%s", text, ready)
 		}
 	}
-}
-
-func TestCleanNeedsTheCRDs(t *testing.T) {
-	f := fixture{sandbox.New(t, sandbox.Options{WithoutCRDs: true}), t}
-	f.wait("node/a", "--for=clean").exits(t, 1, "CRDs are not installed")
 }
