@@ -23,7 +23,7 @@ PLATFORMS ?= $(ARCHS:%=linux/%) $(ARCHS:%=darwin/%)
 KUBECTL   ?= $(or $(shell command -v kubectl),$(shell go run ./test/sandbox/prebuild)/kubectl)
 DIST      := GOFLAGS=-trimpath bin/dist -version=$(VERSION) -image=$(IMAGE)
 
-.PHONY: help bench build image dist smoke bin/dist test lint generate demo demo-haproxy sandbox tools controlplane soak
+.PHONY: help bench build image dist smoke bin/dist unit test lint generate demo demo-haproxy sandbox tools controlplane soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -46,7 +46,11 @@ bin/dist:
 smoke: ## Check the install in your current cluster, with REGISTRAR=FILE for a scratch backend set
 	go run ./test/smoke "$(REGISTRAR)"
 
-test: controlplane ## Run the tests with the race detector; PKGS=./bridge/... runs some
+# A test that needs another program skips under -short. One that forgets to must fail, and not build a control plane.
+unit: ## Run the tests that need no other program, in under a minute
+	KUBEBUILDER_ASSETS=/not-for-unit-tests go test -short -vet=off $(PKGS)
+
+test: controlplane ## Run every test with the race detector; PKGS=./bridge/... runs some
 	@test/sandbox/go-test $(PKGS)
 
 soak: ## Check the promises through 10,000 random histories; SEED=n repeats a run

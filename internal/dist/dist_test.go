@@ -29,6 +29,7 @@ func untar(data []byte) map[string][]byte {
 }
 
 func TestARelease(t *testing.T) {
+	check.Integration(t)
 	tools, err := sandbox.ControlPlane(t.Context())
 	if err != nil {
 		t.Fatal(err)
@@ -69,6 +70,7 @@ func TestARelease(t *testing.T) {
 
 // The image has no roots of its own, and no other test calls a public server.
 func TestTheBinaryCarriesCARoots(t *testing.T) {
+	check.Integration(t)
 	path, err := sandbox.Binary()
 	check.NoError(t, err)
 	build, err := buildinfo.ReadFile(path)

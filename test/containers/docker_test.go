@@ -36,6 +36,7 @@ type docker struct {
 }
 
 func newDocker(t *testing.T) *docker {
+	check.Integration(t)
 	check.Require(t, findDocker())
 	t.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true")
 	client, err := testcontainers.NewDockerClientWithOpts(t.Context())
@@ -73,7 +74,9 @@ func findDocker() error {
 
 // natsLayer has the nats-server that go.mod names, and a folder for its data.
 func natsLayer(t *testing.T) []byte {
-	dir := t.TempDir()
+	root, err := sandbox.Root()
+	check.NoError(t, err)
+	dir := filepath.Join(root, "bin", "test", "nats") // go build does not link again what it finds up to date
 	command(t, nil, "go", "build", "-ldflags=-s -w", "-o", filepath.Join(dir, "nats-server"), "github.com/nats-io/nats-server/v2")
 	check.NoError(t, os.Chmod(filepath.Join(dir, "nats-server"), 0o755))
 	var layer bytes.Buffer

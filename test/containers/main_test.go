@@ -30,19 +30,20 @@ func TestMain(m *testing.M) {
 func TestContainers(t *testing.T) {
 	d := newDocker(t)
 	shipped := readManifests(t)
+	scenarios := map[transport][]scenario.Scenario{pull: scenario.OverPull, overHTTP: scenario.OverHTTP}
 	for _, transport := range []transport{pull, overHTTP} {
 		t.Run("Scenarios"+string(transport), func(t *testing.T) {
 			t.Parallel()
-			runScenarios(t, newSite(t, d, shipped, transport))
+			runScenarios(t, newSite(t, d, shipped, transport), scenarios[transport])
 		})
 		t.Run("Faults"+string(transport), func(t *testing.T) { runFaults(t, newSite(t, d, shipped, transport)) })
 	}
 }
 
-func runScenarios(t *testing.T, s *site) {
+func runScenarios(t *testing.T, s *site, scenarios []scenario.Scenario) {
 	suite := &scenario.Suite{Deployment: s, Cluster: s.clusterOptions()}
-	for _, run := range scenario.All() {
-		// A world's test is parallel. With a parent of its own, each waits its turn at the one site.
+	for _, run := range scenarios {
+		// A world's test is parallel. With a parent of its own, they use the site one at a time.
 		t.Run(run.Name(), func(t *testing.T) {
 			t.Run("World", func(t *testing.T) { run(suite.World(t)) })
 		})

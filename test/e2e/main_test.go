@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"flag"
 	"testing"
 
 	"github.com/lbreg/lbreg/test/e2e/scenario"
@@ -11,4 +12,12 @@ var suite = &scenario.Suite{Deployment: scenario.Process{}}
 
 func TestMain(m *testing.M) { suite.Main(m) }
 
-func TestScenarios(t *testing.T) { suite.Run(t, scenario.All()...) }
+var all = flag.Bool("all", false, "also run the scenarios that test/containers runs")
+
+func TestScenarios(t *testing.T) {
+	if *all {
+		suite.Run(t, scenario.All()...)
+	} else {
+		suite.Run(t, scenario.InOneProcess()...)
+	}
+}

@@ -58,10 +58,7 @@ func eventful(t *testing.T, nodes int, failure string) *world {
 // inChromium opens the page, and returns what the script evaluates to there.
 func inChromium(t *testing.T, page, script string) string {
 	t.Helper()
-	browser, err := exec.LookPath("chromium")
-	if err != nil {
-		check.Require(t, fmt.Errorf("install chromium to test the timeline: %w", err))
-	}
+	browser := check.Program(t, "chromium", "chromium")
 	dir := t.TempDir()
 	path := filepath.Join(dir, "page.html")
 	probe := "<script>document.documentElement.dataset.result = (() => {" + script + "})()</script>"
@@ -78,6 +75,7 @@ func inChromium(t *testing.T, page, script string) string {
 }
 
 func TestTheTimelineIsLegibleInChromium(t *testing.T) {
+	check.Integration(t)
 	t.Parallel()
 	for _, nodes := range []int{5, 500} {
 		page := eventful(t, nodes, "The service had a fault.").expect(t, 0, "timeline -o -")

@@ -48,13 +48,7 @@ func New(t testing.TB, sets map[string]string) *Nginx {
 			t.Fatal(err)
 		}
 	}
-	program, err := exec.LookPath("nginx")
-	if err != nil {
-		program, err = exec.LookPath("/usr/sbin/nginx")
-	}
-	if err != nil {
-		check.Require(t, fmt.Errorf("install nginx: %w", err))
-	}
+	program := check.Program(t, "nginx", "nginx")
 	address, err := port.Reserve(port.Loopback)
 	must(err)
 	t.Cleanup(address.Release)

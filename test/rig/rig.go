@@ -46,6 +46,10 @@ type Rig struct {
 // New sets a rig up on a cluster, which stays the caller's to stop.
 func New(ctx context.Context, cluster *sandbox.Cluster) (_ *Rig, err error) {
 	r := &Rig{Cluster: cluster, Sim: ocisim.New()}
+	binary := sandbox.Binary
+	if race {
+		binary = sandbox.RaceBinary
+	}
 	if r.Binary, err = binary(); err != nil {
 		return nil, err
 	}

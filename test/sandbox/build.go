@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -26,7 +27,15 @@ var root = sync.OnceValues(func() (string, error) {
 // names, or else one built from the checkout on the first call.
 func Binary() (string, error) { return binary() }
 
-var binary = sync.OnceValues(func() (string, error) {
+// RaceBinary is [Binary], built with the race detector.
+func RaceBinary() (string, error) { return raceBinary() }
+
+var (
+	binary     = sync.OnceValues(func() (string, error) { return buildLbreg("lbreg") })
+	raceBinary = sync.OnceValues(func() (string, error) { return buildLbreg("race/lbreg", "-race") })
+)
+
+func buildLbreg(name string, flags ...string) (string, error) {
 	if path := os.Getenv("LBREG_TEST_BINARY"); path != "" {
 		return filepath.Abs(path)
 	}
@@ -38,9 +47,9 @@ var binary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	// Packages share the file, so that go build links it for the first one only.
-	ctx, path := context.Background(), filepath.Join(root, "bin", "test", "lbreg")
-	return path, withLock(ctx, path, func() error { return goBuild(ctx, root, "-o", path, "./cmd/lbreg") })
-})
+	ctx, path := context.Background(), filepath.Join(root, "bin", "test", name)
+	return path, withLock(ctx, path, func() error { return goBuild(ctx, root, append(flags, "-o", path, "./cmd/lbreg")...) })
+}
 
 // dependOnSources lists every source directory. go test notes that, and so does
 // not reuse a cached result after an edit to code that only the binary imports.
@@ -57,7 +66,11 @@ func dependOnSources(root string) error {
 func goBuild(ctx context.Context, dir string, args ...string) error {
 	cmd := exec.CommandContext(ctx, "go", append([]string{"build"}, args...)...)
 	cmd.Dir = dir
-	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0")
+	cgo := "CGO_ENABLED=0"
+	if slices.Contains(args, "-race") {
+		cgo = "CGO_ENABLED=1"
+	}
+	cmd.Env = append(cmd.Environ(), cgo)
 	_, err := output(cmd)
 	return err
 }

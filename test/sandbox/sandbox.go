@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/lbreg/lbreg/test/sandbox/check"
 	"github.com/lbreg/lbreg/test/sandbox/port"
 	"github.com/lbreg/lbreg/test/sandbox/process"
 )
@@ -42,9 +43,10 @@ type Cluster struct {
 	etcd, apiServer *process.Process
 }
 
-// New starts a cluster that stops when the test ends.
+// New starts a cluster that stops when the test ends. Under -short it skips the test.
 func New(t testing.TB, opts Options) *Cluster {
 	t.Helper()
+	check.Integration(t)
 	c, err := Start(t.Context(), opts)
 	if err != nil {
 		t.Fatalf("start the sandbox: %v", err)

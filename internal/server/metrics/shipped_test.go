@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 	"regexp"
@@ -80,12 +79,10 @@ func TestEachAlertHasATestAndARunbookEntry(t *testing.T) {
 }
 
 func TestAlertsFireWhenTheyShould(t *testing.T) {
-	if _, err := exec.LookPath("promtool"); err != nil {
-		check.Require(t, errors.New("promtool is not installed: install the package prometheus"))
-	}
+	promtool := check.Program(t, "promtool", "prometheus")
 	find(t, alertsFile, `(groups):`) // so that go test's cache knows of the file
 	for _, args := range [][]string{{"check", "rules", alertsFile}, {"test", "rules", alertTests}} {
-		if output, err := exec.Command("promtool", args...).CombinedOutput(); err != nil {
+		if output, err := exec.Command(promtool, args...).CombinedOutput(); err != nil {
 			t.Errorf("promtool %s: %v\n%s", args[0], err, output)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"testing"
 
 	"github.com/lbreg/lbreg/test/sandbox"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 // Scenario is a test that needs no more of lbreg than a [Deployment] gives.
@@ -71,6 +72,7 @@ func (s *Suite) Run(t *testing.T, scenarios ...Scenario) {
 // World makes the test parallel, and gives it an empty cluster from the pool.
 func (s *Suite) World(t *testing.T) *World {
 	t.Helper()
+	check.Integration(t)
 	t.Parallel()
 	cluster := s.takeIdle()
 	if cluster == nil {

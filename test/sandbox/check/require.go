@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"testing"
 )
 
@@ -11,10 +12,35 @@ import (
 // that passes, so "make test" prints this file at the end.
 const skipLogEnv = "LBREG_TEST_SKIP_LOG"
 
+// Integration keeps the test out of "make unit", which passes -short. It is for
+// a test that runs or builds another program. [Require] and [Program] call it.
+func Integration(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out tests that need another program")
+	}
+}
+
+// Program returns the path of a program from the named Debian package. See [Require] for when it is missing.
+func Program(t testing.TB, name, debianPackage string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		// Debian installs servers outside an ordinary user's PATH.
+		path, err = exec.LookPath("/usr/sbin/" + name)
+	}
+	if err != nil {
+		err = fmt.Errorf("%s is not installed: install the package %s", name, debianPackage)
+	}
+	Require(t, err)
+	return path
+}
+
 // Require skips the test if missing is not nil; missing should say what to
 // install. Where CI is set, nothing may be skipped and the test fails.
 func Require(t testing.TB, missing error) {
 	t.Helper()
+	Integration(t)
 	if missing == nil {
 		return
 	}
