@@ -17,14 +17,14 @@ type cloud struct {
 	trap atomic.Pointer[trap]
 }
 
-// trap catches a worker after the simulator has accepted its write, and before it hears so.
+// trap holds back the answer to a write that the simulator has accepted.
 type trap struct {
 	balancer *ocisim.Balancer
 	caught   chan catch
 	answer   chan struct{}
 }
 
-// catch is a worker's address, and what lets its write end.
+// catch is a worker's address, and the function that finishes its write.
 type catch struct {
 	worker string
 	finish func()

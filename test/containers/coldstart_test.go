@@ -14,7 +14,7 @@ import (
 	"github.com/lbreg/lbreg/test/install"
 )
 
-func (t trial) usage() map[bus.Function]activator.Usage {
+func (t faultTest) usage() map[bus.Function]activator.Usage {
 	all := map[bus.Function]activator.Usage{}
 	for function, service := range t.services {
 		all[function] = service.Usage()
@@ -23,7 +23,7 @@ func (t trial) usage() map[bus.Function]activator.Usage {
 }
 
 // awaitZero waits for a moment when no function runs, and any other conditions hold.
-func (t trial) awaitZero(conditions ...func() error) (all map[bus.Function]activator.Usage) {
+func (t faultTest) awaitZero(conditions ...func() error) (all map[bus.Function]activator.Usage) {
 	t.Eventually("the functions to scale to zero", func() error {
 		for _, condition := range conditions {
 			if err := condition(); err != nil {
@@ -41,7 +41,7 @@ func (t trial) awaitZero(conditions ...func() error) (all map[bus.Function]activ
 	return all
 }
 
-func coldStartsLoseNothing(t trial) {
+func coldStartsLoseNothing(t faultTest) {
 	for _, change := range []func(){
 		func() { t.AddNode(3); t.AddNode(4) },
 		func() { t.churn.deleted[scenario.IP(3)] = time.Now(); t.DeleteNode(3) },
@@ -58,7 +58,7 @@ func coldStartsLoseNothing(t trial) {
 }
 
 // drainNeedsNoContainer gives the drain its real deadline only once every function has stopped, however long that takes.
-func drainNeedsNoContainer(t trial) {
+func drainNeedsNoContainer(t faultTest) {
 	t.Edit(scenario.Web, scenario.DrainFor(time.Hour))
 	t.churn.tainted[scenario.IP(4)] = time.Now()
 	t.EditNode(4, scenario.ScaleDown)
@@ -73,13 +73,13 @@ func drainNeedsNoContainer(t trial) {
 	if took := writes[len(writes)-1].Accepted.Sub(start); took < drain {
 		t.Errorf("the drain lasted %s, want %s", took, drain)
 	}
-	t.Must(t.evidence().misconduct())
+	t.Must(t.audit().badWrites())
 	t.Edit(scenario.Web, scenario.DrainFor(200*time.Millisecond))
 	t.AwaitSynced(scenario.Web)
 }
 
 // idleFunctionsStayStopped sends heartbeats for longer than the bridge takes to refresh its snapshot.
-func idleFunctionsStayStopped(t trial) {
+func idleFunctionsStayStopped(t faultTest) {
 	before := t.awaitZero(func() error { return install.Idle(t.leader().url(":8081")) })
 	beats := time.Tick(time.Second)
 	for range 12 {

@@ -13,11 +13,11 @@ import (
 	"github.com/lbreg/lbreg/test/ocisim"
 )
 
-// A strike returns once lbreg has what it needs to recover. What it leaves
-// broken is mended only after the recovery, when it also proves that it struck.
+// Each inject returns once lbreg has what it needs to recover. Its repair runs
+// after the recovery: it checks that the fault happened, and undoes what is left of it.
 var faults = []struct {
 	name   string
-	strike func(trial) (mend func())
+	inject func(faultTest) (repair func())
 }{
 	{"KillReconcileMidWrite", killReconcileMidWrite},
 	{"PauseReconcilePastItsLease", pauseReconcilePastItsLease},
@@ -29,15 +29,15 @@ var faults = []struct {
 	{"WipeNATS", wipeNATS},
 }
 
-func killTheStreamLeader(t trial) func() {
+func killTheStreamLeader(t faultTest) func() {
 	leader, _, err := t.streamLeader(bus.WorkStream)
 	t.Must(err)
 	t.Must(leader.kill())
 	return func() { t.Must(leader.start()) }
 }
 
-// cutANATSNodeOff picks the server of the leading bridge, whose connection falls silent.
-func cutANATSNodeOff(t trial) func() {
+// cutANATSNodeOff picks the server of the leading bridge, whose connection then hangs.
+func cutANATSNodeOff(t faultTest) func() {
 	bridge := t.leader()
 	server, err := t.serverOf(bridge)
 	t.Must(err)
@@ -49,14 +49,14 @@ func cutANATSNodeOff(t trial) func() {
 	}
 }
 
-func stopAllOfNATS(t trial) func() {
+func stopAllOfNATS(t faultTest) func() {
 	t.Must(together((*pod).stop, t.nats...))
 	t.letChurn(5 * time.Second)
 	t.Must(together((*pod).start, t.nats...))
 	return nil
 }
 
-func wipeNATS(t trial) func() {
+func wipeNATS(t faultTest) func() {
 	wiped := time.Now()
 	t.Must(together((*pod).kill, t.nats...))
 	t.Must(t.remove(t.nats...))
@@ -70,7 +70,7 @@ func wipeNATS(t trial) func() {
 	}
 }
 
-func killTheBridgeLeader(t trial) func() {
+func killTheBridgeLeader(t faultTest) func() {
 	leader := t.leader()
 	t.Must(leader.kill())
 	return func() {
@@ -82,7 +82,7 @@ func killTheBridgeLeader(t trial) func() {
 }
 
 // killReconcileMidWrite leaves a write that nobody knows of, and that runs until the next worker has seen it.
-func killReconcileMidWrite(t trial) func() {
+func killReconcileMidWrite(t faultTest) func() {
 	worker, answer, finish := t.catchReconcile()
 	defer answer()
 	t.Must(worker.kill())
@@ -102,8 +102,8 @@ func killReconcileMidWrite(t trial) func() {
 	}
 }
 
-// pauseReconcilePastItsLease wakes the worker once another has taken the lease and written twice.
-func pauseReconcilePastItsLease(t trial) func() {
+// pauseReconcilePastItsLease resumes the worker once another has taken the lease and written twice.
+func pauseReconcilePastItsLease(t faultTest) func() {
 	worker, answer, finish := t.catchReconcile()
 	t.Must(worker.pause())
 	finish()
@@ -118,7 +118,7 @@ func pauseReconcilePastItsLease(t trial) func() {
 }
 
 // catchReconcile returns a worker that waits to hear that its write was accepted. The write runs until finish.
-func (t trial) catchReconcile() (worker *pod, answer, finish func()) {
+func (t faultTest) catchReconcile() (worker *pod, answer, finish func()) {
 	trap := t.cloud.setTrap(t.LB)
 	t.Eventually("a write", func() error {
 		if len(trap.caught) == 0 {
@@ -136,7 +136,7 @@ func (t trial) catchReconcile() (worker *pod, answer, finish func()) {
 }
 
 // restartTheAPIServer keeps it away for longer than the leader can go without renewing its Lease.
-func restartTheAPIServer(t trial) func() {
+func restartTheAPIServer(t faultTest) func() {
 	t.refusalsExpected = true
 	leader := t.leader()
 	t.cluster.StopAPIServer()

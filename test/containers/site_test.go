@@ -35,9 +35,9 @@ import (
 type site struct {
 	// replicas is how many bridges run, and how many reconciles when they pull.
 	replicas int
-	// idle is how long a function behind HTTP outlasts its last request.
+	// idle is how long a function behind HTTP runs on after its last request.
 	idle time.Duration
-	// refusalsExpected excuses those of an API server that has restarted, and has yet to read its roles.
+	// refusalsExpected allows "forbidden" errors: a restarted API server gives them until it has read its roles.
 	refusalsExpected bool
 
 	docker    *docker

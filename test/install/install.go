@@ -1,5 +1,5 @@
-// Package install applies the shipped manifests to a sandbox, and plays kubelet
-// and Knative for them: each pod becomes a process with the pod's arguments,
+// Package install applies the shipped manifests to a sandbox, and stands in for the
+// kubelet and Knative: each pod becomes a process with the pod's arguments,
 // environment and ServiceAccount, and NATS runs with the shipped users.
 package install
 

@@ -45,7 +45,7 @@ func TestFunctionsOverHTTP(t *testing.T) {
 	leader.AwaitMetric(`lbreg_queue_waiting{function="reconcile",lane="urgent"}`, 0, 0)
 	standby.AwaitMetric("lbreg_leader", 0, 0)
 	if _, err := standby.Metric("lbreg_snapshot_age_seconds"); err == nil {
-		t.Error("the standby speaks for the cluster")
+		t.Error("the standby exports the leader's metrics")
 	}
 
 	t.Log("heartbeats and renewals of the Lease wake nothing")
@@ -79,7 +79,7 @@ func TestFunctionsOverHTTP(t *testing.T) {
 	standby.AwaitMetric("lbreg_dead_letters", 1, 1)
 
 	s.onlyTheDispatcherMayPost(k)
-	s.natsUsersKeepToTheirOwn(k)
+	s.natsUsersHaveOnlyTheirPermissions(k)
 
 	t.Log("a function has the checks of what it uses")
 	reconcile := k.Functions[bus.Reconcile].URL
@@ -193,7 +193,7 @@ func (s site) dialAs(k *install.Knative, user string) (*nats.Conn, jetstream.Jet
 	return natstest.Connect(s.t, k.NATS.ClientURL(), settings.NatsOptions(k.NATS.ClientURL())...)
 }
 
-func (s site) natsUsersKeepToTheirOwn(k *install.Knative) {
+func (s site) natsUsersHaveOnlyTheirPermissions(k *install.Knative) {
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
 	_, js := s.dialAs(k, "reader")

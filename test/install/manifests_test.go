@@ -22,10 +22,10 @@ import (
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
-// admitPod has the API server judge a workload's pod. That it refuses a laxer one shows that it looked.
+// admitPod checks that Pod Security admits a workload's pod, and refuses the same pod running as root.
 func (s site) admitPod(workload string) {
 	s.t.Helper()
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: s.Template(workload).Spec}
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "dry-run"}, Spec: s.Template(workload).Spec}
 	if strings.HasPrefix(workload, "statefulset/") {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "data"})
 	}

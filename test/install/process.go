@@ -81,7 +81,7 @@ func (p *Process) AwaitMetric(series string, low, high float64) (value float64) 
 	return value
 }
 
-// Idle says what work is left in the queues of a leading bridge. A lull between
+// Idle says what work is left in the queues of a leading bridge. A pause between
 // calls proves nothing: a wake-up may be waiting to be delivered again.
 func Idle(opsURL string) error {
 	body, err := Get(opsURL + "/metrics")

@@ -1,4 +1,4 @@
-// Package wait_test runs lbreg wait against a real API server. The tests play every controller.
+// Package wait_test runs lbreg wait against a real API server. No controller runs: tests write the status.
 package wait_test
 
 import (

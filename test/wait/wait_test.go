@@ -36,7 +36,7 @@ func TestWait(t *testing.T) {
 		"JSON leaves the terminal alone":        harmlessJSON,
 		"for deleted":                           forDeleted,
 		"for clean":                             forClean,
-		"for clean tells namesakes apart":       cleanNamesakes,
+		"for clean goes by UID":                 cleanGoesByUID,
 		"a forbidden watch ends it":             forbidden,
 		"a condition of a NodeClean is awaited": nodeCleanCondition,
 	} {
@@ -144,14 +144,14 @@ func events(t *testing.T, f fixture) {
 	}
 	c := f.wait("node/noisy")
 	c.Shows(t, "past 4")
-	f.event("noisy", "a-former-uid", "of a namesake")
+	f.event("noisy", "a-former-uid", "of an earlier node")
 	f.event("noisy", uid, "\x1b[2Jcleared")
 	f.event("noisy", "noisy", "from the kubelet")
 	c.Shows(t, `Noted: \x1b[2Jcleared`)
 	c.Shows(t, "from the kubelet")
 	f.setStatus("node/noisy", nodeReady)
 	c.exits(t, 0, "Ready is True")
-	for text, want := range map[string]int{"past 1": 0, "past 2": 1, "past 4": 1, "namesake": 0} {
+	for text, want := range map[string]int{"past 1": 0, "past 2": 1, "past 4": 1, "earlier": 0} {
 		if got := strings.Count(c.String(), text); got != want {
 			t.Errorf("%q is shown %d times, want %d:\n%s", text, got, want, c)
 		}
@@ -198,7 +198,7 @@ func forClean(t *testing.T, f fixture) {
 	f.wait("node/leevar", "--for=clean").exits(t, 0, "or the name is wrong")
 }
 
-func cleanNamesakes(t *testing.T, f fixture) {
+func cleanGoesByUID(t *testing.T, f fixture) {
 	f.nodeClean("reborn", "former")
 	f.registrar("three")
 	f.holds("three", "reborn", "former")

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// patience is generous, because it is only ever spent by a test that fails.
-const patience = time.Minute
+// timeout is long, because only a test that fails waits for all of it.
+const timeout = time.Minute
 
 // pause grows with the wait: many tests poll at once, and share the machine with what they wait for.
 func pause(waited time.Duration) time.Duration {
@@ -29,12 +29,12 @@ func Eventually(t testing.TB, what string, cond func() error) {
 
 // Poll is [Eventually] outside a test. It also gives up when ctx ends.
 func Poll(ctx context.Context, what string, cond func() error) error {
-	return PollFor(ctx, patience, what, cond)
+	return PollFor(ctx, timeout, what, cond)
 }
 
 // PollFor is [Poll] with another limit.
-func PollFor(ctx context.Context, patience time.Duration, what string, cond func() error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("gave up after %s", patience))
+func PollFor(ctx context.Context, timeout time.Duration, what string, cond func() error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("gave up after %s", timeout))
 	defer cancel()
 	for start := time.Now(); ; {
 		err := cond()

@@ -11,15 +11,15 @@ import (
 	"github.com/lbreg/lbreg/test/ocisim"
 )
 
-// evidence is the simulator's log of one set, and what was done to the nodes. None of it comes from lbreg.
-type evidence struct {
+// audit is the simulator's log of one set, and what was done to the nodes. None of it comes from lbreg.
+type audit struct {
 	writes           []ocisim.Write
 	tainted, deleted map[string]time.Time
 }
 
-// misconduct returns each write that overlapped another, or disturbed a backend without cause.
-func (e evidence) misconduct() (err error) {
-	for i, write := range e.writes {
+// badWrites returns each write that overlapped another, or disturbed a backend without cause.
+func (a audit) badWrites() (err error) {
+	for i, write := range a.writes {
 		if write.Overlapped {
 			err = errors.Join(err, fmt.Errorf("write %d overlapped another", i+1))
 		}
@@ -27,26 +27,26 @@ func (e evidence) misconduct() (err error) {
 			continue
 		}
 		for _, before := range write.Before {
-			if offence := e.offence(write, before); offence != "" {
-				err = errors.Join(err, fmt.Errorf("write %d %s %s", i+1, offence, before.Address))
+			if problem := a.problem(write, before); problem != "" {
+				err = errors.Join(err, fmt.Errorf("write %d %s %s", i+1, problem, before.Address))
 			}
 		}
 	}
 	return err
 }
 
-func (e evidence) offence(write ocisim.Write, before ocisim.Backend) string {
+func (a audit) problem(write ocisim.Write, before ocisim.Backend) string {
 	already := func(times map[string]time.Time) bool {
 		at, found := times[before.Address]
 		return found && at.Before(write.Accepted)
 	}
 	i := slices.IndexFunc(write.After, func(b ocisim.Backend) bool { return b.Address == before.Address })
 	switch {
-	case already(e.deleted), i >= 0 && write.After[i] == before:
+	case already(a.deleted), i >= 0 && write.After[i] == before:
 		return ""
-	case !already(e.tainted) && i < 0:
+	case !already(a.tainted) && i < 0:
 		return "wrongly removed"
-	case !already(e.tainted):
+	case !already(a.tainted):
 		return "wrongly changed"
 	case i < 0 && !before.Drain:
 		return "did not drain"
@@ -55,9 +55,9 @@ func (e evidence) offence(write ocisim.Write, before ocisim.Backend) string {
 }
 
 // difference says how the last write falls short of serving exactly these addresses.
-func (e evidence) difference(want []string) (err error) {
+func (a audit) difference(want []string) (err error) {
 	var last []ocisim.Backend
-	for _, write := range e.writes {
+	for _, write := range a.writes {
 		if write.Outcome == ocisim.Pending {
 			return errors.New("a write is pending")
 		}
@@ -76,7 +76,7 @@ func (e evidence) difference(want []string) (err error) {
 	return err
 }
 
-func TestTheJudgeConvicts(t *testing.T) {
+func TestAuditFindsBadWrites(t *testing.T) {
 	now := time.Now()
 	earlier, later := map[string]time.Time{"a": now.Add(-time.Second)}, map[string]time.Time{"a": now.Add(time.Second)}
 	serving, draining := []ocisim.Backend{{Address: "a"}}, []ocisim.Backend{{Address: "a", Drain: true}}
@@ -84,24 +84,24 @@ func TestTheJudgeConvicts(t *testing.T) {
 		return []ocisim.Write{{Outcome: ocisim.Succeeded, Accepted: now, Before: before, After: after}}
 	}
 	for _, c := range []struct {
-		evidence
+		audit
 		wanted  []string
-		verdict string
+		problem string
 	}{
-		{evidence{writes: write(serving, nil), deleted: earlier}, nil, ""},
-		{evidence{writes: write(draining, nil), tainted: earlier}, nil, ""},
-		{evidence{writes: write(serving, nil)}, nil, "wrongly removed"},
-		{evidence{writes: write(serving, nil), deleted: later}, nil, "wrongly removed"},
-		{evidence{writes: write(serving, draining), tainted: later}, nil, "wrongly changed"},
-		{evidence{writes: write(serving, nil), tainted: earlier}, nil, "did not drain"},
-		{evidence{writes: []ocisim.Write{{Outcome: ocisim.Rejected, Overlapped: true}}}, nil, "overlapped"},
-		{evidence{writes: []ocisim.Write{{Outcome: ocisim.Pending}}}, nil, "pending"},
-		{evidence{writes: write(nil, serving)}, nil, "leaked"},
-		{evidence{writes: write(nil, draining)}, []string{"a"}, "does not serve"},
+		{audit{writes: write(serving, nil), deleted: earlier}, nil, ""},
+		{audit{writes: write(draining, nil), tainted: earlier}, nil, ""},
+		{audit{writes: write(serving, nil)}, nil, "wrongly removed"},
+		{audit{writes: write(serving, nil), deleted: later}, nil, "wrongly removed"},
+		{audit{writes: write(serving, draining), tainted: later}, nil, "wrongly changed"},
+		{audit{writes: write(serving, nil), tainted: earlier}, nil, "did not drain"},
+		{audit{writes: []ocisim.Write{{Outcome: ocisim.Rejected, Overlapped: true}}}, nil, "overlapped"},
+		{audit{writes: []ocisim.Write{{Outcome: ocisim.Pending}}}, nil, "pending"},
+		{audit{writes: write(nil, serving)}, nil, "leaked"},
+		{audit{writes: write(nil, draining)}, []string{"a"}, "does not serve"},
 	} {
-		err := errors.Join(c.misconduct(), c.difference(c.wanted))
-		if (err == nil) != (c.verdict == "") || err != nil && !strings.Contains(err.Error(), c.verdict) {
-			t.Errorf("%+v: got %v, want %q", c.evidence, err, c.verdict)
+		err := errors.Join(c.badWrites(), c.difference(c.wanted))
+		if (err == nil) != (c.problem == "") || err != nil && !strings.Contains(err.Error(), c.problem) {
+			t.Errorf("%+v: got %v, want %q", c.audit, err, c.problem)
 		}
 	}
 }

@@ -70,10 +70,10 @@ func TestOneProcessOnABareCluster(t *testing.T) {
 	p = start()
 	p.AwaitMetric("lbreg_leader", 1, 1)
 	if lease := s.awaitLease("later"); *lease.Spec.HolderIdentity != holder || *lease.Spec.LeaseTransitions != 0 || strings.Contains(s.Logs(), "standing by") {
-		t.Errorf("it waited its turn: %v", lease.Spec)
+		t.Errorf("it waited for the Lease to expire: %v", lease.Spec)
 	}
 
-	t.Log("an outage of the API server ends the term, and shows, but fails no liveness check")
+	t.Log("an outage of the API server ends its leadership, and shows in the metrics, but fails no liveness check")
 	s.StopAPIServer()
 	p.AwaitMetric("lbreg_leader", 0, 0)
 	p.AwaitMetric("lbreg_snapshot_age_seconds", 10, math.Inf(1))
@@ -139,7 +139,7 @@ func TestStandaloneUnderItsOwnPermissions(t *testing.T) {
 	s.Ctl("apply", "--namespace=team", "--validate=strict", "--kustomize", s.Path(component))
 	s.await(1)
 
-	t.Log("without leave to take the Lease it says so, and stops")
+	t.Log("without permission to take the Lease it says so, and stops")
 	p.Stop()
 	output, err := s.Pod("deployment/lbreg")("LBREG_NAMESPACE=team").CombinedOutput()
 	if err == nil {

@@ -23,14 +23,14 @@ import (
 )
 
 const (
-	// noResync outlasts all the trials. A resync would mend a failed recovery, and wake idle functions.
+	// noResync is longer than the tests. A resync would hide a failed recovery, and wake idle functions.
 	noResync      = "LBREG_RESYNC=1h"
 	recoveryLimit = 90 * time.Second
-	stranger      = "192.168.0.1"
+	unmanaged     = "192.168.0.1"
 )
 
-// trial is a site that serves one set, through one fault after another.
-type trial struct {
+// faultTest has one site serve one set through a series of faults.
+type faultTest struct {
 	*scenario.World
 	*site
 	churn *churn
@@ -39,7 +39,7 @@ type trial struct {
 func runFaults(t *testing.T, s *site) {
 	s.replicas, s.idle = 2, time.Second
 	w := (&scenario.Suite{Deployment: s}).OwnWorld(t, s.clusterOptions())
-	w.LB.Add(scenario.Web, ocisim.Backend{Address: stranger, Port: scenario.Port})
+	w.LB.Add(scenario.Web, ocisim.Backend{Address: unmanaged, Port: scenario.Port})
 	w.LB.SetWriteDuration(300 * time.Millisecond)
 	w.AddNode(1)
 	w.AddNode(2)
@@ -47,11 +47,11 @@ func runFaults(t *testing.T, s *site) {
 	w.Start(noResync)
 	w.AwaitSynced(scenario.Web)
 	churn := newChurn(w.Rig.Cluster)
-	run := func(name string, test func(trial)) {
+	run := func(name string, test func(faultTest)) {
 		passed := t.Run(name, func(t *testing.T) {
 			world := *w
 			world.T = t
-			test(trial{&world, s, churn})
+			test(faultTest{&world, s, churn})
 		})
 		if !passed {
 			t.FailNow() // the next would start from whatever this one has left
@@ -63,38 +63,39 @@ func runFaults(t *testing.T, s *site) {
 		run("DrainNeedsNoContainer", drainNeedsNoContainer)
 	}
 	for _, fault := range faults {
-		run(fault.name, func(t trial) { t.survive(fault.strike) })
+		run(fault.name, func(t faultTest) { t.recoverFrom(fault.inject) })
 	}
 }
 
-// survive strikes during churn. The churn ends soon afterwards, since every later change would wake what the fault had put to sleep.
-func (t trial) survive(strike func(trial) (mend func())) {
+// recoverFrom injects a fault while nodes change. The changes stop soon afterwards, because each sends a
+// wake-up, and that would hide a wake-up which the fault had lost.
+func (t faultTest) recoverFrom(inject func(faultTest) (repair func())) {
 	stop := t.churn.start()
 	defer stop()
 	t.AwaitWrites(t.LB, len(t.LB.Writes())+2)
 	began := time.Now()
-	mend := strike(t)
-	struck := time.Now()
+	repair := inject(t)
+	injected := time.Now()
 	t.letChurn(2 * time.Second)
 	stop()
 
 	t.churn.add() // its changes may have cancelled out
 	var err error
-	_ = wait.PollUntilContextTimeout(t.Context(), 200*time.Millisecond, recoveryLimit-time.Since(struck), true, func(context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(t.Context(), 200*time.Millisecond, recoveryLimit-time.Since(injected), true, func(context.Context) (bool, error) {
 		err = t.converged()
 		return err == nil, nil
 	})
-	t.Must(errors.Join(err, t.evidence().misconduct()))
-	t.Logf("the fault took %.1fs, and all had converged %.1fs later", struck.Sub(began).Seconds(), time.Since(struck).Seconds())
-	if mend != nil {
-		mend()
+	t.Must(errors.Join(err, t.audit().badWrites()))
+	t.Logf("the fault took %.1fs, and all had converged %.1fs later", injected.Sub(began).Seconds(), time.Since(injected).Seconds())
+	if repair != nil {
+		repair()
 		t.Eventually("all to stay converged", t.converged)
-		t.Must(t.evidence().misconduct())
+		t.Must(t.audit().badWrites())
 	}
 }
 
 // letChurn returns when the churn has made the changes that take it this long.
-func (t trial) letChurn(d time.Duration) {
+func (t faultTest) letChurn(d time.Duration) {
 	goal := t.churn.steps.Load() + int64(d/churnInterval)
 	t.Eventually("the churn", func() error {
 		if left := goal - t.churn.steps.Load(); left > 0 {
@@ -104,21 +105,21 @@ func (t trial) letChurn(d time.Duration) {
 	})
 }
 
-func (t trial) evidence() evidence { return evidence{t.LB.Writes(), t.churn.tainted, t.churn.deleted} }
+func (t faultTest) audit() audit { return audit{t.LB.Writes(), t.churn.tainted, t.churn.deleted} }
 
-// converged says what keeps the balancer, the status and the NodeCleans from agreeing with the nodes.
-func (t trial) converged() error {
+// converged fails unless the balancer, the status and the NodeCleans agree with the nodes.
+func (t faultTest) converged() error {
 	nodes, err := t.Kube.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
-	want, live := []string{stranger}, sets.New[types.UID]()
+	want, live := []string{unmanaged}, sets.New[types.UID]()
 	for _, node := range nodes.Items {
 		if live.Insert(node.UID); len(node.Spec.Taints) == 0 {
 			want = append(want, node.Status.Addresses[0].Address)
 		}
 	}
-	if err := t.evidence().difference(want); err != nil {
+	if err := t.audit().difference(want); err != nil {
 		return err
 	}
 	status := t.Registrar(scenario.Web).Status
@@ -149,7 +150,7 @@ func (t trial) converged() error {
 }
 
 // leader returns the bridge that holds the Lease.
-func (t trial) leader() (leader *pod) {
+func (t faultTest) leader() (leader *pod) {
 	t.Eventually("a bridge to lead", func() error {
 		lease, err := t.Kube.CoordinationV1().Leases(rig.Namespace).Get(t.Context(), election.LeaseName, metav1.GetOptions{})
 		if err != nil {
