@@ -21,8 +21,10 @@ type Nginx struct {
 	URL string
 	// Dir has a file for each set.
 	Dir string
-	// Reload is the command that has it load them.
+	// Reload is the command that makes it load them.
 	Reload []string
+	// PIDFile has the master's process id, and ConfigFile is its nginx.conf.
+	PIDFile, ConfigFile string
 }
 
 // The placeholder is there because nginx refuses an empty upstream.
@@ -31,6 +33,7 @@ const upstream = `upstream %[1]s { server 127.0.0.1:1 down; include %[2]s/%[1]s.
 const config = `daemon off;
 pid nginx.pid;
 error_log stderr;
+worker_shutdown_timeout 1m;
 events {}
 http {
 access_log off;
@@ -49,17 +52,21 @@ func New(t testing.TB, sets map[string]string) *Nginx {
 		}
 	}
 	program := check.Program(t, "nginx", "nginx")
+	if _, err := os.Stat("/proc/self"); err != nil {
+		check.Require(t, fmt.Errorf("the nginx plugin needs Linux: %w", err))
+	}
 	address, err := port.Reserve(port.Loopback)
 	must(err)
 	t.Cleanup(address.Release)
 
 	prefix, upstreams := t.TempDir(), ""
 	n := &Nginx{URL: "http://" + address.String(), Dir: t.TempDir()}
+	n.PIDFile, n.ConfigFile = filepath.Join(prefix, "nginx.pid"), filepath.Join(prefix, "nginx.conf")
 	for set, content := range sets {
 		must(os.WriteFile(filepath.Join(n.Dir, set+".conf"), []byte(content), 0o600))
 		upstreams += fmt.Sprintf(upstream, set, n.Dir)
 	}
-	must(os.WriteFile(filepath.Join(prefix, "nginx.conf"), fmt.Appendf(nil, config, upstreams, address), 0o600))
+	must(os.WriteFile(n.ConfigFile, fmt.Appendf(nil, config, upstreams, address), 0o600))
 	args := []string{"-p", prefix, "-c", "nginx.conf", "-e", "stderr"}
 	n.Reload = append(append([]string{program}, args...), "-s", "reload")
 

@@ -27,15 +27,16 @@ import (
 	"github.com/lbreg/lbreg/test/sandbox/port"
 )
 
-func nginxConfig(dir string, reload []string) string {
-	return fmt.Sprintf("LBREG_PLUGIN_CONFIG={dir: %q, reload: %s}", dir, must(json.Marshal(reload)))
+func nginxConfig(server *nginxtest.Nginx, reload []string) string {
+	return fmt.Sprintf("LBREG_PLUGIN_CONFIG={dir: %q, pidFile: %q, reload: %s}",
+		server.Dir, server.PIDFile, must(json.Marshal(reload)))
 }
 
 func TestContractHoldsAcrossTheWire(t *testing.T) {
 	t.Parallel()
 	providertest.Run(t, func(t *testing.T) providertest.Fixture {
 		url, server := natstest.New(t, "").ClientURL(), nginxtest.New(t, map[string]string{"web": "", "shared": "server 127.0.0.9:81 max_fails=3;\n"})
-		launch(t, example("nginx"), "LBREG_NATS_URL="+url, nginxConfig(server.Dir, server.Reload))
+		launch(t, example("nginx"), "LBREG_NATS_URL="+url, nginxConfig(server, server.Reload))
 		balancer := plugins.On(natstest.Bus(t, url)).Balancer(v1alpha1.Plugin{Name: "nginx"})
 		check.Eventually(t, "the plugin", func() error { _, err := balancer.Read(t.Context(), nil); return err })
 		fixture := providertest.Fixture{Balancer: balancer, EmptySet: "web", SharedSet: "shared"}
@@ -102,7 +103,7 @@ func TestNginxMovesTraffic(t *testing.T) {
 	s := newSite(t)
 	s.addNode(1)
 	s.AwaitCondition(scenario.Web, "Ready=False BalancerUnavailable", "the plugin nginx is not running")
-	join(s.World, example("nginx"), nginxConfig(s.nginx.Dir, s.nginx.Reload))
+	join(s.World, example("nginx"), nginxConfig(s.nginx, s.nginx.Reload))
 	s.RequestSync(scenario.Web)
 	s.awaitServing("[n1]")
 
@@ -132,7 +133,7 @@ func TestNginxKilledDuringAWriteLosesNothing(t *testing.T) {
 	s := newSite(t)
 	// While the trap exists, the plugin dies with the file written and nginx not reloaded.
 	trap := filepath.Join(t.TempDir(), "trap")
-	settings := nginxConfig(s.nginx.Dir, append([]string{"sh", "-c", `if rm "$0"; then kill -9 $PPID; else exec "$@"; fi`, trap}, s.nginx.Reload...))
+	settings := nginxConfig(s.nginx, append([]string{"sh", "-c", `if rm "$0"; then kill -9 $PPID; else exec "$@"; fi`, trap}, s.nginx.Reload...))
 	plugin := join(s.World, example("nginx"), settings)
 	dieDuring := func(change func()) {
 		s.AwaitSynced(scenario.Web)

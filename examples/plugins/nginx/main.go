@@ -14,7 +14,7 @@ import (
 
 func main() {
 	plugin.Main("nginx", func(p *plugin.Plugin) error {
-		n := &nginx{Dir: "/etc/nginx/lbreg", Reload: []string{"nginx", "-s", "reload"}}
+		n := &nginx{Dir: "/etc/nginx/lbreg", Reload: []string{"nginx", "-s", "reload"}, PIDFile: "/run/nginx.pid"}
 		if err := p.UnmarshalConfig(n); err != nil {
 			return err
 		}

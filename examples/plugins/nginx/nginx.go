@@ -1,17 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"sync"
-	"time"
 
 	"github.com/lbreg/lbreg/provider"
 )
@@ -21,6 +18,8 @@ type nginx struct {
 	Dir string `json:"dir"`
 	// Reload must fail if the configuration is invalid, as nginx -s reload does.
 	Reload []string `json:"reload"`
+	// PIDFile has the master's process id. A reload is confirmed by watching its workers.
+	PIDFile string `json:"pidFile"`
 
 	mu sync.Mutex
 }
@@ -47,7 +46,7 @@ func (n *nginx) load(set string) (*upstream, error) {
 	return parse(set, string(content))
 }
 
-// Read first finishes a write that a crash cut short, so that the files are the truth.
+// Read first finishes a write that a crash interrupted, so that the files show what nginx serves.
 func (n *nginx) Read(ctx context.Context, sets []string) (state provider.State, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -110,15 +109,6 @@ func (n *nginx) replace(set, content string) error {
 		return err
 	}
 	return os.Rename(draft.Name(), n.file(set))
-}
-
-func (n *nginx) reload(ctx context.Context) error {
-	cmd := exec.CommandContext(ctx, n.Reload[0], n.Reload[1:]...)
-	cmd.WaitDelay = time.Second
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w: %s", n.Reload[0], err, bytes.Join(bytes.Fields(output), []byte(" ")))
-	}
-	return os.Remove(n.marker())
 }
 
 func failure(code provider.Code, format string, args ...any) error {

@@ -36,7 +36,8 @@ func parse(name, content string) (*upstream, error) {
 		if match := serverLine.FindStringSubmatch(l.text); match != nil {
 			l.server, l.options, l.comment = match[1], strings.Fields(match[2]), match[3]
 		} else if rest := strings.TrimSpace(text); rest != "" && rest[0] != '#' {
-			return nil, failure(provider.Misconfigured, "line %d of %s.conf is not one server or a comment: move it to the upstream block", len(u.lines)+1, name)
+			return nil, failure(provider.Misconfigured,
+				"line %d of %s.conf is not one server or a comment: move it to the upstream block", len(u.lines)+1, name)
 		}
 		u.lines = append(u.lines, l)
 	}
@@ -85,7 +86,8 @@ func (l line) backend() provider.Backend {
 
 // with drains by "down": after the reload, the old workers finish their requests.
 func (l line) with(b provider.Backend) line {
-	l.options = slices.DeleteFunc(slices.Clone(l.options), func(o string) bool { return o == "down" || strings.HasPrefix(o, "weight=") })
+	managed := func(option string) bool { return option == "down" || strings.HasPrefix(option, "weight=") }
+	l.options = slices.DeleteFunc(slices.Clone(l.options), managed)
 	l.options = append(l.options, "weight="+strconv.Itoa(b.Weight))
 	if b.Drain {
 		l.options = append(l.options, "down")
