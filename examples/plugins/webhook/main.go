@@ -24,13 +24,15 @@ func main() {
 		if u, err := url.Parse(w.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return errors.New("set LBREG_PLUGIN_CONFIG to {url: https://...}")
 		}
-		return p.Register(w)
+		return p.Register(&w)
 	})
 }
 
 type webhook struct {
 	// URL is usually a secret, so no error shows it.
 	URL string `json:"url"`
+
+	pause pause
 }
 
 // message has the text that Slack and Mattermost show, and the event for programs.
@@ -39,15 +41,20 @@ type message struct {
 	Event event.Event `json:"event"`
 }
 
-// plain keeps a balancer's words from becoming links or mentions.
+// plain keeps a balancer's messages from becoming links or mentions.
 var plain = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 // client follows no redirect, which would turn the POST into a GET that succeeds and delivers nothing.
-var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var client = &http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
-func (webhook) EventTypes() []string { return []string{event.WriteConfirmed, event.WriteFailed} }
+func (*webhook) EventTypes() []string { return []string{event.WriteConfirmed, event.WriteFailed} }
 
-func (w webhook) Handle(ctx context.Context, e event.Event) error {
+func (w *webhook) Handle(ctx context.Context, e event.Event) error {
+	if left := w.pause.left(); left > 0 {
+		return event.Again(left)
+	}
 	outcome, err := event.DataOf[event.Outcome](e)
 	if err != nil {
 		return err
@@ -71,6 +78,12 @@ func (w webhook) Handle(ctx context.Context, e event.Event) error {
 		return fmt.Errorf("post to the webhook: %w", errors.Unwrap(err))
 	}
 	defer response.Body.Close()
+	if response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable {
+		w.pause.start(response.Header.Get("Retry-After"))
+		if left := w.pause.left(); left > 0 {
+			return event.Again(left)
+		}
+	}
 	switch {
 	case response.StatusCode == http.StatusBadRequest:
 		return fmt.Errorf("%w: the webhook answered %s", event.ErrMalformed, response.Status)
