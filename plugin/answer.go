@@ -13,8 +13,8 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-// maxLateness allows for clocks that differ. It is well within the minute for
-// which lbreg expects that a write with no answer may still land.
+// maxLateness allows for clock skew. It is well within the minute during
+// which lbreg expects that a write with no reply may still take effect.
 const maxLateness = 30 * time.Second
 
 // answer serves one call. A panic fails that call alone.
@@ -27,10 +27,11 @@ func (p *Plugin) answer(ctx context.Context, operation string, data []byte) (rep
 	}()
 	request, err := wire.Decode[wire.Request](data)
 	if err != nil {
-		return refuse(fmt.Errorf("cannot understand lbreg: %w", err))
+		return refuse(fmt.Errorf("cannot decode lbreg's request: %w", err))
 	}
 	if age := time.Since(request.Sent); age > maxLateness {
-		return refuse(fmt.Errorf("the request is %s old, so it was dropped: check the clocks of lbreg and the plugin", age.Round(time.Second)))
+		return refuse(fmt.Errorf("the request is %s old, so it was dropped: check the clocks of lbreg and the plugin",
+			age.Round(time.Second)))
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(request.TimeoutMillis)*time.Millisecond)
 	defer cancel()
@@ -50,7 +51,10 @@ func (p *Plugin) answer(ctx context.Context, operation string, data []byte) (rep
 	case op == wire.AllowWrite && p.writeHook != nil:
 		return respond(ctx, call, request.Params, each(p.writeHook.AllowWrite))
 	}
-	return refuse(&provider.Error{Code: provider.Misconfigured, Message: fmt.Sprintf("it cannot %s, since it offers only %v: correct the spec", operation, p.offers)})
+	return refuse(&provider.Error{
+		Code:    provider.Misconfigured,
+		Message: fmt.Sprintf("it cannot %s, since it offers only %v: correct the spec", operation, p.offers),
+	})
 }
 
 func refuse(err error) []byte { return wire.Answer(struct{}{}, err) }
@@ -89,8 +93,10 @@ func each[P, R any](serve method[P, R]) method[[]P, []R] {
 	}
 }
 
-// read spells out what a [provider.State] says by leaving things out.
-func read(balancer provider.Balancer, ctx context.Context, sets []string) (wire.State, error) { //nolint:revive // in the order of a method expression
+// read lists missing sets and empty sets explicitly, where a [provider.State] omits them.
+//
+//nolint:revive // The parameters are in the order of a method expression.
+func read(balancer provider.Balancer, ctx context.Context, sets []string) (wire.State, error) {
 	state, err := balancer.Read(ctx, sets)
 	answer := wire.State{State: state, Missing: slices.Clone(sets)}
 	for _, set := range state.Sets {

@@ -11,8 +11,8 @@ import (
 	"github.com/lbreg/lbreg/internal/server/election"
 )
 
-// candidacy returns what runs any [Leader] in each term that the replica wins, until ctx ends.
-func (p *Plugin) candidacy() (run func(context.Context) error, err error) {
+// leaderLoop returns a function that runs any [Leader] whenever this replica holds the Lease, until ctx ends.
+func (p *Plugin) leaderLoop() (run func(context.Context) error, err error) {
 	if p.leader == nil {
 		return func(ctx context.Context) error { <-ctx.Done(); return nil }, nil
 	}
@@ -24,9 +24,11 @@ func (p *Plugin) candidacy() (run func(context.Context) error, err error) {
 	if err != nil {
 		return nil, err
 	}
+	namespace = cmp.Or(p.settings.Namespace, namespace)
 	lease := &resourcelock.LeaseLock{
-		LeaseMeta: metav1.ObjectMeta{Namespace: cmp.Or(p.settings.Namespace, namespace), Name: "lbreg-plugin-" + p.name},
-		Client:    client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: election.NewIdentity()},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: "lbreg-plugin-" + p.name},
+		Client:     client.CoordinationV1(),
+		LockConfig: resourcelock.ResourceLockConfig{Identity: election.NewIdentity()},
 	}
 	lead := func(term context.Context) error {
 		p.Log.InfoContext(term, "leading", "lease", lease.Describe())

@@ -34,7 +34,7 @@ type Plugin struct {
 
 	name     string
 	settings settings
-	abilities
+	registered
 	started bool
 }
 
@@ -60,7 +60,8 @@ func Init(name string) (*Plugin, error) {
 	if err := errors.Join(wire.CheckName(name), s.CheckNats()); err != nil {
 		return nil, err
 	}
-	log := slog.New(logging.Handler{Handler: slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel})})
+	handler := slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel})
+	log := slog.New(logging.Handler{Handler: handler})
 	return &Plugin{Log: log.With("plugin", name), name: name, settings: s}, nil
 }
 
@@ -104,7 +105,7 @@ func (p *Plugin) UnmarshalConfig(into any) error {
 func (p *Plugin) ClusterConfig() (*rest.Config, error) {
 	config, err := kubeconfig().ClientConfig()
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach a cluster (set KUBECONFIG, or mount the pod's ServiceAccount token): %w", err)
+		return nil, fmt.Errorf("no cluster access (set KUBECONFIG, or mount a ServiceAccount token): %w", err)
 	}
 	return config, nil
 }
@@ -113,7 +114,7 @@ func kubeconfig() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil)
 }
 
-// Start serves until ctx ends, or a [Leader] fails. It outlasts any outage of NATS.
+// Start serves until ctx ends, or a [Leader] fails. It survives any outage of NATS.
 func (p *Plugin) Start(ctx context.Context) error {
 	done, err := p.StartAsync(ctx)
 	if err != nil {
@@ -131,7 +132,7 @@ func (p *Plugin) StartAsync(ctx context.Context) (done <-chan error, err error) 
 		return nil, errors.New("the plugin has nothing to do: call Register first")
 	}
 	p.started = true
-	lead, err := p.candidacy()
+	lead, err := p.leaderLoop()
 	if err != nil {
 		return nil, err
 	}

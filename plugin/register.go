@@ -115,7 +115,7 @@ func (p *Plugin) Register(value any) error {
 		return fmt.Errorf("register %T: %w", value, err)
 	case len(a.offers) == len(p.offers):
 		return fmt.Errorf("%T implements none of the interfaces of package plugin: "+
-"check its methods' signatures, and pass a pointer if they take one", value)
+			"check its methods' signatures, and pass a pointer if they take one", value)
 	}
 	p.registered = a
 	return nil

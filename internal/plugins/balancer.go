@@ -31,11 +31,10 @@ func (b balancer) Read(ctx context.Context, sets []string) (provider.State, erro
 	if err != nil {
 		return provider.State{}, err
 	}
-	state, err := checkState(answer, sets)
-	if err != nil {
+	if err := checkState(answer, sets); err != nil {
 		return provider.State{}, b.nonsense(err)
 	}
-	return state, nil
+	return b.state(answer), nil
 }
 
 // Write reads a finished write back. One that is reported as done and has no
@@ -71,7 +70,10 @@ func shows(set provider.Set, w provider.Write) bool {
 	}
 	notUpdated := func(b provider.Backend) bool {
 		have, found := named[b.Name]
-		return found && (have.Weight != b.Weight || have.Drain != b.Drain)
+		wrongOffline := b.SetOffline != nil && have.Offline != *b.SetOffline
+		// Some balancers have one state for both, so an offline backend may not show its drain flag.
+		wrongDrain := have.Drain != b.Drain && !have.Offline
+		return found && (have.Weight != b.Weight || wrongDrain || wrongOffline)
 	}
 	notRemoved := func(b provider.Backend) bool { return named[b.Name].Name != "" }
 	return !slices.ContainsFunc(w.Add, notAdded) && !slices.ContainsFunc(w.Update, notUpdated) && !slices.ContainsFunc(w.Remove, notRemoved)

@@ -7,24 +7,24 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 )
 
-// Backend is one node's place in one set.
+// Backend is one node's backend in one set.
 type Backend struct {
 	Set string `json:"set"`
 	// Address is the IP address and port.
 	Address string `json:"address"`
-	// Node is empty for a stranger that is leaving an Exclusive set.
+	// Node is empty for an unmanaged backend that is leaving an Exclusive set.
 	Node string `json:"node,omitempty"`
 	Zone string `json:"zone,omitempty"`
-	// Labels are those of the node's that the hook's nodeLabels names.
+	// Labels are the node's labels that the hook's nodeLabels names.
 	Labels map[string]string `json:"labels,omitempty"`
-	// Weight is the spec's, or what the hook before this one made of it.
+	// Weight is the spec's, or the one that the previous hook returned.
 	Weight int `json:"weight,omitempty"`
 }
 
 // Removal is a backend whose drain is over.
 type Removal struct {
 	Backend
-	// Reason is why it leaves.
+	// Reason is why it is being removed.
 	Reason v1alpha1.Reason `json:"reason"`
 	// Since is when it began to leave.
 	Since time.Time `json:"since"`
@@ -49,7 +49,7 @@ type Verdict struct {
 	Allow bool `json:"allow,omitempty"`
 	// Reason is shown to users. A refusal must have one.
 	Reason string `json:"reason,omitempty"`
-	// Until is when a refusal lapses, and the hook is asked again. Without it, the
+	// Until is when a refusal expires, and the hook is asked again. Without it, the
 	// hook is asked at every sync, and at least every 15 seconds.
 	Until time.Time `json:"until,omitzero"`
 }
@@ -57,5 +57,5 @@ type Verdict struct {
 // Allow lets the removal or write go ahead.
 func Allow() Verdict { return Verdict{Allow: true} }
 
-// Refuse holds it back until the given time, which may be the zero value.
+// Refuse blocks the removal or write until the given time, which may be the zero value.
 func Refuse(reason string, until time.Time) Verdict { return Verdict{Reason: reason, Until: until} }

@@ -24,7 +24,7 @@ type config struct {
 
 type byLabel struct{}
 
-// Weigh passes over a node whose label gives no weight: an error would hold up every other node too.
+// Weigh keeps the weight of a node whose label gives none, because an error would block every other node too.
 func (byLabel) Weigh(_ context.Context, call plugin.Call, backend hook.Backend) (int, error) {
 	var c config
 	if err := call.UnmarshalConfig(&c); err != nil {
@@ -36,7 +36,7 @@ func (byLabel) Weigh(_ context.Context, call plugin.Call, backend hook.Backend) 
 	return c.weigh(backend), nil
 }
 
-// weigh keeps to the range that lbreg takes, since it counts any other weight as an error.
+// weigh stays in the range that lbreg accepts, since it treats any other weight as an error.
 func (c config) weigh(backend hook.Backend) int {
 	value := backend.Labels[c.Label]
 	weight := backend.Weight
