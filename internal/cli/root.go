@@ -76,7 +76,7 @@ func newRoot() *cobra.Command {
 	group("Look", newPlan(c), newStatus(c), newPhases(c), newWait(c), newPlugins())
 	group("Look back", newEvents(), newWhy(), newReplay(), newTimeline(), newDeadLetters())
 	group("Act", newDrain(c), newResume(c), newRetry(c), newSuspend(c), newUnsuspend(c), newRelease(c))
-	group("Run", newRun(c), newServe(c), newCredentials(c))
+	group("Run", newRun(c), newServe(c), newCredentials(c), newHAProxy())
 	root.AddCommand(newVersion())
 	return root
 }
