@@ -23,7 +23,11 @@ type Node struct {
 	Ready    bool     `json:"ready,omitempty"`
 	Cordoned bool     `json:"cordoned,omitempty"`
 	Deleting bool     `json:"deleting,omitempty"`
-	// Excluded is the verdict of the exclude-from-external-load-balancers label.
+	// NetworkUnavailable is the condition of that name.
+	NetworkUnavailable bool `json:"networkUnavailable,omitempty"`
+	// ShuttingDown means that the kubelet has announced a shutdown, or a taint says that the machine is off.
+	ShuttingDown bool `json:"shuttingDown,omitempty"`
+	// Excluded means that the exclude-from-external-load-balancers label applies.
 	Excluded bool `json:"excluded,omitempty"`
 	// Endpoints names, as namespace/service:portName, the ports with a ready endpoint here.
 	Endpoints []string               `json:"endpoints,omitempty"`
@@ -70,6 +74,8 @@ type ServicePort struct {
 	Name     string `json:"name,omitempty"`
 	Port     int32  `json:"port"`
 	NodePort int32  `json:"nodePort,omitempty"`
+	// Protocol is empty for TCP.
+	Protocol string `json:"protocol,omitempty"`
 }
 
 // ServiceChange has no Before when a registrar first names the Service.

@@ -22,7 +22,8 @@ const (
 //
 // +kubebuilder:object:generate=false
 type Source struct {
-	Set    string
+	Set string
+	// Weight is 0 if the spec states none.
 	Weight int32
 	// Service is nil if the port is fixed.
 	Service *ServicePort
@@ -31,7 +32,7 @@ type Source struct {
 
 // Sources returns where the spec's backends come from.
 func (s *LBRegistrarSpec) Sources() []Source {
-	set, weight := string(s.BackendSetName), cmp.Or(s.Weight, 1)
+	set, weight := string(s.BackendSetName), s.Weight
 	if len(s.Services) == 0 {
 		return []Source{{Set: set, Weight: weight, Service: s.Service, Port: cmp.Or(s.Port, s.NodePort)}}
 	}

@@ -73,8 +73,8 @@ type LBRegistrarSpec struct {
 	// default for every entry of services.
 	// +optional
 	BackendSetName SetName `json:"backendSetName,omitempty"`
-	// Weight of each backend, and the default for every entry of services.
-	// +kubebuilder:default=1
+	// Weight of each backend, and the default for every entry of services. If it is
+	// not set, no weight is changed, and a new backend gets the weight of its peers.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100
 	// +optional

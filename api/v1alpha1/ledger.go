@@ -29,6 +29,9 @@ type BalancerRecord struct {
 	// ConfirmedGeneration is the last one that a read showed to be in effect.
 	// +optional
 	ConfirmedGeneration int64 `json:"confirmedGeneration,omitempty"`
+	// Started is when the balancer last started or reloaded, if it says.
+	// +optional
+	Started *metav1.MicroTime `json:"started,omitempty"`
 	// Sets holds our backends.
 	// +optional
 	Sets []SetRecord `json:"sets,omitempty"`
@@ -56,6 +59,15 @@ type SetRecord struct {
 	// Backends that are ours, or about to be.
 	// +optional
 	Backends []BackendRecord `json:"backends,omitempty"`
+	// Removed has backends that lbreg removed, and that a reload may bring back.
+	// +optional
+	Removed []RemovedBackend `json:"removed,omitempty"`
+	// Flaps has backends that began to drain recently, so that one which keeps returning can be delayed.
+	// +optional
+	Flaps []Flap `json:"flaps,omitempty"`
+	// Protocol is the one that the set carries, if the balancer says.
+	// +optional
+	Protocol string `json:"protocol,omitempty"`
 	// Wanted is how many backends the last plan called for.
 	// +optional
 	Wanted int32 `json:"wanted,omitempty"`
@@ -76,6 +88,35 @@ type SetRecord struct {
 	Planned []string `json:"planned,omitempty"`
 }
 
+// RemovedBackend is a backend that lbreg removed.
+type RemovedBackend struct {
+	// Address is the backend's IP address and port.
+	Address string `json:"address"`
+	// Name is the balancer's name for it.
+	Name string `json:"name"`
+	// Node is the name of its node.
+	Node string `json:"node"`
+	// NodeUID is the UID of its node.
+	NodeUID types.UID `json:"nodeUID"`
+	// At is when it was removed.
+	At metav1.MicroTime `json:"at"`
+	// Started is when the balancer had last started or reloaded at that time.
+	// +optional
+	Started *metav1.MicroTime `json:"started,omitempty"`
+}
+
+// Flap counts how often a backend has begun to drain in quick succession.
+type Flap struct {
+	// Address is the backend's IP address and port.
+	Address string `json:"address"`
+	// NodeUID is the UID of its node.
+	NodeUID types.UID `json:"nodeUID"`
+	// Count is the number of drains.
+	Count int32 `json:"count"`
+	// At is when the last one began.
+	At metav1.MicroTime `json:"at"`
+}
+
 // Baseline is a set's size under the last generation that took full effect.
 type Baseline struct {
 	// Generation of the spec.
@@ -91,7 +132,7 @@ type BackendRecord struct {
 	// Name is the balancer's name for it, kept only if the balancer shows no address.
 	// +optional
 	Name string `json:"name,omitempty"`
-	// Node is empty for a stranger that is leaving an Exclusive set.
+	// Node is empty for an unmanaged backend that is leaving an Exclusive set.
 	// +optional
 	Node string `json:"node,omitempty"`
 	// NodeUID tells the node from a later one of the same name.
@@ -100,27 +141,36 @@ type BackendRecord struct {
 	// Registered means that the last read showed the backend.
 	// +optional
 	Registered bool `json:"registered,omitempty"`
-	// Health is the balancer's verdict: Healthy, Unhealthy, Unknown, or empty if it has no check.
+	// Health is the result of the balancer's check: Healthy, Unhealthy, Unknown, or empty if it has no check.
 	// +optional
 	Health string `json:"health,omitempty"`
-	// Standby means that someone set the backend draining, offline or as a backup.
+	// Standby means that someone set the backend draining, offline, as a backup or to weight 0.
 	// +optional
 	Standby bool `json:"standby,omitempty"`
 	// Since is when the backend was last seen to join, start to leave, or come back.
 	// +optional
 	Since *metav1.MicroTime `json:"since,omitempty"`
+	// Added is when lbreg first added the backend, if the balancer says when it reloads.
+	// +optional
+	Added *metav1.MicroTime `json:"added,omitempty"`
 	// Leaving is why the backend is no longer wanted.
 	// +optional
 	Leaving Reason `json:"leaving,omitempty"`
 	// Cause is the id of the event that made it leave.
 	// +optional
 	Cause string `json:"cause,omitempty"`
-	// Held is the safeguard that keeps it in all the same.
+	// Held is the safeguard that keeps it in the set.
 	// +optional
 	Held Reason `json:"held,omitempty"`
+	// OutlivedNode means that minBackends kept it after its Node was deleted, so it drains before it is removed.
+	// +optional
+	OutlivedNode bool `json:"outlivedNode,omitempty"`
 	// OwnsDrain means that lbreg set the drain flag, and so may clear it.
 	// +optional
 	OwnsDrain bool `json:"ownsDrain,omitempty"`
+	// OwnsOffline means that lbreg took the backend offline, and so may bring it back.
+	// +optional
+	OwnsOffline bool `json:"ownsOffline,omitempty"`
 	// DrainStart is when a read first showed the drain flag on the leaving backend.
 	// +optional
 	DrainStart *metav1.MicroTime `json:"drainStart,omitempty"`
@@ -130,13 +180,13 @@ type BackendRecord struct {
 	// Pending is what the write in flight does to the backend.
 	// +optional
 	Pending Action `json:"pending,omitempty"`
-	// DoubtUntil is how long a write with no known outcome might still land on it.
+	// DoubtUntil is how long a write with an unknown outcome may still take effect on it.
 	// +optional
 	DoubtUntil *metav1.MicroTime `json:"doubtUntil,omitempty"`
-	// Suspect means that it was added or updated among others in a write that was refused.
+	// Suspect means that it was changed among others in a write that was refused.
 	// +optional
 	Suspect bool `json:"suspect,omitempty"`
-	// Refusal is set if the balancer refused a write that added or updated only this backend.
+	// Refusal is set if the balancer refused a write that changed only this backend.
 	// +optional
 	Refusal *Refusal `json:"refusal,omitempty"`
 }
@@ -149,6 +199,9 @@ func (b *BackendRecord) AddrPort() netip.AddrPort {
 
 // Refusal is a balancer's answer to one backend.
 type Refusal struct {
+	// Action is what it refused. If empty, that was an addition or an update.
+	// +optional
+	Action Action `json:"action,omitempty"`
 	// Message is the balancer's own.
 	Message string `json:"message"`
 	// At is when it last refused.

@@ -799,9 +799,9 @@ spec:
                 description: Suspend stops all reads of and writes to the balancer.
                 type: boolean
               weight:
-                default: 1
-                description: Weight of each backend, and the default for every entry
-                  of services.
+                description: |-
+                  Weight of each backend, and the default for every entry of services. If it is
+                  not set, no weight is changed, and a new backend gets the weight of its peers.
                 format: int32
                 maximum: 100
                 minimum: 1
@@ -1181,6 +1181,12 @@ spec:
                                 items:
                                   description: BackendRecord is one backend of ours.
                                   properties:
+                                    added:
+                                      description: Added is when lbreg first added
+                                        the backend, if the balancer says when it
+                                        reloads.
+                                      format: date-time
+                                      type: string
                                     address:
                                       description: Address is the backend's IP address
                                         and port.
@@ -1191,8 +1197,8 @@ spec:
                                       type: string
                                     doubtUntil:
                                       description: DoubtUntil is how long a write
-                                        with no known outcome might still land on
-                                        it.
+                                        with an unknown outcome may still take effect
+                                        on it.
                                       format: date-time
                                       type: string
                                     drainStart:
@@ -1206,13 +1212,13 @@ spec:
                                         request.
                                       type: boolean
                                     health:
-                                      description: 'Health is the balancer''s verdict:
-                                        Healthy, Unhealthy, Unknown, or empty if it
-                                        has no check.'
+                                      description: 'Health is the result of the balancer''s
+                                        check: Healthy, Unhealthy, Unknown, or empty
+                                        if it has no check.'
                                       type: string
                                     held:
                                       description: Held is the safeguard that keeps
-                                        it in all the same.
+                                        it in the set.
                                       type: string
                                     leaving:
                                       description: Leaving is why the backend is no
@@ -1223,16 +1229,25 @@ spec:
                                         it, kept only if the balancer shows no address.
                                       type: string
                                     node:
-                                      description: Node is empty for a stranger that
-                                        is leaving an Exclusive set.
+                                      description: Node is empty for an unmanaged
+                                        backend that is leaving an Exclusive set.
                                       type: string
                                     nodeUID:
                                       description: NodeUID tells the node from a later
                                         one of the same name.
                                       type: string
+                                    outlivedNode:
+                                      description: OutlivedNode means that minBackends
+                                        kept it after its Node was deleted, so it
+                                        drains before it is removed.
+                                      type: boolean
                                     ownsDrain:
                                       description: OwnsDrain means that lbreg set
                                         the drain flag, and so may clear it.
+                                      type: boolean
+                                    ownsOffline:
+                                      description: OwnsOffline means that lbreg took
+                                        the backend offline, and so may bring it back.
                                       type: boolean
                                     pending:
                                       description: Pending is what the write in flight
@@ -1240,9 +1255,12 @@ spec:
                                       type: string
                                     refusal:
                                       description: Refusal is set if the balancer
-                                        refused a write that added or updated only
-                                        this backend.
+                                        refused a write that changed only this backend.
                                       properties:
+                                        action:
+                                          description: Action is what it refused.
+                                            If empty, that was an addition or an update.
+                                          type: string
                                         at:
                                           description: At is when it last refused.
                                           format: date-time
@@ -1265,12 +1283,12 @@ spec:
                                       type: string
                                     standby:
                                       description: Standby means that someone set
-                                        the backend draining, offline or as a backup.
+                                        the backend draining, offline, as a backup
+                                        or to weight 0.
                                       type: boolean
                                     suspect:
-                                      description: Suspect means that it was added
-                                        or updated among others in a write that was
-                                        refused.
+                                      description: Suspect means that it was changed
+                                        among others in a write that was refused.
                                       type: boolean
                                   required:
                                   - address
@@ -1292,6 +1310,36 @@ spec:
                                 - generation
                                 - size
                                 type: object
+                              flaps:
+                                description: Flaps has backends that began to drain
+                                  recently, so that one which keeps returning can
+                                  be delayed.
+                                items:
+                                  description: Flap counts how often a backend has
+                                    begun to drain in quick succession.
+                                  properties:
+                                    address:
+                                      description: Address is the backend's IP address
+                                        and port.
+                                      type: string
+                                    at:
+                                      description: At is when the last one began.
+                                      format: date-time
+                                      type: string
+                                    count:
+                                      description: Count is the number of drains.
+                                      format: int32
+                                      type: integer
+                                    nodeUID:
+                                      description: NodeUID is the UID of its node.
+                                      type: string
+                                  required:
+                                  - address
+                                  - at
+                                  - count
+                                  - nodeUID
+                                  type: object
+                                type: array
                               name:
                                 description: Name of the set.
                                 type: string
@@ -1317,6 +1365,48 @@ spec:
                                 items:
                                   type: string
                                 type: array
+                              protocol:
+                                description: Protocol is the one that the set carries,
+                                  if the balancer says.
+                                type: string
+                              removed:
+                                description: Removed has backends that lbreg removed,
+                                  and that a reload may bring back.
+                                items:
+                                  description: RemovedBackend is a backend that lbreg
+                                    removed.
+                                  properties:
+                                    address:
+                                      description: Address is the backend's IP address
+                                        and port.
+                                      type: string
+                                    at:
+                                      description: At is when it was removed.
+                                      format: date-time
+                                      type: string
+                                    name:
+                                      description: Name is the balancer's name for
+                                        it.
+                                      type: string
+                                    node:
+                                      description: Node is the name of its node.
+                                      type: string
+                                    nodeUID:
+                                      description: NodeUID is the UID of its node.
+                                      type: string
+                                    started:
+                                      description: Started is when the balancer had
+                                        last started or reloaded at that time.
+                                      format: date-time
+                                      type: string
+                                  required:
+                                  - address
+                                  - at
+                                  - name
+                                  - node
+                                  - nodeUID
+                                  type: object
+                                type: array
                               wanted:
                                 description: Wanted is how many backends the last
                                   plan called for.
@@ -1326,6 +1416,11 @@ spec:
                             - name
                             type: object
                           type: array
+                        started:
+                          description: Started is when the balancer last started or
+                            reloaded, if it says.
+                          format: date-time
+                          type: string
                         write:
                           description: Write is the write in flight.
                           properties:

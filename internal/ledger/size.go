@@ -19,10 +19,10 @@ const (
 // Capacity returns how many backends a record can hold in any state, given the length of the longest node name.
 func Capacity(nodeName int) int { return (MaxBytes - sharedBytes) / (backendBytes + nodeName) }
 
-// Fit trims a record to [MaxBytes]. It drops only what explains, or what a hook
-// can be asked again. It never drops a backend, its owner or its drain.
+// Fit trims a record to [MaxBytes]. It drops explanations first, then what is
+// remembered of hooks and former backends. It never drops a backend, its owner or its drain.
 func Fit(record *v1alpha1.BalancerRecord) {
-	for _, trim := range []func(*v1alpha1.BalancerRecord){trimLists, trimExplanations, dropHookAnswers} {
+	for _, trim := range []func(*v1alpha1.BalancerRecord){trimLists, trimExplanations, dropCaches} {
 		if encoded, _ := json.Marshal(record); len(encoded) <= MaxBytes {
 			return
 		}
@@ -52,7 +52,7 @@ func trimLists(record *v1alpha1.BalancerRecord) {
 func trimExplanations(record *v1alpha1.BalancerRecord) {
 	explained := false
 	for _, b := range record.Backends() {
-		b.Cause = ""
+		b.Cause, b.Added = "", nil
 		if b.Refusal != nil && explained {
 			b.Refusal.Message = ""
 		}
@@ -60,7 +60,10 @@ func trimExplanations(record *v1alpha1.BalancerRecord) {
 	}
 }
 
-func dropHookAnswers(record *v1alpha1.BalancerRecord) {
+func dropCaches(record *v1alpha1.BalancerRecord) {
+	for i := range record.Sets {
+		record.Sets[i].Flaps, record.Sets[i].Removed = nil, nil
+	}
 	for i := range record.Hooks {
 		if record.Hooks[i].Type != v1alpha1.WriteHook {
 			record.Hooks[i].Answers = nil

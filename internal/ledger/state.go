@@ -25,7 +25,7 @@ const (
 	Leaving State = "Leaving"
 	// Draining has the drain flag, and its open connections have time to finish.
 	Draining State = "Draining"
-	// Drained gets no traffic. It stays in the set for an operator or a hook.
+	// Drained gets no traffic. It stays in the set at an operator's request.
 	Drained State = "Drained"
 	// Removing is being removed, or is not yet known to be gone.
 	Removing State = "Removing"
@@ -62,6 +62,16 @@ func Good(spec *v1alpha1.LBRegistrarSpec, b *v1alpha1.BackendRecord) bool {
 // Passes reports whether the spec accepts a backend with this health as healthy.
 func Passes(spec *v1alpha1.LBRegistrarSpec, health provider.Health) bool {
 	return health == provider.Healthy || health == provider.Unchecked || spec.Skips(v1alpha1.PhaseHealthy)
+}
+
+// OwnsFlags reports whether lbreg has set, or is setting, a drain or offline flag that it may have to clear.
+func OwnsFlags(record *v1alpha1.BalancerRecord) bool {
+	return slices.ContainsFunc(record.Sets, OwnsFlagsIn)
+}
+
+// OwnsFlagsIn is [OwnsFlags] for one set.
+func OwnsFlagsIn(set v1alpha1.SetRecord) bool {
+	return slices.ContainsFunc(set.Backends, func(b v1alpha1.BackendRecord) bool { return b.OwnsDrain || b.OwnsOffline })
 }
 
 // IsFailure reports whether a notice keeps its registrar from being Ready.

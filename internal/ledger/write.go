@@ -33,13 +33,20 @@ func Begin(record *v1alpha1.BalancerRecord, set string, changes []event.Change, 
 	for _, change := range changes {
 		b := FindBackend(ours.Backends, change.Address)
 		if b == nil {
-			added = append(added, v1alpha1.BackendRecord{
-				Address: change.Address, Node: change.Node, NodeUID: change.NodeUID, Pending: change.Action,
-			})
-			continue
+			added = append(added, v1alpha1.BackendRecord{Address: change.Address, Node: change.Node, NodeUID: change.NodeUID})
+			b = &added[len(added)-1]
+			if record.Started != nil {
+				b.Added = new(metav1.NewMicroTime(now))
+			}
 		}
 		b.Pending = change.Action
-		b.OwnsDrain = b.OwnsDrain || change.Action == v1alpha1.ActionDrain
+		switch {
+		case change.Action != v1alpha1.ActionDrain:
+		case change.After.SetOffline != nil:
+			b.OwnsOffline = true
+		default:
+			b.OwnsDrain = true
+		}
 	}
 	ours.Backends = append(ours.Backends, added...)
 	slices.SortFunc(ours.Backends, ByAddress)
@@ -54,8 +61,10 @@ func Succeed(record *v1alpha1.BalancerRecord, took time.Duration, now time.Time)
 		At: metav1.NewMicroTime(now), Took: metav1.Duration{Duration: took},
 	}
 	endWrite(record, func(b *v1alpha1.BackendRecord) {
+		b.Suspect, b.Refusal = false, nil
 		if b.Pending == v1alpha1.ActionRemove {
-			b.Since, b.Registered = nil, false // so that its absence is not mistaken for drift
+			// Its absence must not be mistaken for drift, or for a reload's doing.
+			b.Since, b.DrainStart, b.Registered = nil, nil, false
 		}
 	})
 }
@@ -64,7 +73,9 @@ func Succeed(record *v1alpha1.BalancerRecord, took time.Duration, now time.Time)
 // refused particular backends, in which case the others need not back off.
 func Fail(record *v1alpha1.BalancerRecord, failure *provider.Error, now time.Time) (isolated bool) {
 	if set := FindSet(record, record.Write.Set); set != nil && failure.Code == provider.Refused {
-		isolated = markRefused(set, v1alpha1.Refusal{Message: failure.Error(), At: metav1.NewMicroTime(now)})
+		const longestMessage = 512
+		message := text.Truncate(failure.Error(), longestMessage)
+		isolated = markRefused(set, v1alpha1.Refusal{Message: message, At: metav1.NewMicroTime(now)})
 	}
 	sentBy := record.Write.SendBy.Time
 	if now.After(sentBy) {
@@ -89,7 +100,11 @@ func Withdraw(record *v1alpha1.BalancerRecord) {
 // that then appears on one of its backends is someone else's.
 func Disclaim(record *v1alpha1.BalancerRecord) {
 	for _, b := range record.Backends() {
-		if b.Pending == v1alpha1.ActionDrain && b.DoubtUntil == nil {
+		switch {
+		case b.Pending != v1alpha1.ActionDrain || b.DoubtUntil != nil:
+		case b.OwnsOffline:
+			b.OwnsOffline = false
+		default:
 			b.OwnsDrain = false
 		}
 	}
@@ -105,31 +120,20 @@ func endWrite(record *v1alpha1.BalancerRecord, each func(*v1alpha1.BackendRecord
 	}
 }
 
-// Refusable reports whether an action sends what a balancer may refuse: an address, a machine's id or a weight.
-func Refusable(action v1alpha1.Action) bool {
-	return action == v1alpha1.ActionAdd || action == v1alpha1.ActionUpdate
-}
-
-// markRefused marks the backends of a refused write as suspects, or as refused if there was only one.
-// It reports false if it marked none, or for a retry in a set that refuses most backends.
+// markRefused marks the backends of a refused write as suspects, or as refused if there
+// was only one. It reports false for a retry in a set that refuses most backends.
 func markRefused(set *v1alpha1.SetRecord, refusal v1alpha1.Refusal) bool {
-	changes, marked, retry := 0, 0, false
+	changes, retry := 0, false
 	for _, b := range set.Backends {
 		if b.Pending != "" {
-			changes++
+			changes, retry = changes+1, b.Refusal != nil
 		}
-		if Refusable(b.Pending) {
-			marked, retry = marked+1, b.Refusal != nil
-		}
-	}
-	if marked == 0 {
-		return false
 	}
 	for i := range set.Backends {
 		b := &set.Backends[i]
-		b.Suspect = Refusable(b.Pending) && changes > 1
-		if Refusable(b.Pending) && changes == 1 {
-			b.Refusal = &refusal
+		b.Suspect = b.Pending != "" && changes > 1
+		if b.Pending != "" && changes == 1 {
+			refusal.Action, b.Refusal = b.Pending, &refusal
 		}
 	}
 	refused, accepted := Refusals(set.Backends)

@@ -22,7 +22,7 @@ func (v view) joining(mayJoin bool) (registered, healthy v1alpha1.Step) {
 	for _, id := range v.Spec.BalancerIDs() {
 		record := recordOf(v.registrar, id)
 		for _, source := range v.Spec.Sources() {
-			port, err := v.Port(source)
+			port, err := v.Port(source, v.protocolOf(source.Set))
 			if err == nil && !port.Admits(v.node) {
 				continue
 			}
@@ -84,7 +84,7 @@ func unhealthy(set string, b *v1alpha1.BackendRecord) v1alpha1.Step {
 	switch {
 	case b.Standby:
 		why = target.Because(v1alpha1.ReasonStandby,
-			"someone set %s draining, offline or as a backup in set %q", b.Address, set)
+			"someone set %s draining, offline, as a backup or to weight 0 in set %q", b.Address, set)
 	case b.DrainStart != nil:
 		why = target.Because(v1alpha1.ReasonDrainCancelled,
 			"the drain flag of %s in set %q is being cleared", b.Address, set)

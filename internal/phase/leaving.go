@@ -32,6 +32,11 @@ func (v view) leaving() (phase v1alpha1.Phase, registered, healthy v1alpha1.Step
 		phase, healthy.Reason = v1alpha1.PhaseDraining, v1alpha1.ReasonDraining
 		end := b.DrainStart.Add(v.Spec.DrainTimeout())
 		healthy.Message = "it drains until " + end.UTC().Format(time.RFC3339) + " at most"
+		if b.Held != "" {
+			healthy.Reason = b.Held
+			healthy.Message = "it has the drain flag, and its removal is held: see kubectl describe lbregistrar " +
+				v.registrar.Name
+		}
 	case ledger.Drained:
 		phase, healthy.State, healthy.Reason = v1alpha1.PhaseDrained, v1alpha1.StepNotStarted, v1alpha1.ReasonDrained
 		healthy.Message = "it takes no traffic, and stays registered"

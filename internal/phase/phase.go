@@ -11,6 +11,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/internal/target"
 )
@@ -119,7 +120,7 @@ func (v view) unselected() target.Reason {
 	}
 	var why target.Reason
 	for _, source := range v.Spec.Sources() {
-		port, err := v.Port(source)
+		port, err := v.Port(source, v.protocolOf(source.Set))
 		if err != nil || port.Admits(v.node) {
 			return target.Reason{}
 		}
@@ -155,4 +156,14 @@ func (v view) readyStep(ready target.Readiness) v1alpha1.Step {
 		state = v1alpha1.StepUnknown
 	}
 	return step(v1alpha1.PhaseReady, state, ready.CannotJoin)
+}
+
+// protocolOf returns the protocol that the balancers report for a set, if they do.
+func (v view) protocolOf(name string) string {
+	for _, id := range v.Spec.BalancerIDs() {
+		if set := ledger.FindSet(recordOf(v.registrar, id), name); set != nil {
+			return set.Protocol
+		}
+	}
+	return ""
 }

@@ -232,14 +232,24 @@ func removeByHand(name string) action {
 func drainFlag(b *provider.Backend) { b.Drain = true }
 func connections(n int) backendEdit { return func(b *provider.Backend) { b.Connections = &n } }
 
-// health gives the matching backends a verdict, and makes all others healthy.
-func health(verdict provider.Health, matches func(provider.Backend) bool) action {
+// health gives the matching backends a result, and makes all others healthy.
+func health(result provider.Health, matches func(provider.Backend) bool) action {
 	return func(w *world) {
 		w.lb().health = func(b provider.Backend) provider.Health {
 			if matches(b) {
-				return verdict
+				return result
 			}
 			return provider.Healthy
+		}
+	}
+}
+
+// off makes the nodes' machines fail their checks, at every balancer.
+func off(names string) action {
+	return func(w *world) {
+		health(provider.Unhealthy, ofNodes(names))(w)
+		for _, b := range w.balancers {
+			b.health = w.lb().health
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,7 +11,7 @@ import (
 
 // weight is a desired backend's weight, after the Weight hooks.
 type weight struct {
-	// value is 0 if a hook has not answered.
+	// value is 0 if neither the spec nor a hook states one, or a hook has not answered.
 	value int
 	// remark tells what the hooks said, as the end of a message.
 	remark string
@@ -23,14 +24,15 @@ type weight struct {
 func admit(s *backendSet, rows []row, free room) ([]row, room, effects) {
 	var fx effects
 	rows = slices.Clone(rows)
-	freeInSet := free.balancer
+	freeInSet := unlimited
 	if s.observed.Limit > 0 {
-		freeInSet = min(freeInSet, s.observed.Limit-len(s.observed.Backends))
+		freeInSet = s.observed.Limit - len(s.observed.Backends)
 	}
+	freeInSet = min(freeInSet, free.balancer)
 	for i := range rows {
 		switch r := &rows[i]; {
-		case r.intent == intentRemoveNow:
-			freeInSet++ // It goes in the same write.
+		case r.intent == intentRemoveNow && !r.mayServe() && r.next.Refusal == nil:
+			freeInSet++ // No safeguard holds it, so it goes in the same write.
 		case r.intent != intentKeep && r.intent != intentDrain:
 		case !free.takeInLedger(r):
 			r.intent = intentUnmanaged
@@ -40,23 +42,33 @@ func admit(s *backendSet, rows []row, free room) ([]row, room, effects) {
 	}
 	for i := range rows {
 		r := &rows[i]
-		if r.intent != intentAdd {
+		if r.intent != intentAdd && r.intent != intentRestore {
 			continue
 		}
-		if r.reason, r.skipped = retryRefused(s, r, r.reason, &fx); r.skipped.Code != "" {
+		if r.weight, r.skipped = prepareAddition(s, r, &fx); r.skipped.Code != "" {
 			continue
 		}
-		if r.weight, r.skipped = weigh(s, r, &fx); r.skipped.Code != "" {
-			continue
-		}
-		if freeInSet <= 0 || !free.takeInLedger(r) {
+		needsRoom := s.declared(r.address) == nil
+		if needsRoom && freeInSet <= 0 || !free.takeInLedger(r) {
 			r.skipped.Reason = target.Because(v1alpha1.ReasonOverCapacity, "there is no room for it yet")
-			continue
+		} else if needsRoom {
+			freeInSet--
+			free.balancer--
 		}
-		freeInSet--
-		free.balancer--
 	}
 	return rows, free, fx
+}
+
+// prepareAddition returns the weight of a new backend, or why it cannot be added now.
+func prepareAddition(s *backendSet, r *row, fx *effects) (weight, hold) {
+	if why := s.observed.CannotAdd; why != "" && s.declared(r.address) == nil {
+		return weight{}, hold{Reason: target.Reason{Code: v1alpha1.ReasonCannotAdd, Message: why}}
+	}
+	if due := retryDue(r, v1alpha1.ActionAdd); s.Now.Before(due) {
+		fx.recheckAt(due)
+		return weight{}, hold{Reason: r.refused()}
+	}
+	return weigh(s, r, fx)
 }
 
 // takeInLedger reports whether the ledger has room for the backend, and reserves it.
@@ -73,13 +85,18 @@ func (free *room) takeInLedger(r *row) bool {
 
 // weigh passes the spec's weight through the Weight hooks, in order.
 func weigh(s *backendSet, r *row, fx *effects) (weight, hold) {
-	w := weight{value: r.desired.Port.Weight}
+	w := weight{value: int(s.Registrar.Spec.Weight)}
+	if r.desired != nil {
+		w.value = r.desired.Port.Weight
+	} else if port, known := s.desired.Ports.Find(r.address.Port()); known {
+		w.value = port.Weight
+	}
 	for _, h := range s.hooks {
 		if h.Type != v1alpha1.WeightHook {
 			break
 		}
 		question := h.describe(s.name, r)
-		question.Weight = w.value
+		question.Weight = max(w.value, 1)
 		use := lookUp(h, aboutBackend(s.name, &r.next), question)
 		fx.hookUses = append(fx.hookUses, use)
 		switch use.status {
@@ -96,4 +113,21 @@ func weigh(s *backendSet, r *row, fx *effects) (weight, hold) {
 		}
 	}
 	return w, hold{}
+}
+
+// peerWeight returns the weight for a new backend when none is stated: the one
+// that most of the registrar's backends have, so that it gets an equal share.
+func peerWeight(s *backendSet, rows []row) int {
+	counts, common := map[int]int{}, 0
+	for i := range rows {
+		r := &rows[i]
+		if r.observed == nil || r.observed.Weight == 0 || r.next.NodeUID == "" {
+			continue
+		}
+		w := r.observed.Weight
+		if counts[w]++; counts[w] > counts[common] {
+			common = w
+		}
+	}
+	return cmp.Or(common, s.observed.DefaultWeight, 1)
 }

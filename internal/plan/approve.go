@@ -49,13 +49,14 @@ func approve(s *backendSet, set Set) (Set, effects) {
 	return set, fx
 }
 
-// bypassesHooks reports whether a change is a removal that cannot wait. Either an
-// operator forced it, or the address is no longer the node's and may soon be anyone's.
+// bypassesHooks reports whether a change must not wait: a forced removal, or a step in removing a lost address.
 func bypassesHooks(s *backendSet, change event.Change) bool {
-	if change.Action != v1alpha1.ActionRemove {
-		return false
-	}
 	node := s.Cluster.Machine(change.Node, change.NodeUID)
 	forced := node != nil && node.Drain != nil && node.Drain.Force
-	return forced || change.Reason == v1alpha1.ReasonNodeGone || change.Reason == v1alpha1.ReasonAddressChanged
+	return forced && change.Action == v1alpha1.ActionRemove || addressIsLost(change.Reason)
+}
+
+// addressIsLost reports whether a backend leaves because its address is no longer the node's, and may soon be anyone's.
+func addressIsLost(reason v1alpha1.Reason) bool {
+	return reason == v1alpha1.ReasonNodeGone || reason == v1alpha1.ReasonAddressChanged
 }

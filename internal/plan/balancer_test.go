@@ -18,6 +18,12 @@ type balancer struct {
 	health func(provider.Backend) provider.Health
 	// refuses says which backends cannot be added, or given another machine.
 	refuses func(provider.Backend) bool
+	// refusesWrite refuses a write for any reason.
+	refusesWrite func(provider.Write) bool
+	// setsOffline makes it take SetOffline as HAProxy does, which hides the drain flag.
+	setsOffline bool
+	// started is when it last reloaded.
+	started time.Time
 	// fault is the answer to every write, if it is set.
 	fault provider.Code
 	// late has the writes that were answered with Unavailable, and may yet land.
@@ -44,7 +50,8 @@ func (b *balancer) total() (n int) {
 }
 
 func (b *balancer) read(names []string) provider.State {
-	state := provider.State{Limit: b.limit, Total: b.total()}
+	state := provider.State{Limit: b.limit, Total: b.total(), Started: b.started, OldWorkers: !b.started.IsZero()}
+	state.Capabilities.SetsOffline = b.setsOffline
 	for _, set := range b.sets {
 		if !slices.Contains(names, set.Name) {
 			continue
@@ -69,6 +76,9 @@ func (b *balancer) write(w provider.Write) *provider.Error {
 	if b.fault != "" {
 		return &provider.Error{Code: b.fault, Message: "the balancer is unwell"}
 	}
+	if b.refusesWrite != nil && b.refusesWrite(w) {
+		return &provider.Error{Code: provider.Refused, Message: "not allowed"}
+	}
 	return b.apply(w)
 }
 
@@ -88,6 +98,9 @@ func (b *balancer) apply(w provider.Write) *provider.Error {
 			return &provider.Error{Code: provider.Refused, Message: "no such instance"}
 		}
 		have.Weight, have.Drain, have.InstanceID, have.Incomplete = update.Weight, update.Drain, update.InstanceID, false
+		if offline := update.SetOffline; offline != nil {
+			have.Offline, have.Standby, have.Drain = *offline, *offline, have.Drain && !*offline
+		}
 	}
 	for _, added := range w.Add {
 		added.Name = netip.AddrPortFrom(added.Address, added.Port).String()
@@ -98,6 +111,7 @@ func (b *balancer) apply(w provider.Write) *provider.Error {
 			return &provider.Error{Code: provider.Refused, Message: "outside the subnet"}
 		}
 		backends = append(backends, added)
+		set.Declared = slices.DeleteFunc(set.Declared, named(added.Name))
 	}
 	if set.Limit > 0 && len(backends) > set.Limit || b.limit > 0 && b.total()-len(set.Backends)+len(backends) > b.limit {
 		return &provider.Error{Code: provider.Refused, Message: "limit exceeded"}

@@ -77,10 +77,10 @@ func TestLimitsAreShared(t *testing.T) {
 		sizes string
 	}{
 		{"over a registrar's sets", twoSets, "15 15"},
-		{"with a sibling", create("api", inSet("https")), "15 15"},
-		{"a small sibling leaves the rest", create("api", inSet("https"), atMost(4)), "27 4"},
+		{"with another registrar", create("api", inSet("https")), "15 15"},
+		{"a small registrar leaves the rest", create("api", inSet("https"), atMost(4)), "27 4"},
 		{"a dry run takes no share", create("api", inSet("https"), dryRun), "31 0"},
-		{"strangers count", all(twoSets, byHand("192.0.2.1:80 192.0.2.2:80 192.0.2.3:80")), "17 14"},
+		{"unmanaged backends count", all(twoSets, byHand("192.0.2.1:80 192.0.2.2:80 192.0.2.3:80")), "17 14"},
 		{"so do those in sets that are not read", all(edit(inSet("https")), byHand("192.0.2.1:80 192.0.2.2:80")), "2 29"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -90,7 +90,7 @@ func TestLimitsAreShared(t *testing.T) {
 	}
 }
 
-func TestALateSiblingEvictsNothingAndGainsAsNodesGo(t *testing.T) {
+func TestALateRegistrarEvictsNothingAndGainsAsNodesGo(t *testing.T) {
 	w := newWorld(t, limit(32), nodes(numbered(1, 50)), settle, create("api", inSet("https")))
 	w.run(time.Hour)
 	equal(t, "sizes", w.sizes(), "31 1")
@@ -166,7 +166,7 @@ func BenchmarkMake(b *testing.B) {
 	}{
 		{"alone", all()},
 		{"most nodes NotReady", on(numbered(513, 15_000), notReady)},
-		{"with a rival", create("api", port(81))},
+		{"with another registrar", create("api", port(81))},
 	} {
 		b.Run(bc.name, func(b *testing.B) {
 			w := large(b, bc.given)
@@ -178,7 +178,7 @@ func BenchmarkMake(b *testing.B) {
 	}
 }
 
-func BenchmarkStandingOfEveryNode(b *testing.B) {
+func BenchmarkPhasesOfEveryNode(b *testing.B) {
 	w := large(b)
 	for b.Loop() {
 		for _, node := range w.cluster.Nodes {

@@ -6,6 +6,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/target"
+	"github.com/lbreg/lbreg/provider"
 )
 
 // decision is the result of classify for one row.
@@ -18,23 +19,41 @@ type decision struct {
 
 // classify gives each row one intent with its reason, and notes both in the next record.
 func classify(s *backendSet, rows []row) []row {
+	// A flapping backend waits only while the set can do without it.
+	mayDelay := len(s.recorded.Flaps) > 0 && countGood(s, rows) >= max(s.Registrar.Spec.MinSize(), 1)
 	return mapRows(rows, func(r *row) {
-		if s.claims(r) {
-			r.node = r.desired.Node
-			r.bind(s)
-		} else {
-			r.node = s.Cluster.Machine(r.next.Node, r.next.NodeUID)
-		}
+		r.bind(s)
 		d := decide(s, r)
+		if mayDelay && s.claims(r) && s.Now.Before(mayReturnAt(s, r)) {
+			d = decision{intent: intentDelay, reason: target.Because(v1alpha1.ReasonFlapping,
+				"the node has left and returned several times in the last minutes, so its return is delayed")}
+		}
 		r.intent, r.reason, r.cause, r.nextOwner = d.intent, d.reason, d.cause, d.nextOwner
 		switch d.intent {
 		case intentAdd, intentKeep, intentUnknown, intentUnmanaged:
 			r.markStaying(s)
-		case intentDrain, intentRemoveNow, intentHandOver:
+		case intentDrain, intentRemoveNow, intentHandOver, intentAwaitOldWorker:
 			r.markLeaving(s)
-		case intentRestore, intentForget, intentIgnore:
+		case intentRestore, intentDelay, intentForget, intentIgnore:
 		}
 	})
+}
+
+func countGood(s *backendSet, rows []row) (good int) {
+	for i := range rows {
+		if rows[i].desired != nil && rows[i].good(&s.Registrar.Spec) {
+			good++
+		}
+	}
+	return good
+}
+
+// adopts reports whether an unowned backend belongs to a selected node that must
+// drain. It then does not matter whether lbreg or the reason to drain came first.
+func (s *backendSet) adopts(r *row) bool {
+	owned := s.others.owned[r.address] && s.others.retiring[r.address] == nil
+	wanted := r.desired != nil || s.overLimit[r.address] != nil || s.others.claimant(r.address) != nil
+	return r.recorded == nil && s.desired.Unwanted[r.address] != nil && !owned && !wanted
 }
 
 // claims reports whether the backend is desired, and no older registrar wants it too.
@@ -52,12 +71,11 @@ func decide(s *backendSet, r *row) decision {
 		return decideAddition(s, r)
 	case s.claims(r):
 		return decision{intent: intentKeep, cause: s.latestCause(r.node.Cause, r.desired.Port.Cause)}
-	case r.observed == nil && lostInReload(s, r):
-		return decision{intent: intentRestore, reason: target.Because(v1alpha1.ReasonDrift,
-			"it went missing from the set while it had to stay")}
+	case s.retained():
+		return decideRetained(s, r)
 	case r.observed == nil:
-		return decision{intent: intentForget}
-	case r.recorded == nil && (s.others.claimant(r.address) != nil || s.others.owned[r.address]):
+		return decideAbsent(s, r)
+	case r.recorded == nil && !s.adopts(r) && (s.others.claimant(r.address) != nil || s.others.owned[r.address]):
 		return decision{intent: intentIgnore}
 	}
 	if owner := s.others.nextOwner(r.address, r.node); owner != nil {
@@ -71,7 +89,7 @@ func decide(s *backendSet, r *row) decision {
 
 func decideAddition(s *backendSet, r *row) decision {
 	if r.next.Since != nil {
-		return decision{intent: intentAdd, reason: target.Because(v1alpha1.ReasonDrift,
+		return decision{intent: intentAdd, reason: target.Because(s.drift(),
 			"it went missing from the set, and lbreg did not remove it")}
 	}
 	return decision{
@@ -80,20 +98,40 @@ func decideAddition(s *backendSet, r *row) decision {
 	}
 }
 
-// lostInReload reports whether the balancer dropped a backend that is not desired but had
-// to stay. If it were not restored, a reload would do what a safeguard had refused to do.
-func lostInReload(s *backendSet, r *row) bool {
-	if !s.Observed.Capabilities.RevertsOnReload || !s.observed.exists || s.Registrar.Deleting {
-		return false
+// decideAbsent is for a backend that is neither desired nor in the set.
+func decideAbsent(s *backendSet, r *row) decision {
+	if lostInReload(s, r) {
+		return decision{intent: intentRestore, reason: target.Because(s.drift(),
+			"it went missing from the set while it had to stay")}
 	}
-	if r.node == nil || r.recorded.DrainStart != nil || r.recorded.Refusal != nil {
-		return false
+	if servedByOldWorker(s, r) && s.others.claimant(r.address) == nil {
+		if why, cause := whyUndesired(s, r); why.Code != "" {
+			return decision{intent: intentAwaitOldWorker, reason: why, cause: cause}
+		}
 	}
-	if addressChange(s, r).Code != "" || s.others.claimant(r.address) != nil {
-		return false
+	return decision{intent: intentForget}
+}
+
+// decideRetained is for a set that the registrar leaves as it is. A flag of ours must not
+// outlive its record, or the next registrar would take it for a person's and never clear it.
+func decideRetained(s *backendSet, r *row) decision {
+	if r.observed == nil || !r.next.OwnsDrain && !r.next.OwnsOffline || r.recorded == nil {
+		return decision{intent: intentIgnore}
 	}
-	why, _ := whyUndesired(s, r)
-	return r.recorded.Held != "" || why.Code == "" && r.recorded.Since != nil
+	if r.next.NodeUID != "" && r.node == nil {
+		return decideUndesired(s, r)
+	}
+	// A successor that would drain it too takes the flag over, so that the node gets no traffic in between.
+	successor := s.others.first(func(c *claim) bool { return c.syncing && c.Unwanted[r.address] != nil })
+	switch {
+	case successor == nil || r.next.Leaving == "" || s.others.claimant(r.address) != nil:
+		return decision{intent: intentUnmanaged, reason: target.Because(v1alpha1.ReasonSetRetired,
+			"this registrar no longer manages the set")}
+	case s.others.owned[r.address]:
+		return decision{intent: intentIgnore}
+	}
+	return decision{intent: intentHandOver, nextOwner: successor.registrar, reason: target.Because(
+		r.next.Leaving, "this registrar no longer manages the set")}
 }
 
 // decideHandOver keeps a backend until its next owner has recorded it, or a node
@@ -122,13 +160,21 @@ func decideUnmanaged(s *backendSet, r *row) decision {
 // decideUndesired is for one of our backends that is in the set, and is not desired.
 func decideUndesired(s *backendSet, r *row) decision {
 	if r.node == nil {
-		return decision{
+		d := decision{
 			intent: intentRemoveNow, cause: s.Cluster.Departed[r.next.NodeUID],
 			reason: target.Because(v1alpha1.ReasonNodeGone, "the Node was deleted"),
 		}
+		// One that minBackends kept has gone on serving, so it has connections to finish.
+		if r.next.OutlivedNode && r.checkedAndNotFailing() {
+			d.intent = intentDrain
+		}
+		return d
 	}
 	if why := addressChange(s, r); why.Code != "" {
-		return decision{intent: intentRemoveNow, reason: why, cause: r.node.Cause}
+		if r.observed.Health == provider.Unhealthy {
+			return decision{intent: intentRemoveNow, reason: why, cause: r.node.Cause}
+		}
+		return decision{intent: intentDrain, reason: why, cause: r.node.Cause}
 	}
 	why, cause := whyUndesired(s, r)
 	if why.Code == "" {
@@ -195,43 +241,4 @@ func whatIsUnknown(s *backendSet, node *event.Node) target.Reason {
 		return target.Because(v1alpha1.ReasonInvalidSpec, "it stays until the registrar's spec is fixed")
 	}
 	return target.Because(v1alpha1.ReasonServiceUnavailable, "it stays until the Service's port is known")
-}
-
-// bind makes the backend the node's. It inherits nothing from a former machine at the address.
-func (r *row) bind(s *backendSet) {
-	next := &r.next
-	if next.NodeUID != r.node.UID {
-		next.Suspect, next.Refusal, next.Since = false, nil, nil
-		if next.Registered {
-			next.Since = s.stamp()
-		}
-	}
-	next.Node, next.NodeUID = r.node.Name, r.node.UID
-}
-
-// markStaying clears every trace of leaving. The drain's start stays until a read
-// shows the flag gone, so that the backend does not count as serving too soon.
-func (r *row) markStaying(s *backendSet) {
-	next := &r.next
-	if next.Leaving != "" && next.Registered {
-		next.Since = s.stamp()
-	}
-	next.Leaving, next.Cause, next.Held, next.Drained = "", "", "", false
-	if !r.drainIsOurs() {
-		next.DrainStart = nil
-	}
-}
-
-// markLeaving records the reason and its cause when they first apply. Later
-// events about the node are not why it left.
-func (r *row) markLeaving(s *backendSet) {
-	next := &r.next
-	if next.Leaving == "" {
-		// A drain that was being cancelled starts again, since its flag may have been off.
-		next.Since, next.DrainStart = s.stamp(), nil
-	}
-	if next.Leaving != r.reason.Code {
-		next.Leaving, next.Cause = r.reason.Code, r.cause
-	}
-	next.Held, r.cause = "", next.Cause
 }

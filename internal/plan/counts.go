@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -72,12 +71,11 @@ func (c *setCounts) countStaying(r *row) {
 	if adopted := r.intent == intentKeep && r.recorded == nil; adopted && c.baseline.Generation == 0 {
 		c.baseline.Size++
 	}
-	open := b != nil && !b.Drain && !b.Standby && !b.Incomplete
 	switch {
-	case open && ledger.Passes(&c.Registrar.Spec, b.Health):
+	case r.good(&c.Registrar.Spec):
 		c.good++
 		return
-	case open && b.Health == provider.HealthUnknown:
+	case r.open() && b.Health == provider.HealthUnknown:
 		c.healthUnknown++
 	}
 	if r.desired != nil {

@@ -3,6 +3,7 @@ package plan
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/target"
@@ -61,3 +62,25 @@ func (s *backendSet) familyMismatch() bool {
 func (s *backendSet) emptyReadUnproven() bool {
 	return !s.Observed.Capabilities.TrustEmptyRead && len(s.observed.ByAddress) == 0
 }
+
+// retained reports whether this is a former set whose backends stay. Only lbreg's own flags must go.
+func (s *backendSet) retained() bool {
+	return !s.named && s.Registrar.Spec.DeletionPolicy != v1alpha1.Deregister
+}
+
+// nextPoll returns when to read again while waiting for something that began at since.
+// Reads grow rarer and stop after ten minutes. A backend that never turns healthy
+// is then left to the resync, and does not keep a function running.
+func (s *backendSet) nextPoll(since time.Time) time.Time {
+	switch age := s.Now.Sub(since); {
+	case age >= 10*time.Minute:
+		return time.Time{}
+	case s.observed.HealthError != nil:
+		return s.Now.Add(healthRetry)
+	default:
+		return s.Now.Add(min(max(age/4, 500*time.Millisecond), 15*time.Second))
+	}
+}
+
+// healthRetry is how long reads wait after the balancer failed to report health, often because it throttles.
+const healthRetry = 20 * time.Second

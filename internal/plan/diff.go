@@ -20,17 +20,18 @@ type differ struct {
 	*backendSet
 	set      Set
 	backends []v1alpha1.BackendRecord
+	// peerWeight is for a new backend whose weight nobody states.
+	peerWeight int
 	effects
 }
 
 // diff turns the rows into changes, into notes on what does not change, and into the next ledger's records.
 func diff(s *backendSet, rows []row) (Set, []v1alpha1.BackendRecord, effects) {
-	d := &differ{backendSet: s, set: Set{Name: s.name, Version: s.observed.Version}}
-	// Additions come before drains. A Write hook's recorded answer depends on the order, so it must not change.
-	position := map[intent]int{intentAdd: 1, intentDrain: 2}
+	d := &differ{backendSet: s, peerWeight: peerWeight(s, rows)}
+	d.set = Set{Name: s.name, Version: s.observed.Version, unwritable: s.observed.CannotWrite != ""}
 	for current := range 3 {
 		for i := range rows {
-			if position[rows[i].intent] == current {
+			if positionOf(&rows[i]) == current {
 				d.diffRow(rows[i])
 			}
 		}
@@ -41,25 +42,39 @@ func diff(s *backendSet, rows []row) (Set, []v1alpha1.BackendRecord, effects) {
 	return d.set, d.backends, d.effects
 }
 
+// positionOf puts additions after other changes, and drains and holds last.
+// A Write hook's recorded answer depends on this order, so it must not change.
+func positionOf(r *row) int {
+	switch {
+	case r.intent == intentAdd:
+		return 1
+	case r.intent == intentDrain, r.intent == intentRemoveNow && r.held.Code != "":
+		return 2
+	}
+	return 0
+}
+
 func (d *differ) diffRow(r row) {
 	record := true
 	switch r.intent {
-	case intentAdd:
+	case intentAdd, intentRestore:
 		d.addBackend(&r)
 		record = r.recorded != nil // ledger.Begin records a new one, with its write.
 	case intentKeep:
 		d.keep(&r)
-	case intentRestore:
-		d.restore(&r)
-	case intentDrain, intentHandOver:
+	case intentDrain, intentHandOver, intentRemoveNow:
 		d.leave(&r)
-	case intentRemoveNow:
-		d.change(&r, v1alpha1.ActionRemove, r.reason, r.cause, nil)
+	case intentDelay:
+		d.set.Skipped = append(d.set.Skipped, r.note(r.reason))
+		d.recheckAt(mayReturnAt(d.backendSet, &r))
+		record = r.observed != nil || r.outcomeUnknown()
+	case intentAwaitOldWorker:
+		d.awaitOldWorker(&r)
 	case intentForget:
 		r.next.Held = ""
 		record = r.outcomeUnknown() || absenceUnproven(d.backendSet, &r)
 	case intentUnmanaged:
-		// If it was draining from a set that is no longer Exclusive, clear the flag before dropping the record.
+		// Clear a flag of ours before dropping the record.
 		if record = r.recorded != nil && (r.drainIsOurs() || r.outcomeUnknown()); record {
 			d.leaveAlone(&r)
 		}
@@ -68,6 +83,9 @@ func (d *differ) diffRow(r row) {
 		d.leaveAlone(&r)
 	case intentIgnore:
 		record = false
+	}
+	if r.observed != nil && !r.needsChange {
+		r.next.Suspect, r.next.Refusal = false, nil
 	}
 	if r.drainIsOurs() && r.next.DrainStart == nil {
 		r.next.DrainStart = d.stamp()
@@ -83,7 +101,21 @@ func absenceUnproven(s *backendSet, r *row) bool {
 	return r.intent == intentForget && s.emptyReadUnproven() && r.next.Since != nil
 }
 
+// change adds a change, unless the balancer has refused the same one too recently.
 func (d *differ) change(r *row, action v1alpha1.Action, why target.Reason, cause string, after *provider.Backend) {
+	r.needsChange = true
+	if !r.wasRefused(action) {
+		r.next.Refusal = nil
+	} else if r.next.Leaving == "" || action == v1alpha1.ActionAdd {
+		why = r.refused()
+	} else {
+		r.next.Held = cmp.Or(r.next.Held, v1alpha1.ReasonRefused)
+	}
+	if due := retryDue(r, action); d.Now.Before(due) {
+		d.set.Kept = append(d.set.Kept, r.note(r.refused()))
+		d.recheckAt(due)
+		return
+	}
 	change := event.Change{
 		Action: action, Address: r.next.Address, Node: r.next.Node, NodeUID: r.next.NodeUID,
 		Reason: why.Code, Message: why.Message, Cause: cause, Before: r.observed, After: after,
@@ -102,54 +134,48 @@ func (d *differ) addBackend(r *row) {
 		return
 	}
 	added := &provider.Backend{Address: r.address.Addr(), Port: r.address.Port(), Weight: r.weight.value}
+	if declared := d.declared(r.address); declared != nil {
+		added.Weight = cmp.Or(added.Weight, declared.Weight)
+	}
+	added.Weight = cmp.Or(added.Weight, d.peerWeight)
 	if d.observed.WantsInstanceID {
 		added.InstanceID = r.node.InstanceID
 	}
+	if d.Observed.Capabilities.RevertsOnReload && r.next.Since != nil {
+		added.Health = provider.Health(r.recorded.Health)
+	}
 	why := target.Reason{Code: r.reason.Code, Message: r.reason.Message + r.weight.remark}
 	d.change(r, v1alpha1.ActionAdd, why, r.cause, added)
-}
-
-// restore adds the backend again. Whether it may leave is decided once a read shows it.
-func (d *differ) restore(r *row) {
-	port, _ := d.desired.Ports.Find(r.address.Port())
-	d.change(r, v1alpha1.ActionAdd, r.reason, "", &provider.Backend{
-		Address: r.address.Addr(), Port: r.address.Port(), Weight: cmp.Or(port.Weight, int(d.Registrar.Spec.Weight), 1),
-	})
 }
 
 // keep updates a desired backend that is in the set, if it differs.
 func (d *differ) keep(r *row) {
 	after := *r.observed
 	after.Weight = cmp.Or(r.weight.value, after.Weight)
+	if after.Incomplete {
+		after.Weight = cmp.Or(after.Weight, d.peerWeight)
+	}
 	// An adopted backend keeps its identity, unless it names a machine that is not the node.
 	if after.InstanceID != "" && r.node.InstanceID != "" {
 		after.InstanceID = r.node.InstanceID
 	}
-	why, cause := d.whyUpdate(r, after)
-	if why.Code == "" {
-		r.next.Suspect, r.next.Refusal = false, nil
-	}
-	switch {
+	switch why, cause := d.whyUpdate(r, after); {
 	case r.drainIsOurs():
 		after.InstanceID = r.observed.InstanceID // A new one may be refused, so it gets an update of its own.
-		after.Drain = false
-		d.change(r, v1alpha1.ActionUndrain, drainCancelled, r.cause, &after)
+		d.change(r, v1alpha1.ActionUndrain, drainCancelled, r.cause, r.withoutOurFlags(after))
 	case why.Code == "":
 		d.set.Kept = append(d.set.Kept, r.note(serving))
 	default:
-		if why, wait := retryRefused(d.backendSet, r, why, &d.effects); wait.Code != "" {
-			d.set.Kept = append(d.set.Kept, r.note(wait.Reason))
-		} else {
-			d.change(r, v1alpha1.ActionUpdate, why, cause, &after)
-		}
+		d.change(r, v1alpha1.ActionUpdate, why, cause, &after)
 	}
 	if !ledger.Passes(&d.Registrar.Spec, r.observed.Health) {
-		d.poll(later(r.next.Since.Time, target.RetriedAt(r.node, v1alpha1.PhaseHealthy)), d.Now)
+		d.recheckAt(d.nextPoll(later(r.next.Since.Time, target.RetriedAt(r.node, v1alpha1.PhaseHealthy))))
 	}
 }
 
 var (
 	serving        = target.Because(v1alpha1.ReasonServing, "it is wanted, and in the set")
+	interrupted    = target.Because(v1alpha1.ReasonDrift, "the write that added it was interrupted")
 	drainCancelled = target.Because(v1alpha1.ReasonDrainCancelled, "the reason to drain it has gone")
 )
 
@@ -159,6 +185,8 @@ func (d *differ) whyUpdate(r *row, after provider.Backend) (why target.Reason, c
 	switch reweighted := after.Weight != before.Weight; {
 	case after.InstanceID != before.InstanceID:
 		return target.Because(v1alpha1.ReasonInstanceChanged, "another machine has the address now"), r.node.Cause
+	case before.Incomplete && r.weight.value == 0:
+		return interrupted, ""
 	case reweighted && r.weight.remark != "":
 		return target.Because(v1alpha1.ReasonWeightChanged,
 			"the weight is %d, not %d%s", before.Weight, after.Weight, r.weight.remark), d.latestCause(r.weight.cause)
@@ -166,10 +194,10 @@ func (d *differ) whyUpdate(r *row, after provider.Backend) (why target.Reason, c
 		return target.Because(v1alpha1.ReasonWeightChanged,
 			"the weight is %d, and the spec says %d", before.Weight, after.Weight), d.registrarCause()
 	case reweighted:
-		return target.Because(v1alpha1.ReasonDrift,
+		return target.Because(d.drift(),
 			"the weight at the balancer is %d, not %d", before.Weight, after.Weight), ""
 	case before.Incomplete:
-		return target.Because(v1alpha1.ReasonDrift, "the write that added it was interrupted"), ""
+		return interrupted, ""
 	}
 	return target.Reason{}, ""
 }
@@ -177,12 +205,16 @@ func (d *differ) whyUpdate(r *row, after provider.Backend) (why target.Reason, c
 // leaveAlone keeps a backend that there is no known reason to remove.
 func (d *differ) leaveAlone(r *row) {
 	if r.drainIsOurs() {
-		d.undrain(r, drainCancelled)
+		why := drainCancelled
+		if d.retained() {
+			why.Message = r.reason.Message + ", so it clears its drain flag"
+		}
+		d.undrain(r, why)
 	} else {
 		d.set.Kept = append(d.set.Kept, r.note(r.reason))
 	}
 	if !ledger.Passes(&d.Registrar.Spec, r.observed.Health) {
-		d.poll(r.next.Since.Time, d.Now)
+		d.recheckAt(d.nextPoll(r.next.Since.Time))
 	}
 }
 

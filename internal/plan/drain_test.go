@@ -13,7 +13,7 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-func TestSoftReasons(t *testing.T) {
+func TestReasonsToDrain(t *testing.T) {
 	for _, tc := range []struct {
 		reason v1alpha1.Reason
 		spec   specEdit
@@ -26,6 +26,7 @@ func TestSoftReasons(t *testing.T) {
 		{v1alpha1.ReasonTainted, func(s *spec) { s.Drain.Taints = []string{"upgrade"} }, taints("upgrade")},
 		{v1alpha1.ReasonNotSelected, selects("blue"), pool("green")},
 		{v1alpha1.ReasonDrainRequested, port(80), asked(v1alpha1.DrainRequest{})},
+		{v1alpha1.ReasonShuttingDown, port(80), func(n *event.Node) { n.ShuttingDown, n.Ready = true, false }},
 		{v1alpha1.ReasonCordoned, onCordon, cordoned},
 		{v1alpha1.ReasonNodeNotReady, onNotReady, notReady},
 	} {
@@ -101,7 +102,7 @@ func TestCancellingADrain(t *testing.T) {
 func TestOperatorRequests(t *testing.T) {
 	park := asked(v1alpha1.DrainRequest{KeepRegistered: true})
 	tell(t, []story{
-		{"the floor holds a request, and force passes it and the drain time", given(nodes("a")), []step{
+		{"minBackends holds a request, and force bypasses it and the drain time", given(nodes("a")), []step{
 			{do: on("a", asked(v1alpha1.DrainRequest{})), wait: time.Hour, notices: "Warning/BelowMinBackends"},
 			{do: on("a", asked(v1alpha1.DrainRequest{Force: true})), writes: writes("remove a (DrainRequested)"), notices: "Warning/NoNodes", check: func(t *testing.T, w *world) {
 				equal(t, "says that it was forced", strings.Contains(w.changes[0].Message, "forced"), true)
@@ -114,15 +115,15 @@ func TestOperatorRequests(t *testing.T) {
 			{do: on("a", resumed, ready), writes: writes("undrain a (DrainCancelled)")},
 		}},
 		{"with force it only sets the flag", given(nodes("a")), []step{
-			{do: on("a", asked(v1alpha1.DrainRequest{KeepRegistered: true, Force: true})), wait: time.Hour, writes: writes("drain a (DrainRequested)")},
+			{do: on("a", asked(v1alpha1.DrainRequest{KeepRegistered: true, Force: true})), wait: time.Hour, writes: writes("drain a (DrainRequested)"), notices: "Warning/NoHealthyBackend"},
 		}},
 		{"a scale-down overrides it, with no second drain", given(nodes("a b")), []step{
 			{do: on("a", park), wait: time.Hour, writes: writes("drain a (DrainRequested)")},
 			{do: on("a", scaledDown), writes: writes("remove a (Tainted)")},
 		}},
-		{"the floor does not put a node under maintenance back", given(nodes("a b")), []step{
+		{"minBackends does not put a node under maintenance back", given(nodes("a b")), []step{
 			{do: on("a", park), wait: time.Hour, writes: writes("drain a (DrainRequested)")},
-			{do: gone("b"), wait: time.Hour, writes: writes("remove b (NodeGone)"), notices: "Warning/BelowMinBackends", set: "a:80(draining)"},
+			{do: all(off("b"), gone("b")), wait: time.Hour, writes: writes("remove b (NodeGone)"), notices: "Warning/BelowMinBackends Warning/NoHealthyBackend", set: "a:80(draining)"},
 		}},
 	})
 }

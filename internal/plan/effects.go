@@ -35,15 +35,6 @@ func (e *effects) warn(reason v1alpha1.Reason, format string, args ...any) {
 
 func (e *effects) recheckAt(times ...time.Time) { e.rechecks = append(e.rechecks, times...) }
 
-// poll asks for another read while waiting for something that began at since.
-// Reads grow rarer and stop after ten minutes. A backend that never turns
-// healthy is then left to the resync, and does not keep a function running.
-func (e *effects) poll(since, now time.Time) {
-	if age := now.Sub(since); age < 10*time.Minute {
-		e.recheckAt(now.Add(min(max(age/4, 500*time.Millisecond), 15*time.Second)))
-	}
-}
-
 // recheckIn returns the wait until the first recheck after now, or 0 if there is none.
 func (e *effects) recheckIn(now time.Time) (soonest time.Duration) {
 	for _, at := range e.rechecks {

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -76,7 +77,7 @@ func TestRefusal(t *testing.T) {
 }
 
 func TestNextTakesTurns(t *testing.T) {
-	news := []event.Change{{Reason: v1alpha1.ReasonNodeJoined}}
+	fresh := []event.Change{{Reason: v1alpha1.ReasonNodeJoined}}
 	retry := []event.Change{{Reason: v1alpha1.ReasonRefused}}
 	for _, tc := range []struct {
 		name   string
@@ -84,18 +85,18 @@ func TestNextTakesTurns(t *testing.T) {
 		record v1alpha1.BalancerRecord
 		want   string
 	}{
-		{name: "the first goes first", a: news, b: news, want: "a"},
-		{name: "not the last to succeed", a: news, b: news, record: v1alpha1.BalancerRecord{LastWrite: &v1alpha1.FinishedWrite{Set: "a"}}, want: "b"},
-		{name: "not the last to fail", a: news, b: news, record: v1alpha1.BalancerRecord{Failure: &v1alpha1.Failure{Set: "a"}}, want: "b"},
-		{name: "a refused backend comes last", a: retry, b: news, want: "b"},
+		{name: "the first goes first", a: fresh, b: fresh, want: "a"},
+		{name: "not the last to succeed", a: fresh, b: fresh, record: v1alpha1.BalancerRecord{LastWrite: &v1alpha1.FinishedWrite{Set: "a"}}, want: "b"},
+		{name: "not the last to fail", a: fresh, b: fresh, record: v1alpha1.BalancerRecord{Failure: &v1alpha1.Failure{Set: "a"}}, want: "b"},
+		{name: "a refused backend comes last", a: retry, b: fresh, want: "b"},
 		{name: "but it does come", a: retry, want: "a"},
 	} {
-		p := plan.Plan{Record: tc.record, Sets: []plan.Set{{Name: "a", Changes: tc.a}, {Name: "b", Changes: tc.b}}}
+		p := plan.Plan{Record: tc.record, Sets: []plan.Set{{Name: "a", Changes: tc.a, Retry: slices.Equal(tc.a, retry)}, {Name: "b", Changes: tc.b}}}
 		equal(t, tc.name, p.Next().Name, tc.want)
 	}
 }
 
-func TestWritesInDoubt(t *testing.T) {
+func TestWritesWithAnUnknownOutcome(t *testing.T) {
 	lost := func(do action) action { return all(fault(provider.Unavailable), do, settle, fault("")) }
 	tell(t, []story{
 		{"an addition that lands after its node is deleted does not leak", given(nodes("a"), settle, lost(nodes("b"))), []step{
@@ -142,4 +143,82 @@ func TestAFlagSetByHandIsNotTakenForAWithdrawnDrain(t *testing.T) {
 
 	all(byHand("10.0.0.1:80", drainFlag), on("a", taints()), settle)(w)
 	equal(t, "set", w.backends("http"), "a:80(draining) b:80")
+}
+
+func refusesToDrain(names string) action {
+	return onBalancer(func(b *balancer) {
+		b.refusesWrite = func(w provider.Write) bool {
+			return slices.ContainsFunc(w.Update, func(b provider.Backend) bool { return b.Drain && ofNodes(names)(b) })
+		}
+	})
+}
+
+func TestARefusedChangeOfAnyKindBlocksNoOther(t *testing.T) {
+	refusesToRemove := onBalancer(func(b *balancer) {
+		b.refusesWrite = func(w provider.Write) bool { return slices.ContainsFunc(w.Remove, ofNodes("a")) }
+	})
+	tell(t, []story{
+		{"a drain", given(nodes("a b c d"), refusesToDrain("a")), []step{
+			{do: all(on("a b", scaledDown), gone("c"), nodes("e")), notices: "Warning/Refused", set: "a:80 b:80(draining) d:80 e:80", writes: writes(
+				"remove c (NodeGone); drain a, b (Tainted); add e (NodeJoined) => Refused", "remove c (NodeGone); drain a, b (Tainted) => Refused",
+				"drain a, b (Tainted) => Refused", "remove c (NodeGone)", "drain a (Tainted) => Refused", "drain b (Tainted); add e (NodeJoined)",
+			)},
+			{do: nodes("f"), writes: writes("add f (NodeJoined)"), notices: "Warning/Refused", check: heldBy("a", v1alpha1.ReasonRefused)},
+			{do: gone("a"), writes: writes("remove a (NodeGone)")},
+		}},
+		{"a drain that is no longer needed is forgotten", given(nodes("a b"), refusesToDrain("a")), []step{
+			{do: on("a", scaledDown), writes: writes("drain a (Tainted) => Refused"), notices: "Warning/Refused"},
+			{do: on("a", taints()), wait: time.Hour},
+		}},
+		{"a removal keeps its reason when it is retried", given(nodes("a b"), refusesToRemove), []step{
+			{do: gone("a"), wait: backoff, notices: "Warning/Refused", writes: writes("remove a (NodeGone) => Refused", "+30s remove a (NodeGone) => Refused")},
+			{do: nodes("c"), writes: writes("add c (NodeJoined)"), notices: "Warning/Refused"},
+		}},
+	})
+}
+
+func heldBy(node string, want v1alpha1.Reason) func(*testing.T, *world) {
+	return func(t *testing.T, w *world) {
+		record := w.plans["web"].Record
+		equal(t, "held by", ledger.FindBackend(record.Sets[0].Backends, ip(node).String()+":80").Held, want)
+	}
+}
+
+func TestWhatAProviderSaysAboutASet(t *testing.T) {
+	fileServer := provider.Backend{Name: "10.0.0.3:80", Address: ip("c"), Port: 80, Weight: 7}
+	tell(t, []story{
+		{"nothing is sent to a set that cannot be written", given(nodes("a")), []step{{
+			do:   all(onSet(func(s *provider.Set) { s.CannotWrite = "add level admin" }), nodes("b")),
+			wait: time.Hour, notices: "Stalled/CannotWrite", says: "add level admin",
+		}}},
+		{"a set that takes no addition still drains, and takes back what it declares", given(nodes("a b")), []step{
+			{do: onSet(func(s *provider.Set) { s.CannotAdd, s.Declared = "use slots", []provider.Backend{fileServer} }), notices: "Warning/CannotAdd"},
+			{
+				do: all(nodes("c d"), on("a", scaledDown)), writes: writes("drain a (Tainted); add c (NodeJoined)"),
+				notices: "Error/CannotAdd", says: "cannot add d to set \"http\": use slots", check: weighs(1, 1, 7),
+			},
+		}},
+		{"a full set says how to raise its limit", given(onSet(func(s *provider.Set) { s.Limit, s.LimitHint = 2, "add slots" }), nodes("a b")), []step{
+			{do: nodes("c"), notices: "Warning/OverCapacity", says: "add slots"},
+		}},
+		{"a failed health call is shown, and backed off", given(health(provider.HealthUnknown, atPort(80)), nodes("a")), []step{{
+			do:      onSet(func(s *provider.Set) { s.HealthError = &provider.Error{Code: provider.Throttled, Message: "429"} }),
+			notices: "Warning/HealthUnavailable", says: "429",
+			check: func(t *testing.T, w *world) { equal(t, "next read", w.plans["web"].RecheckIn, 20*time.Second) },
+		}}},
+		{"no healthy backend is a warning, with the balancer's reason", given(nodes("a b")), []step{
+			{do: off("a")},
+			{
+				do:      all(off("a b"), byHand("10.0.0.1:80", func(b *provider.Backend) { b.HealthDetail = "L4CON" })),
+				notices: "Warning/NoHealthyBackend", says: "10.0.0.1:80 fails: L4CON",
+			},
+		}},
+	})
+}
+
+func TestABackendThatAWriteHookHoldsIsNotDraining(t *testing.T) {
+	w := newWorld(t, runs("f", allows), edit(hooked("f", v1alpha1.WriteHook, "")), nodes("a b"), settle)
+	all(runs("f", refusesForAnHour), on("a", scaledDown), settle)(w)
+	heldBy("a", v1alpha1.ReasonHeldByHook)(t, w)
+	equal(t, "state", ledger.StateOf(&w.plans["web"].Record.Sets[0].Backends[0]), ledger.Leaving)
 }

@@ -22,8 +22,8 @@ func TestFollowingNodes(t *testing.T) {
 			{do: all(gone("a"), nodes("c")), writes: writes("remove a (NodeGone); add c (NodeJoined)"), ledger: "b c"},
 			{do: on("b c"), wait: time.Hour},
 		}},
-		{"the last node leaves whatever the floor", given(nodes("a"), edit(atLeast(3))), []step{
-			{do: gone("a"), writes: writes("remove a (NodeGone)"), notices: "Warning/NoNodes", set: none, ledger: none},
+		{"the last node leaves once its machine is off, whatever minBackends says", given(nodes("a"), edit(atLeast(3))), []step{
+			{do: all(off("a"), gone("a")), writes: writes("remove a (NodeGone)"), notices: "Warning/NoNodes", set: none, ledger: none},
 		}},
 		{"a node with no address waits for one and holds up no other", nil, []step{
 			{do: all(nodes("a", addresses()), nodes("b")), writes: writes("add b (NodeJoined)"), notices: "Warning/NoAddress", check: skips("a:NoAddress")},
@@ -32,8 +32,8 @@ func TestFollowingNodes(t *testing.T) {
 		{"a node that loses every address stays", given(nodes("a b")), []step{
 			{do: on("a", addresses()), wait: time.Hour, set: "a:80 b:80", ledger: "a b"},
 		}},
-		{"a new address replaces the old at once", given(nodes("a")), []step{
-			{do: on("a", addresses("10.9.9.9")), writes: writes("remove a (AddressChanged); add a (NodeJoined)"), set: "10.9.9.9:80"},
+		{"a new address replaces a dead one at once", given(nodes("a")), []step{
+			{do: all(off("a"), on("a", addresses("10.9.9.9"))), writes: writes("remove a (AddressChanged); add a (NodeJoined)"), set: "10.9.9.9:80"},
 		}},
 		{"two nodes that swap addresses cause no write", given(nodes("a b")), []step{
 			{do: all(on("a", addresses("10.0.0.2")), on("b", addresses("10.0.0.1")))},
@@ -53,7 +53,7 @@ func TestFollowingNodes(t *testing.T) {
 			{do: gone("a"), wait: time.Hour, set: "a:80 b:80"},
 		}},
 		{"the Node that a renamed machine left behind does not cancel its drain", given(nodes("a b")), []step{
-			{do: all(on("a", notReady), nodes("c", addresses("10.0.0.1"))), ledger: "b c"},
+			{do: all(on("a", notReady), nodes("c", addresses("10.0.0.1"))), ledger: "b c", notices: "Warning/DuplicateAddress"},
 			{do: on("c", scaledDown), wait: time.Hour, writes: writes("drain c (Tainted)", "+1m0s remove c (Tainted)")},
 		}},
 		{"a node joins only once it is Ready", given(nodes("a")), []step{
@@ -166,7 +166,7 @@ func TestServices(t *testing.T) {
 		{"a health check on a port of its own is no concern", given(x, onSet(func(s *provider.Set) { s.HealthCheckPort = 10256 })), []step{
 			{do: nodes("a"), writes: writes("add a (NodeJoined)")},
 		}},
-		{"filterByEndpoints follows the pods, down to the floor", given(x, edit(byEndpoints), nodes("a b", serves(endpoint)), nodes("c")), []step{
+		{"filterByEndpoints follows the pods, down to minBackends", given(x, edit(byEndpoints), nodes("a b", serves(endpoint)), nodes("c")), []step{
 			{set: "a:30080 b:30080", check: skips("c:NoEndpoint")},
 			{do: on("a", serves()), wait: time.Minute, writes: writes("drain a (NoEndpoint)", "+1m0s remove a (NoEndpoint)")},
 			{do: on("b", serves()), wait: time.Hour, notices: "Warning/BelowMinBackends Warning/NoNodes", set: "b:30080"},
@@ -183,7 +183,7 @@ func TestDrift(t *testing.T) {
 		{"so does that of a NotReady node", given(nodes("a b")), []step{
 			{do: all(on("a", notReady), removeByHand("10.0.0.1:80")), writes: writes("add a (Drift)"), notices: "Warning/KeptNotReady"},
 		}},
-		{"a weight converges to the spec", given(nodes("a")), []step{
+		{"a weight converges to the spec", given(edit(weight(1)), nodes("a")), []step{
 			{do: byHand("10.0.0.1:80", func(b *provider.Backend) { b.Weight = 7 }), writes: writes("update a (Drift)")},
 			{do: edit(weight(3)), writes: writes("update a (WeightChanged)"), check: func(t *testing.T, w *world) {
 				equal(t, "weight", w.lb().set("http").Backends[0].Weight, 3)

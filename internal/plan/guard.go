@@ -3,6 +3,7 @@ package plan
 import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/target"
+	"github.com/lbreg/lbreg/provider"
 )
 
 // safeguards are tried in order, and the first that returns a reason holds the backend.
@@ -31,6 +32,11 @@ func guard(s *backendSet, rows []row) ([]row, editState) {
 		case intentDrain:
 			r.held = whyHeld(c, r)
 			editHeld = editHeld || c.holdsEdit(r)
+		case intentRemoveNow:
+			// Deleting a Node does not stop its machine. If all are deleted by mistake, the set must not be emptied.
+			if s.named && r.mayServe() {
+				r.held = holdBelowMinBackends(c, r)
+			}
 		default:
 		}
 	})
@@ -40,6 +46,8 @@ func guard(s *backendSet, rows []row) ([]row, editState) {
 func whyHeld(c *setCounts, r *row) target.Reason {
 	switch {
 	case c.Registrar.Deleting || r.request().Force:
+		return target.Reason{}
+	case servesNothing(r):
 		return target.Reason{}
 	case !c.named && c.Registrar.Serving:
 		return target.Reason{}
@@ -52,6 +60,16 @@ func whyHeld(c *setCounts, r *row) target.Reason {
 		}
 	}
 	return target.Reason{}
+}
+
+// servesNothing reports whether holding the backend would help no client, and only
+// hold up a person or an autoscaler. If an edit may be why it leaves, it is held anyway.
+func servesNothing(r *row) bool {
+	// With no health check, nothing would ever show that a former address has stopped working.
+	lost := addressIsLost(r.reason.Code) && r.observed.Health == provider.Unchecked
+	dead := lost || r.observed.Health == provider.Unhealthy || r.observed.Offline
+	asked := r.node != nil && r.node.Drain != nil || !r.dependsOnSpec()
+	return r.offlineIsOurs() || dead && asked
 }
 
 // holdForUnknownGate holds a backend that began to leave for a gate which can no longer be read.
@@ -97,7 +115,8 @@ func holdBelowMinBackends(c *setCounts, r *row) target.Reason {
 
 // holdForReplacement adds before it removes.
 func holdForReplacement(c *setCounts, r *row) target.Reason {
-	switch replaced := r.reason.Code == v1alpha1.ReasonReplaced; {
+	replaced := r.reason.Code == v1alpha1.ReasonReplaced || r.reason.Code == v1alpha1.ReasonAddressChanged
+	switch {
 	case r.observed.Drain:
 	case replaced && (c.notGoodNodes[r.node.UID] || c.notGoodAddrs[r.address.Addr()]):
 		return target.Because(v1alpha1.ReasonAwaitingReplacement, "its new backend is not healthy yet")

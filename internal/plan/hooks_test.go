@@ -20,13 +20,9 @@ type advisor func(now time.Time, question hook.Backend) v1alpha1.HookAnswer
 
 // decide plans as the controller does, asking the hooks until the plan is final.
 func (w *world) decide(in *plan.Input) plan.Plan {
-	for {
-		p := plan.Make(in)
-		if p.HookRequest == nil {
-			return p
-		}
-		record := v1alpha1.HookRecord{Name: string(p.HookRequest.Hook.Name), Type: p.HookRequest.Hook.Type}
-		for _, q := range p.HookRequest.Questions {
+	return plan.Resolve(in, func(request *plan.HookRequest) v1alpha1.HookRecord {
+		record := v1alpha1.HookRecord{Name: string(request.Hook.Name), Type: request.Hook.Type}
+		for _, q := range request.Questions {
 			w.questions++
 			var question hook.Backend
 			if advise := w.advisors[record.Name]; advise == nil || json.Unmarshal(q.Body, &question) != nil {
@@ -37,8 +33,8 @@ func (w *world) decide(in *plan.Input) plan.Plan {
 				record.Answers = append(record.Answers, answer)
 			}
 		}
-		in.Answers = append(in.Answers, record)
-	}
+		return record
+	})
 }
 
 func hooked(name v1alpha1.PluginName, kind v1alpha1.HookType, policy v1alpha1.FailurePolicy) specEdit {
@@ -114,9 +110,9 @@ func TestWeightHooks(t *testing.T) {
 			{do: all(down("w"), nodes("c", pool("xx")), on("a", pool("x")), gone("b")), writes: writes("remove b (NodeGone)"), notices: "Error/HookFailed", check: weighs(3)},
 			{do: runs("w", byPool), wait: time.Minute, writes: writes("+30s update a (WeightChanged); add c (NodeJoined)"), check: weighs(1, 2)},
 		}},
-		{"Ignore keeps the last answer, and adds others as the spec says", weighted(v1alpha1.Ignore), []step{
+		{"Ignore keeps the last answer, and adds others with the weight of their peers", weighted(v1alpha1.Ignore), []step{
 			{do: all(down("w"), on("a", pool("x"))), notices: "Warning/HookFailed", says: "uses its last answers"},
-			{do: all(removeByHand("10.0.0.1:80"), nodes("c", pool("xx"))), writes: writes("add a (Drift); add c (NodeJoined)"), notices: "Warning/HookFailed", check: weighs(3, 3, 1)},
+			{do: all(removeByHand("10.0.0.1:80"), nodes("c", pool("xx"))), writes: writes("add a (Drift); add c (NodeJoined)"), notices: "Warning/HookFailed", check: weighs(3, 3, 3)},
 		}},
 		{"old backends wait for new ones that wait for a hook", given(runs("w", byPool), edit(hooked("w", v1alpha1.WeightHook, ""), atLeast(1), selects("x", "y")), nodes("a", pool("x")), nodes("b", pool("y")), nodes("c", pool("z"))), []step{
 			{do: all(down("w"), edit(selects("x", "z"))), wait: time.Hour, notices: "Warning/AwaitingReplacement Error/HookFailed", set: "a:80 b:80", check: confirmed(false)},
@@ -160,7 +156,7 @@ func TestWriteHooks(t *testing.T) {
 		{"nothing to write, nothing asked", guarded(v1alpha1.Fail), []step{{wait: time.Hour, check: askedSoFar(1)}}},
 		{"a freeze holds all but addresses that are no longer the node's", guarded(v1alpha1.Fail), []step{
 			{
-				do: all(runs("f", refusesForAnHour), gone("a"), on("b", addresses("10.0.1.1")), nodes("d")), wait: 30 * time.Minute,
+				do: all(runs("f", refusesForAnHour), gone("a"), off("b"), on("b", addresses("10.0.1.1")), nodes("d")), wait: 30 * time.Minute,
 				writes: writes("remove a (NodeGone); remove b (AddressChanged)"), notices: "Warning/HeldByHook", says: "waits to add b, d (NodeJoined): the hook f says: frozen",
 			},
 			{wait: time.Hour, writes: writes("+30m0s add b, d (NodeJoined)")},
@@ -180,7 +176,7 @@ func TestWriteHooks(t *testing.T) {
 	})
 }
 
-func TestBlankReadFromAPlugin(t *testing.T) {
+func TestEmptyReadFromAPlugin(t *testing.T) {
 	var hidden []provider.Backend
 	viaPlugin := func(w *world) {
 		w.balancers["plugin:p"] = w.lb()
@@ -191,7 +187,7 @@ func TestBlankReadFromAPlugin(t *testing.T) {
 	tell(t, []story{
 		{"a gone node is remembered until the set shows again", given(viaPlugin, nodes("a")), []step{
 			{do: all(hide, gone("a")), wait: time.Hour, ledger: "a", notices: "Warning/AbsenceUnproven Warning/NoNodes"},
-			{do: show, writes: writes("plugin:p/http: remove a (NodeGone)"), ledger: none, notices: "Warning/NoNodes"},
+			{do: all(show, off("a")), writes: writes("plugin:p/http: remove a (NodeGone)"), ledger: none, notices: "Warning/NoNodes"},
 		}},
 		{"a set that shows anything is believed", given(viaPlugin, nodes("a b")), []step{
 			{do: all(removeByHand("10.0.0.1:80"), gone("a")), ledger: "b"},

@@ -84,15 +84,14 @@ func isServing(r *v1alpha1.LBRegistrar) bool {
 	return true
 }
 
-// SetNames returns the sets to read: those that the spec names at this
-// balancer, and former ones that are to be emptied.
+// SetNames returns the sets to read. Besides those that the spec names at this balancer,
+// these are former sets that must be emptied, or in which lbreg must clear its flags.
 func (r *Registrar) SetNames() []string {
 	names := r.namedSets()
-	if r.Spec.DeletionPolicy == v1alpha1.Deregister {
-		for _, set := range r.Record.Sets {
-			if len(set.Backends) > 0 && !slices.Contains(names, set.Name) {
-				names = append(names, set.Name)
-			}
+	for _, set := range r.Record.Sets {
+		empties := r.Spec.DeletionPolicy == v1alpha1.Deregister && len(set.Backends) > 0
+		if (empties || ledger.OwnsFlagsIn(set)) && !slices.Contains(names, set.Name) {
+			names = append(names, set.Name)
 		}
 	}
 	return names
@@ -141,3 +140,24 @@ func (in *Input) latestCause(causes ...string) string {
 }
 
 func later(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+// started is when the balancer last started or reloaded, as the ledger stores it, or nil.
+func (in *Input) started() *metav1.MicroTime {
+	if in.Observed.Started.IsZero() {
+		return nil
+	}
+	return &metav1.MicroTime{Time: in.Observed.Started.Truncate(time.Microsecond)}
+}
+
+// reloadedSince reports whether the balancer has started or reloaded again since the given start.
+func (in *Input) reloadedSince(started *metav1.MicroTime) bool {
+	return started != nil && in.started() != nil && !started.Equal(in.started())
+}
+
+// drift is the reason for a difference at the balancer that lbreg did not cause.
+func (in *Input) drift() v1alpha1.Reason {
+	if in.reloadedSince(in.Registrar.Record.Started) {
+		return v1alpha1.ReasonReloaded
+	}
+	return v1alpha1.ReasonDrift
+}

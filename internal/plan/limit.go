@@ -42,7 +42,7 @@ func limit(in *Input, sets []backendSet) ([]*backendSet, room) {
 		quota := min(share, maxSize)
 		if most := s.observed.Limit; most > 0 {
 			unmanaged := len(s.observed.Backends) - s.countOurs()
-			quota = min(quota, fairShare(demands[i:i+1], most-unmanaged, most))
+			quota = min(quota, fairShare(demands[i:i+1], most-unmanaged+s.countDeclared(), most))
 		}
 		s.desired.Targets, s.overLimit = chooseSubset(&s, quota, maxSize)
 		limited[i] = &s
@@ -74,6 +74,16 @@ func (s *backendSet) countOurs() int {
 		}
 	}
 	return ours
+}
+
+// countDeclared counts the targets that need no room in the set, because its configuration declares them.
+func (s *backendSet) countDeclared() (declared int) {
+	for address := range s.observed.declared {
+		if s.desired.Targets[address] != nil {
+			declared++
+		}
+	}
+	return declared
 }
 
 // loadOfOthers returns how many backends the other registrars want in each of their sets, and how many they hold.

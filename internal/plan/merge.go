@@ -12,9 +12,11 @@ import (
 func merge(s *backendSet) ([]row, effects) {
 	recorded := make(map[netip.AddrPort]*v1alpha1.BackendRecord, len(s.recorded.Backends))
 	var addresses []netip.AddrPort
-	for i := range s.recorded.Backends {
-		if address := s.recorded.Backends[i].AddrPort(); address.IsValid() {
-			recorded[address], addresses = &s.recorded.Backends[i], append(addresses, address)
+	for _, records := range [][]v1alpha1.BackendRecord{cameBack(s), s.recorded.Backends} {
+		for i := range records {
+			if address := records[i].AddrPort(); address.IsValid() {
+				recorded[address], addresses = &records[i], append(addresses, address)
+			}
 		}
 	}
 	for address := range s.observed.ByAddress {
@@ -38,13 +40,23 @@ func merge(s *backendSet) ([]row, effects) {
 		} else {
 			r.next.Address = address.String()
 		}
+		r.inheritDrain(s.others.retiring[address])
 		r.recordRead(s)
 		if until := r.next.DoubtUntil; until != nil {
-			fx.poll(until.Add(-ledger.LateWriteTime), s.Now)
+			fx.recheckAt(s.nextPoll(until.Add(-ledger.LateWriteTime)))
 			fx.recheckAt(until.Time)
 		}
 	}
 	return rows, fx
+}
+
+// inheritDrain carries on a drain that was begun by a registrar which is leaving the set, as after a rename.
+func (r *row) inheritDrain(from *v1alpha1.BackendRecord) {
+	if from != nil && r.recorded == nil && r.desired == nil {
+		next := &r.next
+		next.OwnsDrain, next.OwnsOffline, next.DoubtUntil = from.OwnsDrain, from.OwnsOffline, from.DoubtUntil
+		next.Leaving, next.Cause, next.DrainStart, next.Drained = from.Leaving, from.Cause, from.DrainStart, from.Drained
+	}
 }
 
 // recordRead copies what the read showed into the next record.
@@ -56,8 +68,10 @@ func (r *row) recordRead(s *backendSet) {
 	if !r.closed() {
 		next.DrainStart, next.Drained = nil, false
 	}
-	if r.observed == nil || !r.observed.Drain {
-		next.OwnsDrain = next.OwnsDrain && r.outcomeUnknown()
+	if !r.outcomeUnknown() {
+		// A balancer may hide the drain flag of a backend that is offline.
+		next.OwnsOffline = r.offlineIsOurs()
+		next.OwnsDrain = next.OwnsDrain && r.drainIsOurs()
 	}
 	if r.observed == nil {
 		next.Registered, next.Health, next.Standby, next.Name = false, "", false, ""
@@ -67,14 +81,12 @@ func (r *row) recordRead(s *backendSet) {
 		return
 	}
 	if !next.Registered {
-		next.Since = s.stamp()
-	}
-	if !next.Registered || r.desired == nil {
-		next.Suspect, next.Refusal = false, nil
+		next.Since, next.Suspect, next.Refusal = s.stamp(), false, nil
 	}
 	next.Registered = true
 	next.Health = string(r.observed.Health)
-	next.Standby = r.observed.Standby || r.observed.Drain && !next.OwnsDrain
+	weightless := r.observed.Weight == 0 && !r.observed.Incomplete
+	next.Standby = r.observed.Standby && !r.offlineIsOurs() || r.observed.Drain && !next.OwnsDrain || weightless
 	if !r.observed.Address.IsValid() {
 		next.Name = r.observed.Name
 	}

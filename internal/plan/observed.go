@@ -17,6 +17,7 @@ type observedSet struct {
 	exists bool
 	// unaddressed names the backends that cannot be told apart by address. They are never changed.
 	unaddressed []string
+	declared    map[netip.AddrPort]*provider.Backend
 }
 
 // observe indexes a set by address. A backend that names a machine and no
@@ -28,6 +29,10 @@ func observe(in *Input, rules *target.Rules, record v1alpha1.SetRecord) *observe
 	}
 	set := &observedSet{exists: true, Set: target.Set{Set: in.Observed.Sets[i]}}
 	set.ByAddress = make(map[netip.AddrPort]*provider.Backend, len(set.Backends))
+	set.declared = make(map[netip.AddrPort]*provider.Backend, len(set.Declared))
+	for i, backend := range set.Declared {
+		set.declared[netip.AddrPortFrom(backend.Address.Unmap(), backend.Port)] = &set.Declared[i]
+	}
 	known := sync.OnceValue(func() machines { return machinesOf(in, rules, record, set.Family) })
 	for i := range set.Backends {
 		backend := &set.Backends[i]

@@ -16,6 +16,8 @@ type others struct {
 	claims []claim
 	// owned has the backends in their ledgers.
 	owned map[netip.AddrPort]bool
+	// retiring has those of them whose owner is leaving the set under deletionPolicy Retain.
+	retiring map[netip.AddrPort]*v1alpha1.BackendRecord
 	// lockedBy names an older registrar that this one may not share the set with.
 	lockedBy string
 }
@@ -24,24 +26,30 @@ type others struct {
 type claim struct {
 	registrar string
 	older     bool
-	rules     *target.Rules
-	record    v1alpha1.SetRecord
+	// syncing is false if it is suspended or failing, and so cannot be waited for.
+	syncing bool
+	rules   *target.Rules
+	record  v1alpha1.SetRecord
 	target.Selection
 }
 
 // othersIn admits registrars to a set, oldest first. One that is Exclusive shares with no other.
 func othersIn(in *Input, name string, set *observedSet) others {
-	result := others{owned: map[netip.AddrPort]bool{}}
+	result := others{owned: map[netip.AddrPort]bool{}, retiring: map[netip.AddrPort]*v1alpha1.BackendRecord{}}
 	var users []*Registrar
 	if slices.Contains(in.Registrar.namedSets(), name) {
 		users = append(users, &in.Registrar)
 	}
 	for i := range in.Others {
 		other := &in.Others[i]
+		named := slices.Contains(other.namedSets(), name)
 		for _, backend := range other.setRecord(name).Backends {
 			result.owned[backend.AddrPort()] = true
+			if !named && !other.Spec.DryRun && other.Spec.DeletionPolicy != v1alpha1.Deregister {
+				result.retiring[backend.AddrPort()] = &backend
+			}
 		}
-		if !other.Spec.DryRun && slices.Contains(other.namedSets(), name) {
+		if named && !other.Spec.DryRun {
 			users = append(users, other)
 		}
 	}
@@ -55,7 +63,9 @@ func othersIn(in *Input, name string, set *observedSet) others {
 			result.lockedBy = oldest.Name
 		case !lockedOut && !self:
 			rules, record := target.NewRules(&user.Spec, in.Cluster), user.setRecord(name)
+			seen := in.Cluster.Registrar(user.Name)
 			result.claims = append(result.claims, claim{
+				syncing:   seen != nil && !seen.Suspended && user.Record.Failure == nil,
 				registrar: user.Name, older: byAge(user, &in.Registrar) < 0, rules: rules, record: record,
 				Selection: rules.Select(&set.Set, record, in.Now),
 			})

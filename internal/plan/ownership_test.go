@@ -9,7 +9,7 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-func TestStrangers(t *testing.T) {
+func TestUnmanagedBackends(t *testing.T) {
 	const vms = "192.0.2.1:80 192.0.2.2:80"
 	const all4 = "192.0.2.1:80, 192.0.2.2:80, 192.0.2.3:80, 192.0.2.4:80"
 	tell(t, []story{
@@ -17,7 +17,7 @@ func TestStrangers(t *testing.T) {
 			{do: nodes("a"), writes: writes("add a (NodeJoined)"), check: func(t *testing.T, w *world) {
 				equal(t, "not ours", strings.Join(w.plans["web"].Record.Sets[0].NotOursSample, " "), "10.0.0.1:22 "+vms)
 			}},
-			{do: gone("a"), wait: time.Hour, writes: writes("remove a (NodeGone)"), notices: "Warning/NoNodes", set: vms + " a:22"},
+			{do: all(off("a"), gone("a")), wait: time.Hour, writes: writes("remove a (NodeGone)"), notices: "Warning/NoNodes", set: vms + " a:22"},
 		}},
 		{"they drain from an exclusive set once ours serve", given(dropWeb, byHand(vms+" 192.0.2.3:80 192.0.2.4:80"), nodes("a b c")), []step{{
 			do: create("web", exclusive), wait: time.Hour, set: "a:80 b:80 c:80", ledger: "a b c",
@@ -26,7 +26,7 @@ func TestStrangers(t *testing.T) {
 		{"a first spec that would evict most of a set is held", given(dropWeb, byHand(vms+" 192.0.2.3:80 10.0.0.1:80 10.0.0.2:80"), nodes("a b")), []step{
 			{do: create("web", exclusive), wait: time.Hour, notices: "Stalled/ShrinkHeld", says: "from 5 backends to 2"},
 		}},
-		{"going back to Shared restores them and lets go", given(nodes("a b"), byHand(vms)), []step{
+		{"going back to Shared restores them and stops managing them", given(nodes("a b"), byHand(vms)), []step{
 			{do: edit(exclusive), writes: writes("drain 192.0.2.1:80, 192.0.2.2:80 (Stranger)")},
 			{do: edit(func(s *spec) { s.Ownership = v1alpha1.Shared }), wait: time.Hour, writes: writes("undrain 192.0.2.1:80, 192.0.2.2:80 (DrainCancelled)"), ledger: "a b"},
 		}},
@@ -50,13 +50,13 @@ func TestTwoClustersSettleOnTheUnion(t *testing.T) {
 	equal(t, "set", one.backends("http"), "10.0.0.3:80 10.0.0.4:80 b:80")
 }
 
-func TestSiblings(t *testing.T) {
+func TestOtherRegistrars(t *testing.T) {
 	split := all(nodes("a b", pool("blue")), nodes("c d", pool("green")), edit(selects("blue")), create("api", selects("green")))
 	apiOwns := func(want string) func(*testing.T, *world) {
 		return func(t *testing.T, w *world) { equal(t, "ledger of api", w.ledger("api"), want) }
 	}
 	tell(t, []story{
-		{"two share a set, and neither calls the other's backends strangers", given(split), []step{
+		{"two share a set, and neither calls the other's backends unmanaged", given(split), []step{
 			{do: gone("c"), writes: writes("api: remove c (NodeGone)"), ledger: "a b", check: func(t *testing.T, w *world) {
 				equal(t, "not ours", len(w.plans["web"].Sets[0].NotOurs), 0)
 			}},
@@ -80,16 +80,16 @@ func TestSiblings(t *testing.T) {
 		{"a node that is deleted in the middle of a hand-over does not leak", given(split), []step{
 			{do: all(on("a", pool("green")), func(w *world) { w.sync(w.registrar("web"), "lb") }, gone("a")), writes: writes("remove a (NodeGone)")},
 		}},
-		{"a draining backend is restored for its heir", given(split), []step{
+		{"a draining backend is restored for its next owner", given(split), []step{
 			{do: on("a", pool("none")), writes: writes("drain a (NotSelected)")},
 			{do: on("a", pool("green")), wait: time.Hour, writes: writes("undrain a (HandingOver)"), ledger: "b", set: "a:80 b:80 c:80 d:80"},
 		}},
-		{"nothing is removed that an heir may want once its Service is back", given(split, service("x", 80), editOf("api", from("x", "http"))), []step{
+		{"nothing is removed that a next owner may want once its Service is back", given(split, service("x", 80), editOf("api", from("x", "http"))), []step{
 			{do: all(service("x", 0), on("a", pool("green"))), wait: time.Hour, notices: "Warning/HandingOver api:Error/ServiceUnavailable"},
 			{do: service("x", 80), notices: "Warning/HandingOver", check: apiOwns("a c d")},
 			{ledger: "b"},
 		}},
-		{"two that may each want a backend do not both let go", given(service("x", 80), service("y", 81), edit(from("x", "http")), nodes("a"), settle), []step{
+		{"two that may each want a backend do not both drop it", given(service("x", 80), service("y", 81), edit(from("x", "http")), nodes("a"), settle), []step{
 			{do: func(w *world) {
 				create("api", from("y", "http"))(w)
 				w.save(w.registrar("api"), w.registrar("web").Status.Ledger.Balancer("lb"))
@@ -105,7 +105,7 @@ func TestSiblings(t *testing.T) {
 func TestFormerSets(t *testing.T) {
 	moved := all(func(w *world) { w.balancers["new"] = newBalancer("http") }, edit(func(s *spec) { s.LoadBalancerID = "new" }))
 	tell(t, []story{
-		{"Retain fills the new set and lets go of the old", given(nodes("a")), []step{
+		{"Retain fills the new set and stops managing the old", given(nodes("a")), []step{
 			{do: edit(inSet("https")), wait: time.Hour, writes: writes("lb/https: add a (NodeJoined)"), set: "a:80", ledger: "a"},
 		}},
 		{"Deregister empties the old set once the new one serves", given(edit(deregister), nodes("a b")), []step{{
@@ -133,7 +133,7 @@ func TestDeletingARegistrar(t *testing.T) {
 			{do: all(dropWeb, create("api"))},
 			{do: gone("a"), writes: writes("api: remove a (NodeGone)")},
 		}},
-		{"Deregister drains its own, with no floor", given(edit(deregister, atLeast(2)), nodes("a b"), byHand("192.0.2.1:80")), []step{
+		{"Deregister drains its own, with no minBackends", given(edit(deregister, atLeast(2)), nodes("a b"), byHand("192.0.2.1:80")), []step{
 			{do: deleteWeb, wait: time.Hour, writes: writes("drain a, b (RegistrarDeleted)", "+1m0s remove a, b (RegistrarDeleted)"), set: "192.0.2.1:80", ledger: none},
 		}},
 		{"it spares what another registrar wants", given(edit(deregister), nodes("a", pool("green")), nodes("b")), []step{

@@ -11,7 +11,7 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-func TestStandingOf(t *testing.T) {
+func TestPhases(t *testing.T) {
 	const (
 		joined  = "Done Done "
 		nothing = " NotStarted NotStarted"
@@ -53,7 +53,7 @@ func TestStandingOf(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			w := newWorld(t, nodes("b"), settle, tc.do)
 			got, ok := phase.Of(w.registrar("web"), w.cluster, "a", w.cluster.Node("a").UID, w.now)
-			equal(t, "has a standing", ok, true)
+			equal(t, "has phases", ok, true)
 			equal(t, "phase", got.Phase, tc.phase)
 			equal(t, "wanted", got.Wanted, tc.wanted)
 			var steps []string
@@ -65,7 +65,7 @@ func TestStandingOf(t *testing.T) {
 	}
 }
 
-func TestADeletedNodeHasAStandingUntilItIsClean(t *testing.T) {
+func TestADeletedNodeHasPhasesUntilItIsClean(t *testing.T) {
 	w := newWorld(t, nodes("a b"), settle)
 	uid := w.cluster.Node("a").UID
 	all(fault(provider.Failed), gone("a"), nodes("a", addresses("10.9.9.9")), settle)(w)
@@ -75,10 +75,10 @@ func TestADeletedNodeHasAStandingUntilItIsClean(t *testing.T) {
 	fault("")(w)
 	w.run(backoff)
 	_, ok := phase.Of(w.registrar("web"), w.cluster, "a", uid, w.now)
-	equal(t, "has a standing", ok, false)
+	equal(t, "has phases", ok, false)
 }
 
-func TestNodesThatARegistrarIgnoresHaveNoStanding(t *testing.T) {
+func TestNodesThatARegistrarIgnoresHaveNoPhases(t *testing.T) {
 	for name, spec := range map[string]specEdit{"not selected": selects("green"), "dry run": dryRun, "invalid spec": selects("not a label")} {
 		w := newWorld(t, edit(spec), nodes("a"), settle)
 		_, ok := phase.Of(w.registrar("web"), w.cluster, "a", w.cluster.Node("a").UID, w.now)
@@ -86,7 +86,7 @@ func TestNodesThatARegistrarIgnoresHaveNoStanding(t *testing.T) {
 	}
 }
 
-func TestAStandingSaysWhenAGateWillBeStable(t *testing.T) {
+func TestPhasesSayWhenAGateWillBeStable(t *testing.T) {
 	w := newWorld(t, edit(gated(stabilizing)), nodes("a"), reads("a", "yes"))
 	got, _ := phase.Of(w.registrar("web"), w.cluster, "a", w.cluster.Node("a").UID, w.now)
 	equal(t, "changes at", got.ChangesAt, w.now.Add(20*time.Second))

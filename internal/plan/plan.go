@@ -14,6 +14,7 @@
 //	guard     the safeguards that hold a backend which should leave
 //	diff      the changes, drain timers and Removal hooks
 //	isolate   keeps a change that the balancer refuses from blocking the others
+//	record    the set's next record in the ledger
 //	report    notices for the registrar's status
 //	approve   Write hooks
 package plan
@@ -61,37 +62,16 @@ func planSet(s *backendSet, free room) (setResult, room) {
 	rows, free, admitted := admit(s, rows, free)
 	rows, edit := guard(s, rows)
 	set, backends, diffed := diff(s, rows)
-	set.Changes = isolate(set.Changes, backends)
-	record := recordSet(s, set, backends, edit.baseline)
+	set.Changes, set.Retry = isolate(set.Changes, backends)
+	record := recordSet(s, rows, set, backends, edit.baseline)
 	reported := report(s, rows, set, record)
 	approved, approval := approve(s, set)
 
-	withheld := len(approved.Changes) < len(set.Changes)
-	result := setResult{Set: approved, record: record, named: s.named}
-	result.applied = !s.named || !edit.held && !withheld && !approved.hasNewChange()
+	withheld := approved.Held[len(set.Held):]
+	result := setResult{Set: approved, record: recordWithheld(record, withheld), named: s.named}
+	result.applied = !s.named || !edit.held && len(withheld) == 0 && !approved.hasNewChange()
 	result.add(merged, admitted, diffed, reported, approval)
 	return result, free
-}
-
-// Limits on the lists that reach the status.
-const (
-	maxNotOurs = 20
-	maxPlanned = 100
-)
-
-// recordSet returns the set's next record in the ledger.
-func recordSet(s *backendSet, set Set, backends []v1alpha1.BackendRecord, baseline v1alpha1.Baseline) v1alpha1.SetRecord {
-	record := v1alpha1.SetRecord{
-		Name: s.name, Backends: backends, Wanted: int32(len(s.desired.Targets)), Baseline: baseline,
-		PinnedPort: int32(s.staleHealthCheckPort()),
-		NotOurs:    int32(len(set.NotOurs)), NotOursSample: set.NotOurs[:min(len(set.NotOurs), maxNotOurs)],
-	}
-	if s.Registrar.Spec.DryRun {
-		for _, change := range set.Changes[:min(len(set.Changes), maxPlanned)] {
-			record.Planned = append(record.Planned, change.String())
-		}
-	}
-	return record
 }
 
 // assemble joins the results of the sets into the plan and the next record.
@@ -117,7 +97,7 @@ func assemble(in *Input, hooks []*hookState, results []setResult, all effects) P
 	p.HookRequest = firstHookRequest(hooks, all.hookUses)
 	p.RecheckIn = all.recheckIn(in.Now)
 
-	p.Record.Generation, p.Record.Notices = in.Registrar.Generation, all.notices
+	p.Record.Generation, p.Record.Started, p.Record.Notices = in.Registrar.Generation, in.started(), all.notices
 	// A dry run is in effect once it has a plan to show.
 	if (applied || p.dryRun) && !slices.ContainsFunc(all.notices, ledger.IsFailure) {
 		p.Record.ConfirmedGeneration = in.Registrar.Generation

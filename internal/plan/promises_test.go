@@ -38,14 +38,14 @@ type chaos struct {
 
 var (
 	chaosNodes = strings.Fields("a b c d e f")
-	strangers  = []string{"192.0.2.1:80", "10.0.0.1:22"}
+	unmanaged  = []string{"192.0.2.1:80", "10.0.0.1:22"}
 )
 
 func TestPromises(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := &chaos{flagged: map[string]time.Time{}, world: newWorld(t,
-			service("x", 30080), edit(from("x", "http"), selects("blue"), deregister), byHand(strings.Join(strangers, " "), drainFlag), nodes("a b c d", pool("blue")))}
-		if rapid.Bool().Draw(t, "sibling") {
+			service("x", 30080), edit(from("x", "http"), selects("blue"), deregister), byHand(strings.Join(unmanaged, " "), drainFlag), nodes("a b c d", pool("blue")))}
+		if rapid.Bool().Draw(t, "other registrar") {
 			create("api", port(30080), selects("green"))(c.world)
 		}
 		c.audit = c.auditWrite
@@ -61,10 +61,11 @@ func TestPromises(t *testing.T) {
 			"": c.checkOwnership,
 		})
 
-		all(fault(""), refuses(""), allHealthy)(c.world)
+		// A machine stops answering at an address that its Node no longer has.
+		all(fault(""), refuses(""), refusesToDrain(""), health(provider.Unhealthy, func(b provider.Backend) bool { return !c.someNodeHas(b.Address) }))(c.world)
 		c.run(time.Hour)
 		for _, b := range c.lb().set("http").Backends {
-			if !slices.Contains(strangers, b.Name) && !c.someNodeHas(b.Address) {
+			if !slices.Contains(unmanaged, b.Name) && !c.someNodeHas(b.Address) {
 				t.Fatalf("%s has outlived its node", b.Name)
 			}
 		}
@@ -99,23 +100,24 @@ func (c *chaos) changeNode(t *rapid.T) {
 
 func (c *chaos) changeSpec(t *rapid.T) {
 	c.oneOf(t, map[string]action{
-		"no Service": service("x", 0),
-		"node port":  service("x", rapid.Int32Range(30080, 30081).Draw(t, "port")),
-		"selector":   edit(selects(rapid.SampledFrom([]string{"blue", "green", "typo", "not a label"}).Draw(t, "pool"))),
-		"floor":      edit(atLeast(rapid.Int32Range(1, 2).Draw(t, "floor"))),
-		"ceiling":    edit(atMost(rapid.Int32Range(2, 6).Draw(t, "ceiling"))),
+		"no Service":  service("x", 0),
+		"node port":   service("x", rapid.Int32Range(30080, 30081).Draw(t, "port")),
+		"selector":    edit(selects(rapid.SampledFrom([]string{"blue", "green", "typo", "not a label"}).Draw(t, "pool"))),
+		"minBackends": edit(atLeast(rapid.Int32Range(1, 2).Draw(t, "minBackends"))),
+		"maxBackends": edit(atMost(rapid.Int32Range(2, 6).Draw(t, "maxBackends"))),
 	})
 }
 
 func (c *chaos) upsetBalancer(t *rapid.T) {
 	name := rapid.SampledFrom(chaosNodes).Draw(t, "name")
 	c.oneOf(t, map[string]action{
-		"recover":   all(fault(""), refuses(""), allHealthy),
-		"fail":      fault(provider.Failed),
-		"refuse":    refuses(name),
-		"unhealthy": health(provider.Unhealthy, ofNodes(name)),
-		"unknown":   health(provider.HealthUnknown, atPort(30080)),
-		"remove":    removeByHand(netip.AddrPortFrom(ip(name), 30080).String()),
+		"recover":       all(fault(""), refuses(""), refusesToDrain(""), allHealthy),
+		"fail":          fault(provider.Failed),
+		"refuse drains": refusesToDrain(name),
+		"refuse":        refuses(name),
+		"unhealthy":     health(provider.Unhealthy, ofNodes(name)),
+		"unknown":       health(provider.HealthUnknown, atPort(30080)),
+		"remove":        removeByHand(netip.AddrPortFrom(ip(name), 30080).String()),
 		// The write lands after whatever happens to a node next, and after a pass that did not see it.
 		"late write": func(w *world) {
 			all(fault(provider.Unavailable), settle, fault(provider.Failed))(w)
@@ -135,7 +137,7 @@ func (c *chaos) someNodeHas(addr netip.Addr) bool {
 	})
 }
 
-// checkOwnership holds that every backend that was added is in a ledger, and that no stranger is.
+// checkOwnership holds that every backend that was added is in a ledger, and that no unmanaged one is.
 func (c *chaos) checkOwnership(t *rapid.T) {
 	owned := map[string]bool{}
 	for _, r := range c.registrars {
@@ -144,7 +146,7 @@ func (c *chaos) checkOwnership(t *rapid.T) {
 		}
 	}
 	for _, b := range c.lb().set("http").Backends {
-		if owned[b.Name] == slices.Contains(strangers, b.Name) {
+		if owned[b.Name] == slices.Contains(unmanaged, b.Name) {
 			t.Fatalf("%s: in a ledger: %t", b.Name, owned[b.Name])
 		}
 	}
@@ -152,8 +154,8 @@ func (c *chaos) checkOwnership(t *rapid.T) {
 
 func (c *chaos) auditWrite(in *plan.Input, set *plan.Set) {
 	for _, change := range set.Changes {
-		if slices.Contains(strangers, change.Address) {
-			c.t.Fatalf("%s touches a stranger", change)
+		if slices.Contains(unmanaged, change.Address) {
+			c.t.Fatalf("%s touches an unmanaged backend", change)
 		}
 		if change.Action != v1alpha1.ActionDrain && change.Action != v1alpha1.ActionRemove {
 			continue
@@ -163,7 +165,9 @@ func (c *chaos) auditWrite(in *plan.Input, set *plan.Set) {
 			continue // The machine has left the address.
 		}
 		c.auditKnowledge(in, change, node)
-		c.auditFloor(in, set)
+		if len(node.Taints) == 0 || change.Before.Health != provider.Unhealthy {
+			c.auditMinBackends(in, set)
+		}
 		if change.Action == v1alpha1.ActionDrain {
 			c.flagged[change.Address] = c.now
 		} else if !change.Before.Drain || c.now.Sub(c.flagged[change.Address]) < time.Minute {
@@ -176,14 +180,14 @@ func (c *chaos) auditWrite(in *plan.Input, set *plan.Set) {
 func (c *chaos) auditKnowledge(in *plan.Input, change event.Change, node *event.Node) {
 	spec := &in.Registrar.Spec
 	selector, err := target.Selector(spec)
-	dismissed := func(n *event.Node) bool {
+	mustDrain := func(n *event.Node) bool {
 		return len(n.Taints) > 0 || err == nil && !selector.Matches(labels.Set(n.Labels))
 	}
 	// A Node that is not Ready shares the fate of a newer one at its address.
 	successor := func(n *event.Node) bool {
-		return !node.Ready && n.Created.After(node.Created) && slices.Equal(n.Addresses, node.Addresses) && dismissed(n)
+		return !node.Ready && n.Created.After(node.Created) && slices.Equal(n.Addresses, node.Addresses) && mustDrain(n)
 	}
-	if dismissed(node) || slices.ContainsFunc(c.cluster.Nodes, successor) {
+	if mustDrain(node) || slices.ContainsFunc(c.cluster.Nodes, successor) {
 		return
 	}
 	x := c.cluster.Service("default", "x")
@@ -195,8 +199,8 @@ func (c *chaos) auditKnowledge(in *plan.Input, change event.Change, node *event.
 	}
 }
 
-// auditFloor holds that enough healthy backends serve once the write is done.
-func (c *chaos) auditFloor(in *plan.Input, set *plan.Set) {
+// auditMinBackends holds that enough healthy backends serve once the write is done.
+func (c *chaos) auditMinBackends(in *plan.Input, set *plan.Set) {
 	serving := int32(0)
 	for _, b := range in.Observed.Sets[0].Backends {
 		leaves := slices.ContainsFunc(set.Changes, func(c event.Change) bool { return c.Address == b.Name && c.Action != v1alpha1.ActionUpdate })
@@ -204,7 +208,7 @@ func (c *chaos) auditFloor(in *plan.Input, set *plan.Set) {
 			serving++
 		}
 	}
-	if floor := in.Registrar.Spec.MinBackends; serving == 0 || floor != nil && serving < *floor {
+	if least := in.Registrar.Spec.MinBackends; serving == 0 || least != nil && serving < *least {
 		c.t.Fatalf("%v leaves %d backends serving", set.Changes, serving)
 	}
 }

@@ -66,7 +66,7 @@ func TestGates(t *testing.T) {
 			{do: reads("a", "soon"), writes: writes("drain a (NodeNotReady)")},
 			{do: reads("a", "yes"), writes: writes("undrain a (DrainCancelled)")},
 		}},
-		{"the floor holds when every gate fails", given(in, edit(gated())), []step{
+		{"minBackends holds when every gate fails", given(in, edit(gated())), []step{
 			{do: reads("a b", "no"), wait: time.Hour, notices: "Warning/BelowMinBackends", says: `gate "warm" saw "no"`},
 		}},
 		{"a value must last before a node joins", given(in, edit(gated(stabilizing)), nodes("c")), []step{

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
@@ -24,6 +25,7 @@ func report(s *backendSet, rows []row, set Set, record v1alpha1.SetRecord) effec
 	r := &reporter{backendSet: s, rows: rows, set: set, record: record}
 	r.reportHeld()
 	r.reportUnprovenAbsence()
+	r.reportBalancer()
 	switch {
 	case !s.named || s.rules.Invalid != nil:
 	case !s.observed.exists:
@@ -40,10 +42,14 @@ func report(s *backendSet, rows []row, set Set, record v1alpha1.SetRecord) effec
 		r.reportConflicts()
 		r.reportHealthCheckPort()
 		r.reportSkippedNodes()
-		r.reportRefused()
 		r.reportCapacity()
+		r.reportCannotAdd()
 		r.reportNotReady()
+		r.reportDuplicates()
+		r.reportFlapping()
+		r.reportHealth()
 	}
+	r.reportRefused()
 	return r.effects
 }
 
@@ -165,7 +171,12 @@ func (r *reporter) reportRefused() {
 func (r *reporter) reportCapacity() {
 	waitsForRoom := slices.ContainsFunc(r.rows, func(r row) bool { return r.skipped.Code == v1alpha1.ReasonOverCapacity })
 	limited := len(r.overLimit) > 0 && len(r.desired.Targets) < r.Registrar.Spec.MaxSize()
-	if waitsForRoom || limited {
+	switch {
+	case !waitsForRoom && !limited:
+	case r.observed.LimitHint != "":
+		r.warn(v1alpha1.ReasonOverCapacity, "set %q has no room for every node, so it holds a subset: %s",
+			r.name, r.observed.LimitHint)
+	default:
 		r.warn(v1alpha1.ReasonOverCapacity, "set %q has no room for every node within the limits of the balancer "+
 			"and the ledger, so it holds a subset: narrow spec.nodeSelector, or set spec.maxBackends", r.name)
 	}
@@ -183,4 +194,35 @@ func (r *reporter) reportNotReady() {
 		r.warn(v1alpha1.ReasonKeptNotReady, "set %q keeps %s, though NotReady or cordoned, and relies on its "+
 			"health check; to drain such nodes, set drain.onNotReady or drain.onCordon", r.name, text.Some(names))
 	}
+}
+
+func (r *reporter) reportDuplicates() {
+	duplicates := r.desired.Duplicates
+	if len(duplicates) == 0 {
+		return
+	}
+	var addresses []string
+	for addr := range duplicates {
+		addresses = append(addresses, addr.String())
+	}
+	first := slices.MinFunc(slices.Collect(maps.Keys(duplicates)), netip.Addr.Compare)
+	r.warn(v1alpha1.ReasonDuplicateAddress, "set %q has one backend for the several Nodes at %s (%s at %s); "+
+		"delete the Nodes that are stale, or give each machine its own address (the kubelet's --node-ip)",
+		r.name, text.Some(addresses), text.Some(duplicates[first]), first)
+}
+
+func (r *reporter) reportFlapping() {
+	if names := r.nodesWhere(func(row *row) bool { return row.intent == intentDelay }); len(names) > 0 {
+		r.warn(v1alpha1.ReasonFlapping, "set %q delays the return of %s by up to %s, because of repeated drains; "+
+			"lbreg why NODE shows what keeps changing", r.name, text.Some(names), returnDelays[len(returnDelays)-1])
+	}
+}
+
+func (r *reporter) nodesWhere(matches func(*row) bool) (names []string) {
+	for i := range r.rows {
+		if matches(&r.rows[i]) {
+			names = append(names, r.rows[i].next.Node)
+		}
+	}
+	return names
 }

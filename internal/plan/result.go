@@ -33,6 +33,11 @@ type Set struct {
 	// but wait for a safeguard, and Skipped the selected nodes that do not join.
 	Kept, Held, Skipped []Note
 	NotOurs             []string
+	// Retry means that the only change is one that the balancer has refused before.
+	Retry bool `json:",omitempty"`
+
+	// unwritable means that no write to the set can work.
+	unwritable bool
 }
 
 // Note says why nothing happens to a node or backend.
@@ -62,6 +67,7 @@ func (p *Plan) Next() *Set {
 	first := slices.IndexFunc(p.Sets, func(s Set) bool { return s.Name == last }) + 1
 	for i := range p.Sets {
 		switch set := &p.Sets[(first+i)%len(p.Sets)]; {
+		case set.unwritable:
 		case set.hasNewChange():
 			return set
 		case len(set.Changes) > 0:
@@ -79,9 +85,7 @@ func (p *Plan) Begin(set *Set, token string, now time.Time) v1alpha1.BalancerRec
 }
 
 // hasNewChange reports whether there is a change that the balancer has not refused before.
-func (s *Set) hasNewChange() bool {
-	return slices.ContainsFunc(s.Changes, func(c event.Change) bool { return c.Reason != v1alpha1.ReasonRefused })
-}
+func (s *Set) hasNewChange() bool { return len(s.Changes) > 0 && !s.Retry }
 
 // Write returns the set's changes as a provider takes them.
 func (s *Set) Write(token string) provider.Write {
@@ -89,7 +93,9 @@ func (s *Set) Write(token string) provider.Write {
 	for _, change := range s.Changes {
 		switch change.Action {
 		case v1alpha1.ActionAdd:
-			w.Add = append(w.Add, *change.After)
+			added := *change.After
+			added.Node = change.Node
+			w.Add = append(w.Add, added)
 		case v1alpha1.ActionRemove:
 			w.Remove = append(w.Remove, *change.Before)
 		default:

@@ -2,9 +2,11 @@ package plan
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -36,9 +38,12 @@ type row struct {
 
 	// From guard: why a backend that should leave must stay.
 	held target.Reason
+
+	// From diff: the backend needs a change, even if that waits for a retry.
+	needsChange bool
 }
 
-// intent is what should become of a backend, before safeguards and hooks have their say.
+// intent is what should become of a backend, before safeguards and hooks apply.
 type intent int
 
 const (
@@ -54,6 +59,10 @@ const (
 	intentRemoveNow
 	// intentHandOver keeps a backend until another registrar has recorded it.
 	intentHandOver
+	// intentDelay keeps a desired backend out for a while, because it keeps leaving and returning.
+	intentDelay
+	// intentAwaitOldWorker keeps the record of a backend that a reload dropped while it may have had connections.
+	intentAwaitOldWorker
 	// intentForget is for a backend that is neither desired nor in the set.
 	intentForget
 	// intentUnmanaged is for a backend that no registrar owns.
@@ -71,8 +80,32 @@ type hold struct {
 	unanswered string
 }
 
-// drainIsOurs reports whether the read shows a drain flag that lbreg set.
-func (r *row) drainIsOurs() bool { return r.observed != nil && r.observed.Drain && r.next.OwnsDrain }
+// drainIsOurs reports whether the read shows a drain or offline flag that lbreg set.
+func (r *row) drainIsOurs() bool {
+	return r.observed != nil && r.observed.Drain && r.next.OwnsDrain || r.offlineIsOurs()
+}
+
+func (r *row) offlineIsOurs() bool {
+	return r.observed != nil && r.observed.Offline && r.next.OwnsOffline
+}
+
+// open reports whether the backend is in the set, and no flag or weight keeps traffic from it.
+func (r *row) open() bool {
+	b := r.observed
+	return b != nil && !b.Drain && !b.Standby && !b.Incomplete && b.Weight > 0
+}
+
+// good reports whether the backend takes traffic and passes its health check.
+func (r *row) good(spec *v1alpha1.LBRegistrarSpec) bool {
+	return r.open() && ledger.Passes(spec, r.observed.Health)
+}
+
+// mayServe reports whether the backend takes traffic, is checked, and has not failed that check.
+func (r *row) mayServe() bool { return r.open() && r.checkedAndNotFailing() }
+
+func (r *row) checkedAndNotFailing() bool {
+	return r.observed.Health == provider.Healthy || r.observed.Health == provider.HealthUnknown
+}
 
 // closed reports whether the backend takes no new connections. One that is offline may be unable to show a drain flag.
 func (r *row) closed() bool { return r.observed != nil && (r.observed.Drain || r.observed.Offline) }
@@ -101,9 +134,19 @@ func (r *row) heldNote(by hold) Note {
 
 // mapRows returns edited copies of the rows.
 func mapRows(rows []row, edit func(*row)) []row {
-	edited := append([]row(nil), rows...)
+	edited := slices.Clone(rows)
 	for i := range edited {
 		edit(&edited[i])
 	}
 	return edited
+}
+
+// findRow searches rows that are in order of address.
+func findRow(rows []row, address string) *row {
+	parsed, _ := netip.ParseAddrPort(address)
+	i, found := slices.BinarySearchFunc(rows, parsed, func(r row, a netip.AddrPort) int { return r.address.Compare(a) })
+	if !found {
+		return nil
+	}
+	return &rows[i]
 }

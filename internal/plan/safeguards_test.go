@@ -9,7 +9,7 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-func TestFloor(t *testing.T) {
+func TestMinBackends(t *testing.T) {
 	tell(t, []story{
 		{"NotReady and cordon remove nothing by default", given(nodes("a b")), []step{
 			{do: on("a b", notReady), wait: time.Hour, notices: "Warning/KeptNotReady", says: "a, b"},
@@ -28,18 +28,18 @@ func TestFloor(t *testing.T) {
 			{do: on("a", scaledDown), writes: writes("drain a (Tainted)")},
 		}},
 		{"so does an unhealthy one, if Healthy is skipped", given(nodes("a b"), health(provider.Unhealthy, atPort(80))), []step{
-			{do: on("a", scaledDown), notices: "Warning/BelowMinBackends"},
-			{do: edit(skip(v1alpha1.PhaseHealthy)), writes: writes("drain a (Tainted)")},
+			{do: on("a", excluded), notices: "Warning/BelowMinBackends Warning/NoHealthyBackend"},
+			{do: edit(skip(v1alpha1.PhaseHealthy)), writes: writes("drain a (Excluded)")},
 		}},
 		{"one that is offline or draining by hand does not count", given(nodes("a b c")), []step{
 			{do: all(byHand("10.0.0.2:80", drainFlag), byHand("10.0.0.3:80", func(b *provider.Backend) { b.Standby = true }), on("a", scaledDown)), notices: "Warning/BelowMinBackends"},
 		}},
-		{"nor does a stranger", given(nodes("a"), byHand("192.0.2.1:80")), []step{
+		{"nor does an unmanaged backend", given(nodes("a"), byHand("192.0.2.1:80")), []step{
 			{do: on("a", scaledDown), notices: "Warning/BelowMinBackends"},
 		}},
-		{"below the floor a draining backend is restored, and later drains in full", given(nodes("a b")), []step{
+		{"below minBackends a draining backend is restored, and later drains in full", given(nodes("a b")), []step{
 			{do: on("a", scaledDown), wait: 50 * time.Second, writes: writes("drain a (Tainted)")},
-			{do: gone("b"), writes: writes("remove b (NodeGone); undrain a (BelowMinBackends)"), notices: "Warning/BelowMinBackends"},
+			{do: all(off("b"), gone("b")), writes: writes("remove b (NodeGone); undrain a (BelowMinBackends)"), notices: "Warning/BelowMinBackends"},
 			{do: nodes("c"), wait: time.Hour, writes: writes("add c (NodeJoined)", "drain a (Tainted)", "+1m0s remove a (Tainted)")},
 		}},
 		{"unknown health neither ends a drain nor unwinds it", given(nodes("a b")), []step{
@@ -103,10 +103,10 @@ func TestReplacingEveryBackend(t *testing.T) {
 		{"also when a newer Node has taken its address", given(nodes("a b")), []step{
 			{
 				do:   all(nodes("c", addresses(ip("b").String())), health(provider.Unhealthy, ofNodes("b")), edit(port(81))),
-				wait: time.Hour, notices: "Warning/AwaitingReplacement",
+				wait: time.Hour, notices: "Warning/AwaitingReplacement Warning/DuplicateAddress",
 				writes: writes("add a, c (NodeJoined)", "drain a (Replaced)", "+1m0s remove a (Replaced)"),
 			},
-			{do: allHealthy, writes: writes("drain b (Replaced)")},
+			{do: allHealthy, writes: writes("drain b (Replaced)"), notices: "Warning/DuplicateAddress"},
 		}},
 		{"a Service on other nodes is no mere change of port", given(
 			service("x", 81), service("y", 82), edit(from("x", "http"), byEndpoints),
@@ -129,7 +129,7 @@ func TestReplacingEveryBackend(t *testing.T) {
 			{do: edit(selects("green")), wait: time.Hour, writes: writes("add d, e, f (NodeJoined)"), notices: "Warning/BelowMinBackends"},
 			{do: health(provider.Unhealthy, ofNodes("f")), writes: writes("drain a, b, c (NotSelected)")},
 		}},
-		{"additions come first even above the floor", given(pools, nodes("g", pool("both")), edit(selects("blue", "both"), atLeast(1))), []step{
+		{"additions come first even above minBackends", given(pools, nodes("g", pool("both")), edit(selects("blue", "both"), atLeast(1))), []step{
 			{do: edit(selects("green", "both")), writes: writes("add d, e, f (NodeJoined)", "drain a, b, c (NotSelected)")},
 		}},
 	})

@@ -17,15 +17,15 @@ func chooseSubset(s *backendSet, quota, maxSize int) (chosen, rest map[netip.Add
 	if len(s.desired.Targets) <= quota {
 		return s.desired.Targets, nil
 	}
-	var staying, present, atOtherPort, absent []*target.Target
+	var staying, present, preferred, absent []*target.Target
 	for address, t := range s.desired.Targets {
 		switch {
 		case s.observed.Has(address) && s.isStaying(address):
 			staying = append(staying, t)
 		case s.observed.Has(address):
 			present = append(present, t)
-		case t.InSet:
-			atOtherPort = append(atOtherPort, t)
+		case t.InSet || s.declared(address) != nil:
+			preferred = append(preferred, t)
 		default:
 			absent = append(absent, t)
 		}
@@ -34,7 +34,7 @@ func chooseSubset(s *backendSet, quota, maxSize int) (chosen, rest map[netip.Add
 	choice := subset{salt: s.Registrar.Name, targets: map[netip.AddrPort]*target.Target{}, perZone: map[string]int{}}
 	choice.fill(staying, maxSize)
 	choice.fill(present, maxSize)
-	choice.fill(atOtherPort, quota)
+	choice.fill(preferred, quota)
 	choice.fill(absent, quota)
 
 	rest = maps.Clone(s.desired.Targets)

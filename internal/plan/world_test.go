@@ -227,6 +227,9 @@ func (w *world) backends(set string) string {
 		if b.Drain {
 			text += "(draining)"
 		}
+		if b.Offline {
+			text += "(offline)"
+		}
 		list = append(list, text)
 	}
 	slices.Sort(list)

@@ -3,6 +3,7 @@ package projection
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +22,7 @@ type Node struct {
 	addresses           []v1alpha1.NodeAddress
 	instanceID          string
 	cordoned            bool
+	shuttingDown        bool
 }
 
 type pair struct{ key, value string }
@@ -37,6 +39,7 @@ func trimNode(node *corev1.Node) *Node {
 	n := &Node{
 		ObjectMeta: identity(node.ObjectMeta), labels: intern(node.Labels), annotations: intern(node.Annotations),
 		addresses: Addresses(node), instanceID: instanceID(node), cordoned: node.Spec.Unschedulable,
+		shuttingDown: isShuttingDown(node),
 	}
 	for _, c := range node.Status.Conditions {
 		n.conditions = append(n.conditions, unique.Make(condition{c.Type, c.Status, c.Reason}))
@@ -59,7 +62,7 @@ func intern(values map[string]string) []unique.Handle[pair] {
 // Same reports whether two versions differ only as a heartbeat makes them.
 func (n *Node) Same(other *Node) bool {
 	return n.UID == other.UID && (n.DeletionTimestamp == nil) == (other.DeletionTimestamp == nil) &&
-		n.instanceID == other.instanceID && n.cordoned == other.cordoned &&
+		n.instanceID == other.instanceID && n.cordoned == other.cordoned && n.shuttingDown == other.shuttingDown &&
 		slices.Equal(n.labels, other.labels) && slices.Equal(n.annotations, other.annotations) &&
 		slices.Equal(n.conditions, other.conditions) && slices.Equal(n.taints, other.taints) && slices.Equal(n.addresses, other.addresses)
 }
@@ -72,10 +75,24 @@ func (n *Node) label(key string) (value string, ok bool) {
 	return n.labels[i].Value().value, true
 }
 
-func (n *Node) ready() bool {
+// has reports whether the condition is True.
+func (n *Node) has(kind corev1.NodeConditionType) bool {
 	return slices.ContainsFunc(n.conditions, func(c unique.Handle[condition]) bool {
-		return c.Value().kind == corev1.NodeReady && c.Value().status == corev1.ConditionTrue
+		return c.Value().kind == kind && c.Value().status == corev1.ConditionTrue
 	})
+}
+
+// isShuttingDown looks for the three signs of a shutdown. A control plane outage causes none of them.
+func isShuttingDown(node *corev1.Node) bool {
+	isOff := func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeOutOfService || t.Key == "node.cloudprovider.kubernetes.io/shutdown"
+	}
+	// The kubelet says it only in the message, which may list other errors too.
+	announces := func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionFalse &&
+			strings.Contains(c.Message, "node is shutting down")
+	}
+	return slices.ContainsFunc(node.Spec.Taints, isOff) || slices.ContainsFunc(node.Status.Conditions, announces)
 }
 
 // gateable returns the Node as far as a readiness gate can read it.

@@ -21,7 +21,8 @@ import (
 func projectNode(node *Node, scope snapshot.Scope) *event.Node {
 	n := &event.Node{
 		Name: node.Name, UID: node.UID, Created: node.CreationTimestamp.UTC(), Addresses: node.addresses, InstanceID: node.instanceID,
-		Ready: node.ready(), Cordoned: node.cordoned, Deleting: node.DeletionTimestamp != nil,
+		Ready: node.has(corev1.NodeReady), NetworkUnavailable: node.has(corev1.NodeNetworkUnavailable),
+		Cordoned: node.cordoned, ShuttingDown: node.shuttingDown, Deleting: node.DeletionTimestamp != nil,
 	}
 	n.Zone, _ = node.label(corev1.LabelTopologyZone)
 	// Karpenter sets the label to its own name, so only a plain "false" is no exclusion.
@@ -57,7 +58,7 @@ func Addresses(node *corev1.Node) []v1alpha1.NodeAddress {
 	return addresses
 }
 
-// instanceID passes over a providerID that is not an OCI instance's, as on k3s.
+// instanceID skips a providerID that is not an OCI instance's, as on k3s.
 func instanceID(node *corev1.Node) string {
 	for _, id := range []string{strings.TrimPrefix(node.Spec.ProviderID, "oci://"), node.Annotations[v1alpha1.InstanceIDAnnotation]} {
 		if strings.HasPrefix(id, "ocid1.instance.") && len(id) <= 255 {
@@ -89,6 +90,7 @@ func changeType(a, b *event.Node) string {
 	case !equality.Semantic.DeepEqual(a.Drain, b.Drain) || !retriedAt(a).Equal(retriedAt(b)):
 		return event.NodeCleanChanged
 	case a.Ready != b.Ready || a.Cordoned != b.Cordoned || a.Deleting != b.Deleting || a.Excluded != b.Excluded ||
+		a.NetworkUnavailable != b.NetworkUnavailable || a.ShuttingDown != b.ShuttingDown ||
 		a.InstanceID != b.InstanceID || a.Zone != b.Zone || !slices.Equal(a.Addresses, b.Addresses) ||
 		!maps.Equal(a.Labels, b.Labels) || !slices.Equal(a.Taints, b.Taints) || !slices.EqualFunc(a.Readings, b.Readings, sameReading):
 		return event.NodeChanged

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -168,5 +169,45 @@ func TestAValueThatIsMissingFromTheStartHasToLastToo(t *testing.T) {
 	began := c.now
 	if c.step(); len(c.seen().Readings) != 1 || !c.seen().Readings[0].Since.Equal(began) {
 		t.Errorf("got the readings %+v, want an empty one since %s", c.seen().Readings, began)
+	}
+}
+
+func TestSignsThatANodeCannotServe(t *testing.T) {
+	notReady := func(message string) func(*corev1.Node) {
+		return func(n *corev1.Node) {
+			n.Status.Conditions[0].Status, n.Status.Conditions[0].Message = corev1.ConditionFalse, message
+		}
+	}
+	for name, tc := range map[string]struct {
+		edit                    func(*corev1.Node)
+		shuttingDown, noNetwork bool
+	}{
+		"the kubelet's announcement": {edit: notReady("[PLEG is not healthy, node is shutting down]"), shuttingDown: true},
+		"out of service":             {edit: sandbox.WithTaint("node.kubernetes.io/out-of-service"), shuttingDown: true},
+		"stopped in the cloud":       {edit: sandbox.WithTaint("node.cloudprovider.kubernetes.io/shutdown"), shuttingDown: true},
+		"merely NotReady":            {edit: notReady("container runtime is down")},
+		"no network": {noNetwork: true, edit: func(n *corev1.Node) {
+			n.Status.Conditions = append(n.Status.Conditions,
+				corev1.NodeCondition{Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionTrue})
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, v1alpha1.LBRegistrarSpec{})
+			tc.edit(c.node)
+			c.step("node.changed")
+			if n := c.seen(); n.ShuttingDown != tc.shuttingDown || n.NetworkUnavailable != tc.noNetwork {
+				t.Errorf("got %+v", n)
+			}
+		})
+	}
+}
+
+func TestATerminatingEndpointIsNotReady(t *testing.T) {
+	trimmed, _ := projection.Trim(&discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{
+		{NodeName: new("a"), Conditions: discoveryv1.EndpointConditions{Ready: new(true), Terminating: new(true)}},
+		{NodeName: new("b")},
+	}})
+	if got := trimmed.(*discoveryv1.EndpointSlice).Endpoints; len(got) != 1 || *got[0].NodeName != "b" {
+		t.Errorf("got %v, want only b", got)
 	}
 }

@@ -33,7 +33,11 @@ func projectService(key string, service *corev1.Service) event.Service {
 	projected.Namespace, projected.Name, _ = cache.SplitMetaNamespaceKey(key)
 	if service != nil {
 		for _, port := range service.Spec.Ports {
-			projected.Ports = append(projected.Ports, event.ServicePort{Name: port.Name, Port: port.Port, NodePort: port.NodePort})
+			p := event.ServicePort{Name: port.Name, Port: port.Port, NodePort: port.NodePort}
+			if port.Protocol != corev1.ProtocolTCP {
+				p.Protocol = string(port.Protocol)
+			}
+			projected.Ports = append(projected.Ports, p)
 		}
 	}
 	return projected

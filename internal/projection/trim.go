@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 )
@@ -54,8 +55,9 @@ func trimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	trimmed := &discoveryv1.EndpointSlice{ObjectMeta: identity(slice.ObjectMeta), Ports: slice.Ports}
 	trimmed.Labels = map[string]string{discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName]}
 	for _, endpoint := range slice.Endpoints {
-		// The API defines an absent Ready as true.
-		if ready := endpoint.Conditions.Ready; endpoint.NodeName != nil && (ready == nil || *ready) {
+		// An absent Ready means true. With publishNotReadyAddresses it stays true while the pod terminates.
+		ready := ptr.Deref(endpoint.Conditions.Ready, true) && !ptr.Deref(endpoint.Conditions.Terminating, false)
+		if ready && endpoint.NodeName != nil {
 			trimmed.Endpoints = append(trimmed.Endpoints, discoveryv1.Endpoint{NodeName: endpoint.NodeName})
 		}
 	}

@@ -32,6 +32,23 @@ func (r *Rules) Address(node *event.Node, setFamily provider.Family) (netip.Addr
 		"the Node has no %s %s address; check addressType and ipFamily", cmp.Or(family, "IP"), kind)
 }
 
+// addressInUse returns the first of the node's addresses that is in use and would
+// serve as well as its first one, or else that first one. A Node that only lists
+// its addresses in another order then causes no write.
+func (r *Rules) addressInUse(node *event.Node, first netip.Addr, inUse func(netip.Addr) bool) netip.Addr {
+	if len(node.Addresses) == 1 {
+		return first
+	}
+	for _, candidate := range node.Addresses {
+		addr, err := netip.ParseAddr(candidate.Address)
+		sameKind := candidate.Type == cmp.Or(r.Spec.AddressType, v1alpha1.InternalIP) && addr.Is4() == first.Is4()
+		if err == nil && sameKind && inUse(addr) {
+			return addr
+		}
+	}
+	return first
+}
+
 // HasAddress reports whether the node lists the address, of any type.
 func HasAddress(node *event.Node, addr netip.Addr) bool {
 	return slices.ContainsFunc(node.Addresses, func(a v1alpha1.NodeAddress) bool {

@@ -26,6 +26,8 @@ func (r *Rules) DrainReason(node *event.Node) Reason {
 			"the Node has the label node.kubernetes.io/exclude-from-external-load-balancers")
 	case node.Drain != nil:
 		return Because(v1alpha1.ReasonDrainRequested, "an operator asked for the node to drain")
+	case node.ShuttingDown:
+		return Because(v1alpha1.ReasonShuttingDown, "the node is shutting down, or is out of service")
 	case node.Cordoned && r.Spec.Drain.OnCordon:
 		return Because(v1alpha1.ReasonCordoned, "the Node is cordoned, and drain.onCordon is set")
 	}
@@ -46,7 +48,8 @@ func (r *Rules) DrainTaint(node *event.Node) string {
 // drain. The safeguards against a mistaken edit hold only such drains.
 func DependsOnSpec(reason v1alpha1.Reason, node *event.Node) bool {
 	switch reason {
-	case v1alpha1.ReasonNodeDeleting, v1alpha1.ReasonDrainRequested:
+	case v1alpha1.ReasonNodeGone, v1alpha1.ReasonAddressChanged, v1alpha1.ReasonNodeDeleting,
+		v1alpha1.ReasonDrainRequested, v1alpha1.ReasonShuttingDown:
 		return false
 	case v1alpha1.ReasonTainted:
 		return !slices.ContainsFunc(node.Taints, isScaleDownTaint)

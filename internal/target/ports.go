@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,6 +15,7 @@ import (
 // Port is a source of backends whose port number is known.
 type Port struct {
 	Number uint16
+	// Weight is 0 if the spec states none.
 	Weight int
 	// Cause is the id of the last event about the Service.
 	Cause string
@@ -53,13 +55,13 @@ func (p Ports) MayBeUnknown(number uint16) bool {
 	return len(p.Unknown) > 0 && !known
 }
 
-func (r *Rules) ports(set string) Ports {
+func (r *Rules) ports(set, protocol string) Ports {
 	var ports Ports
 	for _, source := range r.Spec.Sources() {
 		if source.Set != set {
 			continue
 		}
-		if port, err := r.Port(source); err != nil {
+		if port, err := r.Port(source, protocol); err != nil {
 			ports.Unknown = append(ports.Unknown, err)
 		} else {
 			ports.Known = append(ports.Known, port)
@@ -68,8 +70,8 @@ func (r *Rules) ports(set string) Ports {
 	return ports
 }
 
-// Port looks up the port of one source.
-func (r *Rules) Port(source v1alpha1.Source) (Port, error) {
+// Port looks up the port of one source. The protocol is the set's, or empty if that is unknown.
+func (r *Rules) Port(source v1alpha1.Source, protocol string) (Port, error) {
 	ref := source.Service
 	if ref == nil {
 		return Port{Number: uint16(source.Port), Weight: int(source.Weight)}, nil
@@ -79,12 +81,11 @@ func (r *Rules) Port(source v1alpha1.Source) (Port, error) {
 	if service == nil || service.Missing {
 		return Port{}, fmt.Errorf("the Service %s does not exist: create it, or correct its name", key)
 	}
-	i := slices.IndexFunc(service.Ports, func(p event.ServicePort) bool { return portMatches(ref.Port, p) })
-	if i < 0 {
+	found, ok := findPort(service.Ports, ref.Port, protocol)
+	if !ok {
 		return Port{}, fmt.Errorf("the Service %s has no port %s: give the name or number of one of its ports",
 			key, ref.Port.String())
 	}
-	found := service.Ports[i]
 	if found.NodePort == 0 {
 		return Port{}, fmt.Errorf("port %s of the Service %s has no node port: "+
 			"make the Service of type NodePort, or LoadBalancer with node ports", ref.Port.String(), key)
@@ -94,6 +95,18 @@ func (r *Rules) Port(source v1alpha1.Source) (Port, error) {
 		port.endpoint = snapshot.EndpointKey(key, found.Name)
 	}
 	return port, nil
+}
+
+// findPort goes by the protocol where a Service has one number for several, each with its own node port.
+func findPort(ports []event.ServicePort, ref intstr.IntOrString, protocol string) (event.ServicePort, bool) {
+	for _, preferred := range []string{protocol, "TCP", "UDP", "SCTP"} {
+		for _, port := range ports {
+			if portMatches(ref, port) && cmp.Or(port.Protocol, "TCP") == preferred {
+				return port, true
+			}
+		}
+	}
+	return event.ServicePort{}, false
 }
 
 // portMatches also accepts a number in quotes. That cannot be a name, since a name must contain a letter.

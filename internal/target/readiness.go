@@ -33,6 +33,9 @@ func (r *Rules) Readiness(node *event.Node, now time.Time) Readiness {
 			result.MustDrain = Because(v1alpha1.ReasonNodeNotReady, "the Node is not Ready, and drain.onNotReady is set")
 		}
 	}
+	if node.Ready && node.NetworkUnavailable {
+		result.CannotJoin = Because(v1alpha1.ReasonNodeNotReady, "the Node has the condition NetworkUnavailable")
+	}
 	for _, gate := range r.gates {
 		next := gate.check(node, r.cluster.Blind, r.Spec.Drain.OnNotReady, now)
 		result.CannotJoin = cmp.Or(result.CannotJoin, next.CannotJoin)

@@ -38,6 +38,10 @@ type Selection struct {
 	Ports   Ports
 	// Skipped says why a node that matches the selector is no target.
 	Skipped map[types.UID]Reason
+	// Unwanted has the backends in the set that belong to such a node, or to one without an endpoint at that port.
+	Unwanted map[netip.AddrPort]*event.Node
+	// Duplicates names the nodes that share an address, for each address that several targets report.
+	Duplicates map[netip.Addr][]string
 	// ChangesAt has the times at which the selection changes without any change in the cluster.
 	ChangesAt []time.Time
 	// MayDrain means that a gate has yet to decide whether a node in the set may stay.
@@ -48,13 +52,17 @@ type Selection struct {
 // for that set. If the spec is invalid, only the ports are filled in.
 func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selection {
 	s := Selection{
-		Targets: map[netip.AddrPort]*Target{}, Skipped: map[types.UID]Reason{}, Ports: r.ports(record.Name),
+		Targets: map[netip.AddrPort]*Target{}, Skipped: map[types.UID]Reason{}, Ports: r.ports(record.Name, set.Protocol),
+		Unwanted: map[netip.AddrPort]*event.Node{}, Duplicates: map[netip.Addr][]string{},
 	}
 	if r.Invalid != nil {
 		return s
 	}
-	leaving := nodesIn(set, record)
+	members := membersOf(set, record)
 	newest := sync.OnceValue(func() map[netip.Addr]*event.Node { return r.newestByAddress(set.Family) })
+	inSetAt := func(addr netip.Addr) bool {
+		return slices.ContainsFunc(s.Ports.Known, func(p Port) bool { return set.Has(netip.AddrPortFrom(addr, p.Number)) })
+	}
 	for _, node := range r.cluster.Nodes {
 		if !r.Selects(node) {
 			continue
@@ -63,22 +71,21 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 		if !ready.ChangesAt.IsZero() {
 			s.ChangesAt = append(s.ChangesAt, ready.ChangesAt)
 		}
-		addr, noAddress := r.Address(node, set.Family)
-		leftFor, inSet := leaving[node.UID]
-		inSet = inSet || slices.ContainsFunc(s.Ports.Known, func(p Port) bool {
-			return set.Has(netip.AddrPortFrom(addr, p.Number))
-		})
+		member, inSet := members[node.UID]
+		first, noAddress := r.Address(node, set.Family)
+		addr := r.addressInUse(node, first, func(a netip.Addr) bool { return a == member.addr || !inSet && inSetAt(a) })
+		inSet = inSet || inSetAt(addr)
 
 		reason := cmp.Or(r.DrainReason(node), ready.MustDrain, noAddress)
 		if reason.Code == "" && !node.Ready {
-			reason = r.drainsWithNewer(node, newest()[addr])
+			reason = r.drainsWithNewer(node, newest()[first])
 		}
 		switch {
 		case reason.Code != "":
 		case !inSet && ready.CannotJoin.Code != "":
 			reason = ready.CannotJoin
-		case r.StillUnready(leftFor, ready):
-			reason = Reason{Code: leftFor, Message: ready.CannotJoin.Message}
+		case r.StillUnready(member.leaving, ready):
+			reason = Reason{Code: member.leaving, Message: ready.CannotJoin.Message}
 		default:
 			reason = s.add(node, addr, inSet)
 			s.MayDrain = s.MayDrain || inSet && ready.MayDrain
@@ -86,19 +93,46 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 		if reason.Code != "" {
 			s.Skipped[node.UID] = reason
 		}
+		s.noteUnwanted(set, node, addr, reason)
 	}
 	return s
 }
 
-// nodesIn returns the nodes that the record shows in the set, each with its reason for leaving, if it has one.
-func nodesIn(set *Set, record v1alpha1.SetRecord) map[types.UID]v1alpha1.Reason {
-	nodes := make(map[types.UID]v1alpha1.Reason, len(record.Backends))
+// member is a node that the ledger shows in the set.
+type member struct {
+	addr netip.Addr
+	// leaving is its reason to leave, if it has one.
+	leaving v1alpha1.Reason
+}
+
+func membersOf(set *Set, record v1alpha1.SetRecord) map[types.UID]member {
+	members := make(map[types.UID]member, len(record.Backends))
 	for i := range record.Backends {
-		if b := &record.Backends[i]; b.Since != nil || set.Has(b.AddrPort()) {
-			nodes[b.NodeUID] = cmp.Or(nodes[b.NodeUID], b.Leaving)
+		b := &record.Backends[i]
+		address := b.AddrPort()
+		if b.Since == nil && !set.Has(address) {
+			continue
+		}
+		m := members[b.NodeUID]
+		if !m.addr.IsValid() || b.Leaving == "" {
+			m.addr = address.Addr()
+		}
+		m.leaving = cmp.Or(m.leaving, b.Leaving)
+		members[b.NodeUID] = m
+	}
+	return members
+}
+
+func (s *Selection) noteUnwanted(set *Set, node *event.Node, addr netip.Addr, skipped Reason) {
+	for _, port := range s.Ports.Known {
+		address := netip.AddrPortFrom(addr, port.Number)
+		if unwanted := skipped.Code != "" || !port.Admits(node); !unwanted || !set.Has(address) {
+			continue
+		}
+		if other := s.Unwanted[address]; other == nil || node.Created.After(other.Created) {
+			s.Unwanted[address] = node
 		}
 	}
-	return nodes
 }
 
 // drainsWithNewer handles a machine that rejoined under another name. Its old
@@ -122,8 +156,12 @@ func (s *Selection) add(node *event.Node, addr netip.Addr, inSet bool) Reason {
 		}
 		admitted = true
 		address := netip.AddrPortFrom(addr, port.Number)
+		other := s.Targets[address]
+		if other != nil && other.Node != node {
+			s.Duplicates[addr] = append(s.Duplicates[addr], other.Node.Name, node.Name)
+		}
 		// Of two Nodes with one address, the newer is the machine that has it now.
-		if other := s.Targets[address]; other == nil || node.Created.After(other.Node.Created) {
+		if other == nil || node.Created.After(other.Node.Created) {
 			s.Targets[address] = &Target{Address: address, Node: node, Port: port, InSet: inSet}
 		}
 	}

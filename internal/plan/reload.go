@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/provider"
+)
+
+// This file has what the stages need to know about a balancer that reloads. A
+// reload can drop backends, bring removed ones back, and hide open connections.
+
+// lostInReload reports whether the balancer dropped a backend that is not desired but had
+// to stay. If it were not restored, a reload would do what a safeguard had refused to do.
+func lostInReload(s *backendSet, r *row) bool {
+	if !s.Observed.Capabilities.RevertsOnReload || !s.observed.exists || s.Registrar.Deleting {
+		return false
+	}
+	if r.node == nil || r.recorded.DrainStart != nil || r.recorded.Refusal != nil {
+		return false
+	}
+	if addressChange(s, r).Code != "" || s.others.claimant(r.address) != nil {
+		return false
+	}
+	why, _ := whyUndesired(s, r)
+	return r.recorded.Held != "" || why.Code == "" && r.recorded.Since != nil
+}
+
+// oldWorkersUntil returns how long a worker from before the last reload may have
+// connections to the backend that deserve their drain time. It is zero if none can.
+func oldWorkersUntil(s *backendSet, r *row) time.Time {
+	addedLater := r.next.Added != nil && r.next.Added.After(s.Observed.Started)
+	if !s.Observed.OldWorkers || addedLater || r.request().Force {
+		return time.Time{}
+	}
+	since := s.Observed.Started
+	if r.recorded != nil && r.recorded.DrainStart != nil && r.recorded.DrainStart.Time.Before(since) {
+		since = r.recorded.DrainStart.Time
+	}
+	return since.Add(s.Registrar.Spec.DrainTimeout())
+}
+
+// servedByOldWorker reports whether a reload dropped a backend that may still have connections.
+func servedByOldWorker(s *backendSet, r *row) bool {
+	if r.node == nil || r.recorded.Drained {
+		return false
+	}
+	dropped := r.recorded.Registered || r.recorded.DrainStart != nil
+	return dropped && s.Now.Before(oldWorkersUntil(s, r))
+}
+
+// cameBack returns the records of removed backends that a reload has brought back, so that they are removed again.
+func cameBack(s *backendSet) []v1alpha1.BackendRecord {
+	var records []v1alpha1.BackendRecord
+	for _, removed := range s.recorded.Removed {
+		record := v1alpha1.BackendRecord{Address: removed.Address, Node: removed.Node, NodeUID: removed.NodeUID}
+		observed := s.observed.ByAddress[record.AddrPort()]
+		same := observed != nil && observed.Name == removed.Name
+		if same && s.reloadedSince(removed.Started) && !s.others.owned[record.AddrPort()] {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+const (
+	// A state file can bring a removed backend back until the file is next saved.
+	// The configuration can do so for as long as it declares the backend.
+	rememberRemovedFor = time.Hour
+	// maxRemembered bounds each of a set's lists of former backends, apart from declared ones.
+	maxRemembered = 256
+)
+
+// rememberRemoved returns the set's removed backends, with those that the changes remove.
+func rememberRemoved(s *backendSet, rows []row, changes []event.Change) []v1alpha1.RemovedBackend {
+	if !s.Observed.Capabilities.RevertsOnReload {
+		return nil
+	}
+	removed := slices.DeleteFunc(slices.Clone(s.recorded.Removed), func(b v1alpha1.RemovedBackend) bool {
+		r := findRow(rows, b.Address)
+		return r != nil && r.observed != nil && r.desired != nil
+	})
+	changed := s.reloadedSince(s.Registrar.Record.Started)
+	for _, c := range changes {
+		if c.Action != v1alpha1.ActionRemove || c.NodeUID == "" {
+			continue
+		}
+		sameAddress := func(b v1alpha1.RemovedBackend) bool { return b.Address == c.Address }
+		if i := slices.IndexFunc(removed, sameAddress); i >= 0 && !s.reloadedSince(removed[i].Started) {
+			continue
+		}
+		changed, removed = true, append(slices.DeleteFunc(removed, sameAddress), v1alpha1.RemovedBackend{
+			Address: c.Address, Name: c.Before.Name, Node: c.Node, NodeUID: c.NodeUID, At: *s.stamp(), Started: s.started(),
+		})
+	}
+	if !changed {
+		return removed // Expiry alone is not worth a write to the ledger.
+	}
+	excess := len(removed) - len(s.observed.Declared) - maxRemembered
+	return slices.DeleteFunc(removed, func(b v1alpha1.RemovedBackend) bool {
+		address, _ := netip.ParseAddrPort(b.Address)
+		expired := s.Now.Sub(b.At.Time) > rememberRemovedFor && !s.observed.Has(address)
+		if s.declared(address) != nil || !expired && excess <= 0 {
+			return false
+		}
+		excess--
+		return true
+	})
+}
+
+// declared returns a backend that is out of the set but still in the balancer's configuration, or nil.
+func (s *backendSet) declared(address netip.AddrPort) *provider.Backend {
+	return s.observed.declared[address]
+}
