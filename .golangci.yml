@@ -42,6 +42,69 @@ linters:
               desc: &linker with a template in the binary the linker keeps every method, and it grows by half
             - pkg: html/template
               desc: *linker
+        # The layers of docs/architecture.md. Each rule keeps one layer from being imported by those before it.
+        layer-2:
+          files:
+            - "!$test"
+            - "${base-path}/{api,event,provider,plugin/hook}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki}/**"
+          deny:
+            - {pkg: github.com/lbreg/lbreg/internal/snapshot, desc: &layer a package may not import from a later layer}
+            - {pkg: github.com/lbreg/lbreg/internal/target, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/internal/ledger, desc: *layer}
+        layer-3:
+          files:
+            - "!$test"
+            - "${base-path}/{api,event,provider,plugin/hook}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger}/**"
+          deny:
+            - {pkg: github.com/lbreg/lbreg/internal/plan, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/internal/phase, desc: *layer}
+        layer-4:
+          files:
+            - "!$test"
+            - "${base-path}/{api,event,provider,plugin/hook}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase}/**"
+          deny:
+            - {pkg: github.com/lbreg/lbreg/internal/kube, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/internal/bus, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/internal/projection, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/internal/wake, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/internal/providers, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/internal/plugins, desc: *layer}
+            - {pkg: net/http, desc: *layer}
+            - {pkg: k8s.io/client-go/kubernetes, desc: *layer}
+            - {pkg: github.com/nats-io, desc: *layer}
+        layer-5:
+          files:
+            - "!$test"
+            - "${base-path}/{api,event,provider,plugin/hook}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,kube,bus,projection,wake,providers,plugins}/**"
+          deny:
+            - {pkg: github.com/lbreg/lbreg/internal/history, desc: *layer}
+        layer-6:
+          files:
+            - "!$test"
+            - "${base-path}/{api,event,provider,plugin/hook}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,kube,bus,projection,wake,providers,plugins,history}/**"
+          deny:
+            - {pkg: github.com/lbreg/lbreg/bridge, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/functions, desc: *layer}
+        layer-7:
+          files:
+            - "!$test"
+            - "${base-path}/{api,event,provider,plugin/hook,bridge,functions}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,kube,bus,projection,wake,providers,plugins,history}/**"
+          deny:
+            - {pkg: github.com/lbreg/lbreg/internal/server, desc: *layer}
+        layer-8:
+          files:
+            - "!$test"
+            - "${base-path}/{api,event,provider,plugin/hook,bridge,functions}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,kube,bus,projection,wake,providers,plugins,history,server}/**"
+          deny:
+            - {pkg: github.com/lbreg/lbreg/plugin$, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/internal/cli, desc: *layer}
     errcheck:
       exclude-functions:
         - fmt.Fprint

@@ -1,4 +1,4 @@
-// Package plugins calls plugins, and believes nothing that they say without checking it.
+// Package plugins calls plugins, and validates every answer.
 package plugins
 
 import (
