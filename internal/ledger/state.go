@@ -71,7 +71,9 @@ func OwnsFlags(record *v1alpha1.BalancerRecord) bool {
 
 // OwnsFlagsIn is [OwnsFlags] for one set.
 func OwnsFlagsIn(set v1alpha1.SetRecord) bool {
-	return slices.ContainsFunc(set.Backends, func(b v1alpha1.BackendRecord) bool { return b.OwnsDrain || b.OwnsOffline })
+	return slices.ContainsFunc(set.Backends, func(b v1alpha1.BackendRecord) bool {
+		return b.OwnsDrain || b.OwnsOffline
+	})
 }
 
 // IsFailure reports whether a notice keeps its registrar from being Ready.

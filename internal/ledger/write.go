@@ -33,7 +33,8 @@ func Begin(record *v1alpha1.BalancerRecord, set string, changes []event.Change, 
 	for _, change := range changes {
 		b := FindBackend(ours.Backends, change.Address)
 		if b == nil {
-			added = append(added, v1alpha1.BackendRecord{Address: change.Address, Node: change.Node, NodeUID: change.NodeUID})
+			added = append(added,
+				v1alpha1.BackendRecord{Address: change.Address, Node: change.Node, NodeUID: change.NodeUID})
 			b = &added[len(added)-1]
 			if record.Started != nil {
 				b.Added = new(metav1.NewMicroTime(now))

@@ -17,13 +17,15 @@ func approve(s *backendSet, set Set) (Set, effects) {
 	write := hook.Write{Set: s.name}
 	for _, c := range set.Changes {
 		if !bypassesHooks(s, c) {
-			write.Changes = append(write.Changes, hook.Change{Action: c.Action, Address: c.Address, Node: c.Node, Reason: c.Reason})
+			write.Changes = append(write.Changes,
+				hook.Change{Action: c.Action, Address: c.Address, Node: c.Node, Reason: c.Reason})
 		}
 	}
 	if len(write.Changes) == 0 {
 		return set, effects{}
 	}
-	remark, refusal, fx := askPermission(s.hooks, v1alpha1.WriteHook, s.name, func(*hookState) hook.Write { return write })
+	question := func(*hookState) hook.Write { return write }
+	remark, refusal, fx := askPermission(s.hooks, v1alpha1.WriteHook, s.name, question)
 
 	var approved, withheld []event.Change
 	set.Held = slices.Clone(set.Held)

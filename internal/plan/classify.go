@@ -154,7 +154,9 @@ func decideUnmanaged(s *backendSet, r *row) decision {
 		return decision{intent: intentDrain, reason: target.Because(v1alpha1.ReasonStranger,
 			"the backend matches no selected node, and spec.ownership is Exclusive")}
 	}
-	return decision{intent: intentUnmanaged, reason: target.Because(v1alpha1.ReasonStranger, "lbreg does not manage it")}
+	return decision{
+		intent: intentUnmanaged, reason: target.Because(v1alpha1.ReasonStranger, "lbreg does not manage it"),
+	}
 }
 
 // decideUndesired is for one of our backends that is in the set, and is not desired.

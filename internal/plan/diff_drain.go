@@ -53,7 +53,8 @@ func (d *differ) awaitOldWorker(r *row) {
 	until := oldWorkersUntil(d.backendSet, r)
 	r.next.Since, r.next.DrainStart = nil, cmp.Or(r.recorded.DrainStart, d.stamp())
 	d.set.Kept = append(d.set.Kept, r.note(target.Because(v1alpha1.ReasonDraining,
-		"%s; a reload dropped it, and its open connections have until %s", r.reason.Message, until.UTC().Format(time.RFC3339))))
+		"%s; a reload dropped it, and its open connections have until %s",
+		r.reason.Message, until.UTC().Format(time.RFC3339))))
 	d.recheckAt(until)
 }
 

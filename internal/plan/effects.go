@@ -26,7 +26,8 @@ func (e *effects) add(others ...effects) {
 // notify adds a notice. Its message must hold no age or other value that moves
 // by itself, because a sync that finds nothing new must leave the ledger unchanged.
 func (e *effects) notify(severity v1alpha1.Severity, reason v1alpha1.Reason, format string, args ...any) {
-	e.notices = append(e.notices, v1alpha1.Notice{Severity: severity, Reason: reason, Message: fmt.Sprintf(format, args...)})
+	e.notices = append(e.notices,
+		v1alpha1.Notice{Severity: severity, Reason: reason, Message: fmt.Sprintf(format, args...)})
 }
 
 func (e *effects) warn(reason v1alpha1.Reason, format string, args ...any) {

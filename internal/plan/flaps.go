@@ -43,7 +43,9 @@ func countFlaps(s *backendSet, rows []row) []v1alpha1.Flap {
 			continue
 		}
 		// Old entries go only when a new one comes, so expiry alone causes no write to the ledger.
-		flaps = slices.DeleteFunc(slices.Clone(flaps), func(f v1alpha1.Flap) bool { return s.Now.Sub(f.At.Time) > flapMemory })
+		flaps = slices.DeleteFunc(slices.Clone(flaps), func(f v1alpha1.Flap) bool {
+			return s.Now.Sub(f.At.Time) > flapMemory
+		})
 		flap := v1alpha1.Flap{Address: r.next.Address, NodeUID: r.next.NodeUID, Count: 1, At: *s.stamp()}
 		if j := slices.IndexFunc(flaps, r.isFlap); j >= 0 {
 			flap.Count += flaps[j].Count

@@ -106,8 +106,9 @@ func holdBelowMinBackends(c *setCounts, r *row) target.Reason {
 	case c.good+c.healthUnknown >= need:
 		return target.Because(v1alpha1.ReasonHealthUnknown, "the health of the backends that stay is not known yet")
 	case c.present >= need:
-		return target.Because(v1alpha1.ReasonBelowMinBackends, "%d of the %d backends that stay are healthy, and %d must be; "+
-			"check their port and the health check, or confirm with spec.skipPhases: [Healthy]", c.good, c.present, need)
+		return target.Because(v1alpha1.ReasonBelowMinBackends,
+			"%d of the %d backends that stay are healthy, and %d must be; check their port and the health check, "+
+				"or confirm with spec.skipPhases: [Healthy]", c.good, c.present, need)
 	}
 	return target.Because(v1alpha1.ReasonBelowMinBackends, "only %d backends would stay in the set, and %d must; "+
 		"add nodes, or confirm with spec.minBackends: %d", c.present, need, c.good)

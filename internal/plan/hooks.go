@@ -47,7 +47,9 @@ func newHookState(in *Input, spec v1alpha1.Hook) *hookState {
 	if r := in.Cluster.Registrar(in.Registrar.Name); r != nil {
 		syncRequest = r.SyncRequest
 	}
-	h := &hookState{Hook: spec, in: in, mayAsk: true, salt: fmt.Appendf(nil, "%d %q", in.Registrar.Generation, syncRequest)}
+	h := &hookState{
+		Hook: spec, in: in, mayAsk: true, salt: fmt.Appendf(nil, "%d %q", in.Registrar.Generation, syncRequest),
+	}
 	last, _ := findHook(in.Registrar.Record.Hooks, spec)
 	h.recorded = indexAnswers(last.Answers)
 	sameSpec := in.Registrar.Record.Generation == in.Registrar.Generation
@@ -150,7 +152,8 @@ func (h *hookState) canReuse(a v1alpha1.HookAnswer) bool {
 	return h.Type == v1alpha1.WeightHook || h.untilLater(a) || a.Refusal == "" && h.in.Registrar.Spec.DryRun
 }
 
-// outlastsFailure reports whether an answer still applies while the hook fails: a weight, or a refusal that has not lapsed.
+// outlastsFailure reports whether an answer still applies while the hook fails: a
+// weight, or a refusal that has not lapsed.
 func (h *hookState) outlastsFailure(a v1alpha1.HookAnswer) bool {
 	return h.Type == v1alpha1.WeightHook || a.Refusal != "" && (a.Until == nil || h.untilLater(a))
 }
@@ -182,7 +185,8 @@ func askPermission[Q hook.Removal | hook.Write](
 			} else {
 				fx.recheckAt(h.in.Now.Add(hookRetry))
 			}
-			refusal.Reason = target.Because(v1alpha1.ReasonHeldByHook, "the hook %s says: %s", h.Name, use.answer.Refusal)
+			refusal.Reason = target.Because(v1alpha1.ReasonHeldByHook, "the hook %s says: %s",
+				h.Name, use.answer.Refusal)
 			return "", refusal, fx
 		case earlier != "":
 			remark += fmt.Sprintf("; the hook %s allowed it, having said: %s", h.Name, earlier)

@@ -96,7 +96,8 @@ func loadOfOthers(in *Input) (demands []int, hold int) {
 		}
 		for _, name := range other.namedSets() {
 			record := other.setRecord(name)
-			demands = append(demands, min(len(rules.Select(&target.Set{}, record, in.Now).Targets), other.Spec.MaxSize()))
+			selection := rules.Select(&target.Set{}, record, in.Now)
+			demands = append(demands, min(len(selection.Targets), other.Spec.MaxSize()))
 			for _, backend := range record.Backends {
 				if backend.Registered {
 					hold++

@@ -55,7 +55,8 @@ func (r *row) inheritDrain(from *v1alpha1.BackendRecord) {
 	if from != nil && r.recorded == nil && r.desired == nil {
 		next := &r.next
 		next.OwnsDrain, next.OwnsOffline, next.DoubtUntil = from.OwnsDrain, from.OwnsOffline, from.DoubtUntil
-		next.Leaving, next.Cause, next.DrainStart, next.Drained = from.Leaving, from.Cause, from.DrainStart, from.Drained
+		next.Leaving, next.Cause = from.Leaving, from.Cause
+		next.DrainStart, next.Drained = from.DrainStart, from.Drained
 	}
 }
 

@@ -93,7 +93,8 @@ func rememberRemoved(s *backendSet, rows []row, changes []event.Change) []v1alph
 			continue
 		}
 		changed, removed = true, append(slices.DeleteFunc(removed, sameAddress), v1alpha1.RemovedBackend{
-			Address: c.Address, Name: c.Before.Name, Node: c.Node, NodeUID: c.NodeUID, At: *s.stamp(), Started: s.started(),
+			Address: c.Address, Name: c.Before.Name, Node: c.Node, NodeUID: c.NodeUID, At: *s.stamp(),
+			Started: s.started(),
 		})
 	}
 	if !changed {

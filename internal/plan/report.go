@@ -169,7 +169,9 @@ func (r *reporter) reportRefused() {
 
 // reportCapacity says nothing about a subset that maxBackends asked for.
 func (r *reporter) reportCapacity() {
-	waitsForRoom := slices.ContainsFunc(r.rows, func(r row) bool { return r.skipped.Code == v1alpha1.ReasonOverCapacity })
+	waitsForRoom := slices.ContainsFunc(r.rows, func(r row) bool {
+		return r.skipped.Code == v1alpha1.ReasonOverCapacity
+	})
 	limited := len(r.overLimit) > 0 && len(r.desired.Targets) < r.Registrar.Spec.MaxSize()
 	switch {
 	case !waitsForRoom && !limited:

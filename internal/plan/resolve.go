@@ -114,7 +114,8 @@ func (h *hookState) reportFailure() (fx effects) {
 		fx.warn(v1alpha1.ReasonHookFailed, "%s hook %q failed; lbreg uses its last answers until it responds: %s",
 			h.Type, h.Name, h.failure.Message)
 	} else {
-		fx.notify(v1alpha1.SeverityError, v1alpha1.ReasonHookFailed, "%s hook %q failed; %s are paused until it responds: %s",
+		fx.notify(v1alpha1.SeverityError, v1alpha1.ReasonHookFailed,
+			"%s hook %q failed; %s are paused until it responds: %s",
 			h.Type, h.Name, pausedByHook[h.Type], h.failure.Message)
 	}
 	fx.recheckAt(h.failure.NotBefore.Time)

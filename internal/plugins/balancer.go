@@ -32,7 +32,7 @@ func (b balancer) Read(ctx context.Context, sets []string) (provider.State, erro
 		return provider.State{}, err
 	}
 	if err := checkState(answer, sets); err != nil {
-		return provider.State{}, b.nonsense(err)
+		return provider.State{}, b.invalidAnswer(err)
 	}
 	return b.state(answer), nil
 }
@@ -45,7 +45,7 @@ func (b balancer) Write(ctx context.Context, w provider.Write) (provider.Receipt
 		return provider.Receipt{}, err
 	}
 	if !isLabel(receipt.WorkID) || !isLabel(receipt.RequestID) {
-		return provider.Receipt{}, b.nonsense(errors.New("an id in its receipt is too long, or not plain text"))
+		return provider.Receipt{}, b.invalidAnswer(errors.New("an id in its receipt is too long, or not plain text"))
 	}
 	if receipt.WorkID != "" {
 		return receipt, nil
@@ -66,7 +66,8 @@ func shows(set provider.Set, w provider.Write) bool {
 		named[b.Name], present[netip.AddrPortFrom(b.Address.Unmap(), b.Port)] = b, true
 	}
 	notAdded := func(b provider.Backend) bool {
-		return !present[netip.AddrPortFrom(b.Address, b.Port)] && (b.InstanceID == "" || !present[netip.AddrPortFrom(netip.Addr{}, b.Port)])
+		return !present[netip.AddrPortFrom(b.Address, b.Port)] &&
+			(b.InstanceID == "" || !present[netip.AddrPortFrom(netip.Addr{}, b.Port)])
 	}
 	notUpdated := func(b provider.Backend) bool {
 		have, found := named[b.Name]
@@ -76,7 +77,8 @@ func shows(set provider.Set, w provider.Write) bool {
 		return found && (have.Weight != b.Weight || wrongDrain || wrongOffline)
 	}
 	notRemoved := func(b provider.Backend) bool { return named[b.Name].Name != "" }
-	return !slices.ContainsFunc(w.Add, notAdded) && !slices.ContainsFunc(w.Update, notUpdated) && !slices.ContainsFunc(w.Remove, notRemoved)
+	return !slices.ContainsFunc(w.Add, notAdded) && !slices.ContainsFunc(w.Update, notUpdated) &&
+		!slices.ContainsFunc(w.Remove, notRemoved)
 }
 
 func (b balancer) Progress(ctx context.Context, workID string) (provider.Progress, error) {
@@ -85,7 +87,8 @@ func (b balancer) Progress(ctx context.Context, workID string) (provider.Progres
 	case err != nil:
 		return provider.Progress{}, err
 	case progress.Took < 0 || progress.Failure != nil && !progress.Done:
-		return provider.Progress{}, b.nonsense(fmt.Errorf("the work %s took a negative time, or has failed without being done", workID))
+		return provider.Progress{},
+			b.invalidAnswer(fmt.Errorf("the work %s took a negative time, or has failed without being done", workID))
 	case progress.Failure != nil:
 		progress.Failure = b.relay(progress.Failure)
 	}

@@ -64,7 +64,7 @@ func describe(ctx context.Context, url string) (wire.Info, error) {
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return wire.Info{}, fmt.Errorf("it answered %s", tame(response.Status))
+		return wire.Info{}, fmt.Errorf("it answered %s", sanitize(response.Status))
 	}
 	reply, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))
 	if err != nil {

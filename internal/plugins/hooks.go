@@ -35,7 +35,9 @@ func (c Client) Plan(ctx context.Context, in *plan.Input) plan.Plan {
 
 func (c Client) askHook(ctx context.Context, in *plan.Input, request *plan.HookRequest) v1alpha1.HookRecord {
 	spec := request.Hook
-	p := c.peer(string(spec.Name), spec.Config, wire.Subject{Registrar: in.Registrar.Name, Balancer: in.Registrar.Record.ID, DryRun: c.DryRun || in.Registrar.Spec.DryRun})
+	p := c.peer(string(spec.Name), spec.Config, wire.Subject{
+		Registrar: in.Registrar.Name, Balancer: in.Registrar.Record.ID, DryRun: c.DryRun || in.Registrar.Spec.DryRun,
+	})
 	ctx, cancel := context.WithTimeout(ctx, spec.Timeout())
 	defer cancel()
 
@@ -45,7 +47,8 @@ func (c Client) askHook(ctx context.Context, in *plan.Input, request *plan.HookR
 		if err != nil {
 			attempts := request.Failures + 1
 			record.Failure = &v1alpha1.Failure{
-				Reason: v1alpha1.ReasonHookFailed, Message: err.Error(), Attempts: attempts, At: metav1.NewMicroTime(in.Now),
+				Reason: v1alpha1.ReasonHookFailed, Message: err.Error(), Attempts: attempts,
+				At:        metav1.NewMicroTime(in.Now),
 				NotBefore: microTime(in.Now.Add(spec.Timeout() + backoff.After(int(attempts)))),
 			}
 			break
@@ -55,7 +58,9 @@ func (c Client) askHook(ctx context.Context, in *plan.Input, request *plan.HookR
 	return record
 }
 
-func (p peer) ask(ctx context.Context, spec v1alpha1.Hook, questions []plan.Question, now time.Time) ([]v1alpha1.HookAnswer, error) {
+func (p peer) ask(
+	ctx context.Context, spec v1alpha1.Hook, questions []plan.Question, now time.Time,
+) ([]v1alpha1.HookAnswer, error) {
 	verdict := func(v hook.Verdict) (v1alpha1.HookAnswer, error) { return fromVerdict(v, now) }
 	switch spec.Type {
 	case v1alpha1.WeightHook:
@@ -67,7 +72,10 @@ func (p peer) ask(ctx context.Context, spec v1alpha1.Hook, questions []plan.Ques
 	}
 }
 
-func askEach[R any](ctx context.Context, p peer, operation wire.Operation, timeout time.Duration, questions []plan.Question, check func(R) (v1alpha1.HookAnswer, error)) ([]v1alpha1.HookAnswer, error) {
+func askEach[R any](
+	ctx context.Context, p peer, operation wire.Operation, timeout time.Duration, questions []plan.Question,
+	check func(R) (v1alpha1.HookAnswer, error),
+) ([]v1alpha1.HookAnswer, error) {
 	bodies := make([]json.RawMessage, len(questions))
 	for i, question := range questions {
 		bodies[i] = question.Body
@@ -77,12 +85,12 @@ func askEach[R any](ctx context.Context, p peer, operation wire.Operation, timeo
 		return nil, err
 	}
 	if len(results) != len(questions) {
-		return nil, p.nonsense(fmt.Errorf("it has %d results for %d questions", len(results), len(questions)))
+		return nil, p.invalidAnswer(fmt.Errorf("it has %d results for %d questions", len(results), len(questions)))
 	}
 	answers := make([]v1alpha1.HookAnswer, len(questions))
 	for i, question := range questions {
 		if answers[i], err = check(results[i]); err != nil {
-			return nil, p.nonsense(fmt.Errorf("for %s, %w", question.About, err))
+			return nil, p.invalidAnswer(fmt.Errorf("for %s, %w", question.About, err))
 		}
 		answers[i].About, answers[i].Asked = question.About, question.Asked
 	}
@@ -91,7 +99,8 @@ func askEach[R any](ctx context.Context, p peer, operation wire.Operation, timeo
 
 func fromWeight(weight int32) (v1alpha1.HookAnswer, error) {
 	if weight < wire.MinWeight || weight > wire.MaxWeight {
-		return v1alpha1.HookAnswer{}, fmt.Errorf("the weight %d is not from %d to %d", weight, wire.MinWeight, wire.MaxWeight)
+		return v1alpha1.HookAnswer{},
+			fmt.Errorf("the weight %d is not from %d to %d", weight, wire.MinWeight, wire.MaxWeight)
 	}
 	return v1alpha1.HookAnswer{Weight: weight}, nil
 }

@@ -41,12 +41,13 @@ func List(ctx context.Context, b *bus.Bus, patience time.Duration) ([]Listed, er
 		_ = json.Unmarshal([]byte(reply), &lenient)
 		listed.Protocol = lenient.Protocol
 		if _, err := wire.Result[wire.Info]([]byte(reply)); err != nil {
-			listed.Problem = tame(err.Error())
+			listed.Problem = sanitize(err.Error())
 		}
 		list = append(list, listed)
 	}
 	slices.SortFunc(list, func(a, b Listed) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Version, b.Version))
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Protocol, b.Protocol),
+			cmp.Compare(a.Version, b.Version))
 	})
 	return list, nil
 }

@@ -46,13 +46,16 @@ func (c Client) peer(name string, config *runtime.RawExtension, subject wire.Sub
 }
 
 // call makes one request. Its error is a [*provider.Error] that names the plugin.
-func call[R, P any](ctx context.Context, p peer, operation wire.Operation, timeout time.Duration, params P) (result R, err error) {
+func call[R, P any](
+	ctx context.Context, p peer, operation wire.Operation, timeout time.Duration, params P,
+) (result R, err error) {
 	if err := wire.CheckName(p.name); err != nil {
 		return result, &provider.Error{Code: provider.Misconfigured, Message: err.Error()}
 	}
 	b, err := p.Connect()
 	if err != nil {
-		return result, p.failure("could not be asked, for want of NATS: %s", strings.ReplaceAll(err.Error(), "\n", "; "))
+		return result, p.failure("could not be asked, because NATS is unavailable: %s",
+			strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -63,7 +66,8 @@ func call[R, P any](ctx context.Context, p peer, operation wire.Operation, timeo
 	reply, err := b.CallPlugin(ctx, p.name, string(operation), request)
 	switch {
 	case errors.Is(err, bus.ErrNobody):
-		return result, p.failure("is not running: start it, or correct its name (lbreg plugins lists those that answer)")
+		return result, p.failure("is not running: start it, or correct its name " +
+			"(lbreg plugins lists those that answer)")
 	case errors.Is(err, context.DeadlineExceeded):
 		return result, p.failure("did not answer within %s: look at its log", timeout)
 	case err != nil:
@@ -75,32 +79,36 @@ func call[R, P any](ctx context.Context, p peer, operation wire.Operation, timeo
 		return result, p.relay(reported)
 	}
 	if err != nil {
-		return result, p.nonsense(err)
+		return result, p.invalidAnswer(err)
 	}
 	return result, nil
 }
 
 // failure is of the one code that promises nothing about a write.
 func (p peer) failure(format string, args ...any) *provider.Error {
-	return &provider.Error{Code: provider.Unavailable, Message: fmt.Sprintf("the plugin %s %s", p.name, tame(fmt.Sprintf(format, args...)))}
+	return &provider.Error{
+		Code:    provider.Unavailable,
+		Message: fmt.Sprintf("the plugin %s %s", p.name, sanitize(fmt.Sprintf(format, args...))),
+	}
 }
 
-func (p peer) nonsense(err error) *provider.Error {
+func (p peer) invalidAnswer(err error) *provider.Error {
 	return p.failure("gave an answer that cannot be used: %v", err)
 }
 
 var codes = []provider.Code{
-	provider.Conflict, provider.Refused, provider.NotFound, provider.Unauthenticated, provider.Misconfigured, provider.Throttled, provider.Failed,
+	provider.Conflict, provider.Refused, provider.NotFound, provider.Unauthenticated, provider.Misconfigured,
+	provider.Throttled, provider.Failed,
 }
 
 // relay passes on an error of the plugin's own.
 func (p peer) relay(reported *provider.Error) *provider.Error {
 	err := p.failure("says: %s", reported.Message)
-	err.RequestID = tame(reported.RequestID)
+	err.RequestID = sanitize(reported.RequestID)
 	if slices.Contains(codes, reported.Code) {
 		err.Code = reported.Code
 	}
 	return err
 }
 
-func tame(s string) string { return text.Truncate(text.Clean(s), maxMessage) }
+func sanitize(s string) string { return text.Truncate(text.Clean(s), maxMessage) }

@@ -73,7 +73,8 @@ func checkSet(set wire.Set) error {
 	}
 	for _, warning := range set.Warnings {
 		if !reasonPattern.MatchString(warning.Reason) || warning.Message == "" {
-			return fmt.Errorf("the warning %.70q needs a CamelCase reason of up to 64 bytes and a message", warning.Reason)
+			return fmt.Errorf("the warning %.70q needs a CamelCase reason of up to 64 bytes and a message",
+				warning.Reason)
 		}
 	}
 	names := map[string]bool{}
@@ -115,9 +116,10 @@ func (p peer) state(reply wire.State) provider.State {
 	for _, s := range reply.Sets {
 		set := s.Set
 		set.Backends, set.Declared = sanitizeBackends(s.Backends), sanitizeBackends(s.Declared)
-		set.LimitHint, set.CannotWrite, set.CannotAdd = tame(s.LimitHint), tame(s.CannotWrite), tame(s.CannotAdd)
+		set.LimitHint, set.CannotWrite, set.CannotAdd = sanitize(s.LimitHint), sanitize(s.CannotWrite),
+			sanitize(s.CannotAdd)
 		for i, warning := range set.Warnings {
-			set.Warnings[i].Message = tame(warning.Message)
+			set.Warnings[i].Message = sanitize(warning.Message)
 		}
 		if set.HealthError != nil {
 			set.HealthError = p.relay(set.HealthError)

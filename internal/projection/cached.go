@@ -64,11 +64,14 @@ func (n *Node) Same(other *Node) bool {
 	return n.UID == other.UID && (n.DeletionTimestamp == nil) == (other.DeletionTimestamp == nil) &&
 		n.instanceID == other.instanceID && n.cordoned == other.cordoned && n.shuttingDown == other.shuttingDown &&
 		slices.Equal(n.labels, other.labels) && slices.Equal(n.annotations, other.annotations) &&
-		slices.Equal(n.conditions, other.conditions) && slices.Equal(n.taints, other.taints) && slices.Equal(n.addresses, other.addresses)
+		slices.Equal(n.conditions, other.conditions) && slices.Equal(n.taints, other.taints) &&
+		slices.Equal(n.addresses, other.addresses)
 }
 
 func (n *Node) label(key string) (value string, ok bool) {
-	i, ok := slices.BinarySearchFunc(n.labels, key, func(p unique.Handle[pair], key string) int { return cmp.Compare(p.Value().key, key) })
+	i, ok := slices.BinarySearchFunc(n.labels, key, func(p unique.Handle[pair], key string) int {
+		return cmp.Compare(p.Value().key, key)
+	})
 	if !ok {
 		return "", false
 	}
@@ -107,7 +110,8 @@ func (n *Node) gateable() *corev1.Node {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: expand(n.labels), Annotations: expand(n.annotations)}}
 	for _, handle := range n.conditions {
 		c := handle.Value()
-		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: c.kind, Status: c.status, Reason: c.reason})
+		node.Status.Conditions = append(node.Status.Conditions,
+			corev1.NodeCondition{Type: c.kind, Status: c.status, Reason: c.reason})
 	}
 	return node
 }

@@ -20,7 +20,8 @@ import (
 // projectNode returns what the scope asks about a Node itself.
 func projectNode(node *Node, scope snapshot.Scope) *event.Node {
 	n := &event.Node{
-		Name: node.Name, UID: node.UID, Created: node.CreationTimestamp.UTC(), Addresses: node.addresses, InstanceID: node.instanceID,
+		Name: node.Name, UID: node.UID, Created: node.CreationTimestamp.UTC(),
+		Addresses: node.addresses, InstanceID: node.instanceID,
 		Ready: node.has(corev1.NodeReady), NetworkUnavailable: node.has(corev1.NodeNetworkUnavailable),
 		Cordoned: node.cordoned, ShuttingDown: node.shuttingDown, Deleting: node.DeletionTimestamp != nil,
 	}
@@ -51,8 +52,10 @@ func Addresses(node *corev1.Node) []v1alpha1.NodeAddress {
 	var addresses []v1alpha1.NodeAddress
 	for _, address := range node.Status.Addresses {
 		addr, err := netip.ParseAddr(address.Address)
-		if err == nil && addr.Zone() == "" && !addr.IsUnspecified() && (address.Type == corev1.NodeInternalIP || address.Type == corev1.NodeExternalIP) {
-			addresses = append(addresses, v1alpha1.NodeAddress{Type: v1alpha1.AddressType(address.Type), Address: addr.Unmap().String()})
+		if err == nil && addr.Zone() == "" && !addr.IsUnspecified() &&
+			(address.Type == corev1.NodeInternalIP || address.Type == corev1.NodeExternalIP) {
+			addresses = append(addresses,
+				v1alpha1.NodeAddress{Type: v1alpha1.AddressType(address.Type), Address: addr.Unmap().String()})
 		}
 	}
 	return addresses
@@ -60,7 +63,8 @@ func Addresses(node *corev1.Node) []v1alpha1.NodeAddress {
 
 // instanceID skips a providerID that is not an OCI instance's, as on k3s.
 func instanceID(node *corev1.Node) string {
-	for _, id := range []string{strings.TrimPrefix(node.Spec.ProviderID, "oci://"), node.Annotations[v1alpha1.InstanceIDAnnotation]} {
+	providerID := strings.TrimPrefix(node.Spec.ProviderID, "oci://")
+	for _, id := range []string{providerID, node.Annotations[v1alpha1.InstanceIDAnnotation]} {
 		if strings.HasPrefix(id, "ocid1.instance.") && len(id) <= 255 {
 			return id
 		}
@@ -92,7 +96,8 @@ func changeType(a, b *event.Node) string {
 	case a.Ready != b.Ready || a.Cordoned != b.Cordoned || a.Deleting != b.Deleting || a.Excluded != b.Excluded ||
 		a.NetworkUnavailable != b.NetworkUnavailable || a.ShuttingDown != b.ShuttingDown ||
 		a.InstanceID != b.InstanceID || a.Zone != b.Zone || !slices.Equal(a.Addresses, b.Addresses) ||
-		!maps.Equal(a.Labels, b.Labels) || !slices.Equal(a.Taints, b.Taints) || !slices.EqualFunc(a.Readings, b.Readings, sameReading):
+		!maps.Equal(a.Labels, b.Labels) || !slices.Equal(a.Taints, b.Taints) ||
+		!slices.EqualFunc(a.Readings, b.Readings, sameReading):
 		return event.NodeChanged
 	case !slices.Equal(a.Endpoints, b.Endpoints):
 		return event.EndpointsChanged
@@ -107,8 +112,12 @@ func within(n *event.Node, scope snapshot.Scope) *event.Node {
 	cut := *n
 	cut.Labels = maps.Clone(n.Labels)
 	maps.DeleteFunc(cut.Labels, func(key, _ string) bool { return !slices.Contains(scope.Labels, key) })
-	cut.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(key string) bool { return !slices.Contains(scope.Taints, key) })
-	cut.Readings = slices.DeleteFunc(slices.Clone(n.Readings), func(r event.Reading) bool { return !slices.Contains(scope.Probes, r.Probe) })
+	cut.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(key string) bool {
+		return !slices.Contains(scope.Taints, key)
+	})
+	cut.Readings = slices.DeleteFunc(slices.Clone(n.Readings), func(r event.Reading) bool {
+		return !slices.Contains(scope.Probes, r.Probe)
+	})
 	cut.Endpoints = slices.DeleteFunc(slices.Clone(n.Endpoints), func(key string) bool {
 		service, _, _ := strings.Cut(key, ":")
 		return !slices.Contains(scope.Endpoints, service)

@@ -45,7 +45,8 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	}
 	trimmed.Labels, trimmed.Annotations = pod.Labels, pod.Annotations
 	for _, c := range pod.Status.Conditions {
-		trimmed.Status.Conditions = append(trimmed.Status.Conditions, corev1.PodCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})
+		trimmed.Status.Conditions = append(trimmed.Status.Conditions,
+			corev1.PodCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})
 	}
 	return trimmed
 }

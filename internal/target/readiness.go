@@ -30,7 +30,8 @@ func (r *Rules) Readiness(node *event.Node, now time.Time) Readiness {
 	if !node.Ready {
 		result.CannotJoin = Because(v1alpha1.ReasonNodeNotReady, "the Node is not Ready")
 		if r.Spec.Drain.OnNotReady {
-			result.MustDrain = Because(v1alpha1.ReasonNodeNotReady, "the Node is not Ready, and drain.onNotReady is set")
+			result.MustDrain = Because(v1alpha1.ReasonNodeNotReady,
+				"the Node is not Ready, and drain.onNotReady is set")
 		}
 	}
 	if node.Ready && node.NetworkUnavailable {

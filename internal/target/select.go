@@ -52,7 +52,8 @@ type Selection struct {
 // for that set. If the spec is invalid, only the ports are filled in.
 func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selection {
 	s := Selection{
-		Targets: map[netip.AddrPort]*Target{}, Skipped: map[types.UID]Reason{}, Ports: r.ports(record.Name, set.Protocol),
+		Targets: map[netip.AddrPort]*Target{}, Skipped: map[types.UID]Reason{},
+		Ports:    r.ports(record.Name, set.Protocol),
 		Unwanted: map[netip.AddrPort]*event.Node{}, Duplicates: map[netip.Addr][]string{},
 	}
 	if r.Invalid != nil {
@@ -61,7 +62,9 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 	members := membersOf(set, record)
 	newest := sync.OnceValue(func() map[netip.Addr]*event.Node { return r.newestByAddress(set.Family) })
 	inSetAt := func(addr netip.Addr) bool {
-		return slices.ContainsFunc(s.Ports.Known, func(p Port) bool { return set.Has(netip.AddrPortFrom(addr, p.Number)) })
+		return slices.ContainsFunc(s.Ports.Known, func(p Port) bool {
+			return set.Has(netip.AddrPortFrom(addr, p.Number))
+		})
 	}
 	for _, node := range r.cluster.Nodes {
 		if !r.Selects(node) {

@@ -111,7 +111,7 @@ func TestIgnoredHooksLastAnswerSurvivesAColdStart(t *testing.T) {
 
 	w.EditNode(1, size("9"))
 	w.AddNode(2, size("9"))
-	w.Contains(w.Exec(w.Rig.Command(w.Context(), "plan")).Stdout, "the plugin label-weight could not be asked, for want of NATS")
+	w.Contains(w.Exec(w.Rig.Command(w.Context(), "plan")).Stdout, "the plugin label-weight could not be asked, because NATS is unavailable")
 	w.Start()
 	awaitWeights(w, "10.0.0.1:3 10.0.0.2:1")
 	w.AwaitCondition(scenario.Web, "Degraded=True HookFailed", "its last answers stand")

@@ -106,7 +106,10 @@ func Ask[P any](ctx context.Context, subject Subject, params P) ([]byte, error) 
 		return nil, err
 	}
 	deadline, _ := ctx.Deadline()
-	return json.Marshal(Request{Protocol: Protocol, Sent: time.Now().UTC(), TimeoutMillis: time.Until(deadline).Milliseconds(), Subject: subject, Params: encoded})
+	return json.Marshal(Request{
+		Protocol: Protocol, Sent: time.Now().UTC(), TimeoutMillis: time.Until(deadline).Milliseconds(),
+		Subject: subject, Params: encoded,
+	})
 }
 
 // Answer encodes a reply.
@@ -131,7 +134,8 @@ func Decode[M any](data []byte) (message M, err error) {
 	case header.Protocol == 0:
 		return message, errors.New("its message names no protocol")
 	case header.Protocol != Protocol:
-		return message, fmt.Errorf("it speaks protocol %d, and this side speaks %d: build the plugin against the version of lbreg that runs", header.Protocol, Protocol)
+		return message, fmt.Errorf("it speaks protocol %d, and this side speaks %d: "+
+			"build the plugin against the version of lbreg that runs", header.Protocol, Protocol)
 	}
 	if err := json.Unmarshal(data, &message); err != nil {
 		return message, fmt.Errorf("its message is malformed: %w", err)
