@@ -94,16 +94,24 @@ type HAProxy struct {
 	// +optional
 	TLS *HAProxyTLS `json:"tls,omitempty"`
 	// CheckInterval of the health checks on servers added from now on. The default is HAProxy's.
+	// It does not apply to slots.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 500ms or 2s"
 	// +optional
 	CheckInterval *metav1.Duration `json:"checkInterval,omitempty"`
 	// SendProxy is the version of the PROXY protocol for servers added from now on.
-	// HAProxy does not apply default-server to them.
+	// It does not apply to slots.
 	// +kubebuilder:validation:Enum=v1;v2
 	// +optional
 	SendProxy string `json:"sendProxy,omitempty"`
+	// ServerOptions are options for servers added from now on, as on a server line,
+	// such as "ssl verify none maxconn 200". HAProxy does not apply default-server
+	// to those servers. Slots do not need this: they inherit from the file.
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:Pattern=`^[-A-Za-z0-9_.,:/@()\[\]+=!* \t\r\n]*$`
+	// +optional
+	ServerOptions string `json:"serverOptions,omitempty"`
 }
 
 // HAProxyInstance is one HAProxy process.

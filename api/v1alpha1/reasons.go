@@ -92,6 +92,12 @@ const (
 	ReasonAbsenceUnproven      Reason = "AbsenceUnproven"
 )
 
+// Warnings from the HAProxy provider.
+const (
+	ReasonReloadEmptiesBackend  Reason = "ReloadEmptiesBackend"
+	ReasonServerSettingsUnknown Reason = "ServerSettingsUnknown"
+)
+
 // How things stand when nothing is wrong.
 const (
 	ReasonSynced          Reason = "Synced"

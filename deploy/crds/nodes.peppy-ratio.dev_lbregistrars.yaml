@@ -243,8 +243,9 @@ spec:
                   OCI.
                 properties:
                   checkInterval:
-                    description: CheckInterval of the health checks on servers added
-                      from now on. The default is HAProxy's.
+                    description: |-
+                      CheckInterval of the health checks on servers added from now on. The default is HAProxy's.
+                      It does not apply to slots.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -283,10 +284,18 @@ spec:
                   sendProxy:
                     description: |-
                       SendProxy is the version of the PROXY protocol for servers added from now on.
-                      HAProxy does not apply default-server to them.
+                      It does not apply to slots.
                     enum:
                     - v1
                     - v2
+                    type: string
+                  serverOptions:
+                    description: |-
+                      ServerOptions are options for servers added from now on, as on a server line,
+                      such as "ssl verify none maxconn 200". HAProxy does not apply default-server
+                      to those servers. Slots do not need this: they inherit from the file.
+                    maxLength: 1024
+                    pattern: ^[-A-Za-z0-9_.,:/@()\[\]+=!* \t\r\n]*$
                     type: string
                   tls:
                     description: TLS is the mutual TLS that TCP addresses need.

@@ -41,7 +41,8 @@ func (s secrets) value(ctx context.Context, ref v1alpha1.SecretValue, optional b
 		secret, err := kube.Find(ctx, s.kube.CoreV1().Secrets(namespace).Get, ref.SecretKeyRef.Name)
 		switch {
 		case apierrors.IsForbidden(err):
-			return nil, unusable("lbreg may not read the Secret %s: grant it get on that Secret, as deploy/components/secret-reader does", name)
+			return nil, unusable("lbreg may not read the Secret %s: "+
+				"grant it get on that Secret, as deploy/components/secret-reader does", name)
 		case err != nil:
 			return nil, fmt.Errorf("read the Secret %s: %w", name, err)
 		case secret == nil && optional:
@@ -54,7 +55,8 @@ func (s secrets) value(ctx context.Context, ref v1alpha1.SecretValue, optional b
 	data := s.read[name].Data
 	value, ok := data[ref.SecretKeyRef.Key]
 	if !ok && !optional {
-		return nil, unusable("the Secret %s has no key %q (it has: %s): add it, or correct the spec", name, ref.SecretKeyRef.Key, strings.Join(slices.Sorted(maps.Keys(data)), ", "))
+		return nil, unusable("the Secret %s has no key %q (it has: %s): add it, or correct the spec",
+			name, ref.SecretKeyRef.Key, strings.Join(slices.Sorted(maps.Keys(data)), ", "))
 	}
 	return value, nil
 }

@@ -13,13 +13,20 @@ import (
 const (
 	configFile = "haproxy.cfg"
 	socketFile = "admin.sock"
+	stateFile  = "servers.state"
 )
+
+// Slots returns the line that gives a backend n slots, with any further options.
+func Slots(n int, options string) string {
+	return fmt.Sprintf("server-template lbreg %d unused.invalid:1 check disabled init-addr last,127.0.0.9 %s", n, options)
+}
 
 // With no retries and no redispatch, a request sent to a dead server fails
 // where a test can see it.
 const preamble = `global
   stats socket %s mode 600 level admin expose-fd listeners
   maxconn 400
+  server-state-file servers.state
 
 defaults
   mode http
@@ -29,6 +36,7 @@ defaults
   timeout connect 5s
   timeout client 1m
   timeout server 1m
+  load-server-state-from-file global
 `
 
 const backendSections = `
@@ -47,17 +55,23 @@ listen runtime-api
   server admin unix@%s
 `
 
-func (h *HAProxy) configure(opts Options) (err error) {
+// Configure writes the configuration file, which takes effect at the next reload.
+func (h *HAProxy) Configure(opts Options) (err error) {
 	config := fmt.Appendf(nil, preamble, h.path(socketFile))
 	for _, b := range opts.Backends {
-		if h.frontends[b.Name], err = h.reserve(); err != nil {
-			return err
+		if h.frontends[b.Name] == "" {
+			if h.frontends[b.Name], err = h.reserve(); err != nil {
+				return err
+			}
 		}
 		config = fmt.Appendf(config, backendSections, b.Name, h.frontends[b.Name], strings.Join(b.Lines, "\n  "))
 	}
 	if certs := opts.TLS; certs != nil {
-		h.TLSAddress, err = h.reserve()
-		err = errors.Join(err, h.write("ca.crt", certs.CA), h.write("server.pem", slices.Concat(certs.Server.Cert, certs.Server.Key)))
+		if h.TLSAddress == "" {
+			h.TLSAddress, err = h.reserve()
+		}
+		err = errors.Join(err, h.write("ca.crt", certs.CA),
+			h.write("server.pem", slices.Concat(certs.Server.Cert, certs.Server.Key)))
 		if err != nil {
 			return err
 		}

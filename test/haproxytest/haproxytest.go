@@ -19,7 +19,8 @@ import (
 )
 
 // ErrNotInstalled is what [Start] returns on a machine without HAProxy.
-var ErrNotInstalled = errors.New("haproxy 2.6 or later is not installed (apt-get install haproxy, or brew install haproxy)")
+var ErrNotInstalled = errors.New(
+	"haproxy 2.6 or later is not installed (apt-get install haproxy, or brew install haproxy)")
 
 // Options describe the configuration file.
 type Options struct {
@@ -95,7 +96,7 @@ func Start(ctx context.Context, opts Options) (*HAProxy, error) {
 	}
 	h := &HAProxy{binary: binary, dir: dir, frontends: map[string]string{}}
 	h.Address = "unix://" + h.path(socketFile)
-	if err = h.configure(opts); err == nil {
+	if err = h.Configure(opts); err == nil {
 		err = h.launch(ctx)
 	}
 	if err != nil {
@@ -110,17 +111,35 @@ func (h *HAProxy) URL(backend string) string {
 	return "http://" + h.frontends[backend]
 }
 
-// Reload hands the listeners to a new process, which knows only the servers in
-// the configuration file.
+// SaveState writes the state file, which each later reload or restart loads.
+func (h *HAProxy) SaveState(ctx context.Context) error {
+	state, err := h.Command(ctx, "show servers state")
+	if err != nil {
+		return err
+	}
+	return h.write(stateFile, []byte(state+"\n"))
+}
+
+// Crash kills every process, and keeps the files and addresses for [HAProxy.Restart].
+func (h *HAProxy) Crash() {
+	for _, p := range h.processes {
+		p.Kill()
+	}
+	h.processes = nil
+}
+
+// Restart starts an instance that has crashed.
+func (h *HAProxy) Restart(ctx context.Context) error { return h.launch(ctx) }
+
+// Reload hands the listeners to a new process, which knows only the configuration
+// file and any state file.
 func (h *HAProxy) Reload(ctx context.Context) error {
 	return h.launch(ctx, "-x", h.path(socketFile), "-sf", strconv.Itoa(h.pid))
 }
 
 // Stop ends the instance and deletes its files. It may be called again.
 func (h *HAProxy) Stop() {
-	for _, p := range h.processes {
-		p.Kill()
-	}
+	h.Crash()
 	for _, r := range h.ports {
 		r.Release()
 	}

@@ -1,8 +1,8 @@
 package haproxy
 
 import (
-	"context"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/lbreg/lbreg/internal/text"
@@ -11,80 +11,62 @@ import (
 
 // Nothing else may reach the socket in a name: a space, a semicolon, a newline
 // or a "#" would change the command, and an overlong line hangs.
-var validName = regexp.MustCompile(`^[A-Za-z0-9._:-]{1,1000}$`)
+var validName = regexp.MustCompile(`^[A-Za-z0-9._:-]{1,500}$`)
 
-// The replies that mean something other than failure.
-const (
-	replyAdded       = "New server registered"
-	replyDeleted     = "Server deleted"
-	replyNoServer    = "No such server"
-	replyInService   = "Only servers in maintenance mode can be deleted"
-	replyNoSetToShow = "Can't find backend"
-)
+// Replies have no status code. They are matched in part, since versions and
+// settings differ in what surrounds them.
+const replyNoBackend = "Can't find backend"
+
+var repliesOfStaticAlgorithm = []string{"must use a dynamic load balancing", "does not support dynamic servers"}
 
 const adviceOnAlgorithm = "use balance roundrobin, leastconn, first or random, or add hash-type consistent"
 
-// refusals gives meaning to replies, which have no status code. They are matched
-// in part, since versions and settings differ in what surrounds them.
 var refusals = []struct {
 	reply  string
 	code   provider.Code
 	advice string
 }{
 	{"Permission denied", provider.Misconfigured, "give the stats socket level admin"},
-	{"must use a dynamic load balancing", provider.Misconfigured, adviceOnAlgorithm},
-	{"does not support dynamic servers", provider.Misconfigured, adviceOnAlgorithm},
-	{"static LB algorithm", provider.Misconfigured, adviceOnAlgorithm},
 	{"experimental mode", provider.Misconfigured, "upgrade to HAProxy 2.6 or later"},
-	{"Unknown command", provider.Misconfigured, "use the stats socket, not the master socket, of HAProxy 2.6 or later"},
-	{"other configuration elements pointing to it", provider.Refused, "remove the server from HAProxy's configuration file"},
+	{"Unknown command", provider.Misconfigured, "use a stats socket of HAProxy 2.6 or later"},
+	{"static LB algorithm", provider.Refused, "remove the weight from the spec, or " + adviceOnAlgorithm},
 	{"still has connections", provider.Conflict, "they are being closed"},
 	{"Already exists a server", provider.Conflict, "it was added meanwhile"},
-	{replyInService, provider.Conflict, "it was enabled meanwhile"},
-	{replyNoServer, provider.Conflict, "it went meanwhile, perhaps in a reload"},
-	{"No such backend", provider.Conflict, "it went meanwhile, perhaps in a reload"},
+	{"Only servers in maintenance", provider.Conflict, "it was enabled meanwhile"},
+	{"No such server", provider.Conflict, "it was deleted meanwhile"},
+	{"No such backend", provider.Conflict, "it was deleted meanwhile"},
+}
+
+func containsAny(reply string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(reply, part) })
+}
+
+// succeeded reports whether a command that changes something did so.
+func succeeded(command, reply string) bool {
+	switch {
+	case strings.HasPrefix(command, "add server "):
+		return containsAny(reply, "New server registered")
+	case strings.HasPrefix(command, "del server "):
+		return containsAny(reply, "Server deleted", "No such server")
+	case strings.HasPrefix(command, "wait "):
+		return true // the command after it shows whether the wait was enough
+	}
+	// Only a change of address says anything when it succeeds.
+	return strings.TrimSpace(reply) == "" || containsAny(reply, "changed from", "no need to change", "nothing changed")
 }
 
 // refusal is the error for a reply that was not the expected one.
 func refusal(command, reply string) error {
+	const limit = 300
+	answer, _, _ := strings.Cut(strings.TrimSpace(reply), "\n")
+	command, answer = text.Truncate(command, limit), text.Truncate(answer, limit)
 	for _, r := range refusals {
 		if strings.Contains(reply, r.reply) {
-			return failure(r.code, "HAProxy answered %q with %q; %s", command, firstLine(reply), r.advice)
+			return failure(r.code, "HAProxy answered %q with %q; %s", command, answer, r.advice)
 		}
 	}
-	return failure(provider.Failed, "HAProxy answered %q with %q", command, firstLine(reply))
-}
-
-func firstLine(reply string) string {
-	const limit = 200
-	line, _, _ := strings.Cut(strings.TrimSpace(reply), "\n")
-	return text.Truncate(line, limit)
-}
-
-// run sends commands that succeed in silence, and stops at the first that does not.
-func (s *socket) run(ctx context.Context, commands ...string) error {
-	for _, command := range commands {
-		reply, err := s.ask(ctx, command)
-		if err != nil {
-			return err
-		}
-		if strings.TrimSpace(reply) != "" {
-			return refusal(command, reply)
-		}
+	if strings.HasPrefix(command, "add server ") {
+		return failure(provider.Refused, "HAProxy answered %q with %q; check spec.haproxy.serverOptions", command, answer)
 	}
-	return nil
-}
-
-// expect sends a command, and returns which of the accepted replies it got.
-func (s *socket) expect(ctx context.Context, command string, accepted ...string) (string, error) {
-	reply, err := s.ask(ctx, command)
-	if err != nil {
-		return "", err
-	}
-	for _, want := range accepted {
-		if strings.Contains(reply, want) {
-			return want, nil
-		}
-	}
-	return "", refusal(command, reply)
+	return failure(provider.Refused, "HAProxy answered %q with %q", command, answer)
 }

@@ -1,26 +1,35 @@
 package haproxy_test
 
 import (
-	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/lbreg/lbreg/internal/providers/haproxy"
 	"github.com/lbreg/lbreg/provider"
+	"github.com/lbreg/lbreg/test/haproxytest"
 )
 
-// writeUpTo lets only the first n commands of a write reach HAProxy, and
-// reports whether that was all of them.
+// writeUpTo lets only the first n lines of a write that change anything reach
+// HAProxy, and reports whether that was all of them.
 func (f *fixture) writeUpTo(n int, w provider.Write) bool {
 	f.Helper()
-	address := fakeSocket(f.T, func(command string) string {
-		if n--; n < 0 {
-			return ""
+	address := fakeSocket(f.T, func(line string) (replies string, more bool) {
+		if line == "prompt" {
+			return prompt, true
 		}
-		reply, err := f.proxy.Command(f.Context(), command)
-		if err != nil {
-			f.Errorf("%s: %v", command, err)
+		if !strings.HasPrefix(line, "show ") {
+			if n--; n < 0 {
+				return "", false
+			}
 		}
-		return reply + "\n\n"
+		for command := range strings.SplitSeq(line, ";") {
+			reply, err := f.proxy.Command(f.Context(), command)
+			if err != nil {
+				f.Errorf("%s: %v", command, err)
+			}
+			replies += reply + "\n" + prompt
+		}
+		return replies, true
 	})
 	w.Set = web
 	_, err := connect(f.T, haproxy.Config{Address: address, CheckInterval: oftenChecked}).Write(f.Context(), w)
@@ -30,50 +39,42 @@ func (f *fixture) writeUpTo(n int, w provider.Write) bool {
 	return err == nil
 }
 
-// repairs are the two ways to finish an incomplete server.
-var repairs = map[string]func(*fixture, ...provider.Backend){"add": (*fixture).add, "update": (*fixture).update}
-
-func TestAddCutShortAtAnyCommand(t *testing.T) {
-	for name, repair := range repairs {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			old := newNode(t)
-			f := newFixture(t, haproxy.Config{CheckInterval: oftenChecked}, fmt.Sprintf("server old 127.0.0.1:%d", old.Port))
-			for commands := 0; ; commands++ {
-				n := newNode(t)
-				if f.writeUpTo(commands, provider.Write{Add: []provider.Backend{n.Backend}}) {
-					break
-				}
-				b := f.backend(n.Name)
-				if b.Name == "" {
-					continue
-				}
-				if !b.Incomplete || b.Standby || b.Drain || b.Health != provider.HealthUnknown {
-					t.Fatalf("after %d commands: got %+v, want it incomplete and nothing else", commands, b)
-				}
-				f.expectTraffic(old)
-
-				repair(f, n.Backend)
-				f.awaitHealth(n.Name, provider.Healthy)
-				f.expectStatuses("no check", "UP")
-				f.remove(n.Backend)
-			}
-		})
+// finish does what the planner would with a node that is wanted.
+func (f *fixture) finish(n *node) {
+	f.Helper()
+	switch b := f.at(n); {
+	case b.Standby || b.Drain:
+		f.Fatalf("%+v looks like an operator's doing", b)
+	case b.Name == "":
+		f.join(n)
+	case b.Incomplete:
+		n.Name = b.Name
+		f.update(n.Backend)
 	}
+	f.awaitHealth(provider.Healthy, n)
 }
 
-func TestRemoveCutShortAtAnyCommand(t *testing.T) {
-	f, n := newFixture(t, haproxy.Config{CheckInterval: oftenChecked}), newNode(t)
-	f.add(n.Backend)
-	f.awaitHealth(n.Name, provider.Healthy)
-	for commands := 0; !f.writeUpTo(commands, provider.Write{Remove: []provider.Backend{n.Backend}}); commands++ {
-		if b := f.backend(n.Name); b.Standby {
-			t.Fatalf("after %d commands: %+v passes for a person's maintenance", commands, b)
-		}
-		// The node is wanted again.
-		f.update(n.Backend)
-		f.awaitHealth(n.Name, provider.Healthy)
-		f.expectTraffic(n)
+func TestWriteCutShortAtAnyLine(t *testing.T) {
+	for kind, line := range map[string]func(*node) string{
+		"dynamic server": func(*node) string { return "" },
+		"slot":           func(*node) string { return haproxytest.Slots(2, "inter 200ms") },
+		"file server":    func(n *node) string { return n.line("a", "check inter 200ms") },
+	} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			n := newNode(t)
+			f := newFixture(t, haproxy.Config{CheckInterval: oftenChecked}, line(n))
+			f.join(n)
+			for lines := 0; !f.writeUpTo(lines, provider.Write{Remove: []provider.Backend{n.Backend}}); lines++ {
+				f.finish(n)
+				f.expectTraffic(n)
+			}
+			for lines := 0; !f.writeUpTo(lines, provider.Write{Add: []provider.Backend{n.Backend}}); lines++ {
+				f.finish(n)
+				f.expectTraffic(n)
+				f.remove(n.Backend)
+			}
+			f.expectTraffic(n)
+		})
 	}
-	f.expectStatuses()
 }

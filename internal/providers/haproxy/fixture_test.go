@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"net/netip"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,22 +28,44 @@ const (
 type fixture struct {
 	*testing.T
 	proxy    *haproxytest.HAProxy
-	balancer provider.Balancer
+	balancer *haproxy.Balancer
 }
 
 func newFixture(t *testing.T, config haproxy.Config, lines ...string) *fixture {
 	t.Helper()
-	lines = append(lines, "option httpchk GET /healthz", "timeout check 10s")
-	proxy := haproxytest.New(t, haproxytest.Options{Backends: []haproxytest.Backend{{Name: web, Lines: lines}}})
+	proxy := haproxytest.New(t, optionsWith(lines))
 	config.Address = proxy.Address
 	return &fixture{T: t, proxy: proxy, balancer: connect(t, config)}
 }
 
-func connect(t *testing.T, config haproxy.Config) provider.Balancer {
+func optionsWith(lines []string) haproxytest.Options {
+	lines = slices.Concat([]string{"option httpchk GET /healthz", "timeout check 10s"}, lines)
+	return haproxytest.Options{Backends: []haproxytest.Backend{{Name: web, Lines: lines}}}
+}
+
+// connect returns a provider that shares nothing with any other, as in another process.
+func connect(t *testing.T, config haproxy.Config) *haproxy.Balancer {
 	t.Helper()
-	balancer, err := haproxy.New(config)
+	balancer, err := haproxy.NewWatchers().New(config)
 	check.NoError(t, err)
 	return balancer
+}
+
+// reloadWith changes the backend's lines in the file, and reloads.
+func (f *fixture) reloadWith(lines ...string) {
+	f.Helper()
+	check.NoError(f.T, f.proxy.Configure(optionsWith(lines)))
+	f.reload()
+}
+
+func (f *fixture) reload() {
+	f.Helper()
+	check.NoError(f.T, f.proxy.Reload(f.Context()))
+}
+
+func (f *fixture) saveState() {
+	f.Helper()
+	check.NoError(f.T, f.proxy.SaveState(f.Context()))
 }
 
 func (f *fixture) write(w provider.Write) error {
@@ -64,46 +84,65 @@ func (f *fixture) update(b ...provider.Backend) {
 	check.NoError(f.T, f.write(provider.Write{Update: b}))
 }
 
-// remove tries again on a Conflict, as lbreg does.
 func (f *fixture) remove(b ...provider.Backend) {
 	f.Helper()
-	check.Eventually(f, "the removal", func() error {
-		err := f.write(provider.Write{Remove: b})
-		if err != nil && provider.CodeOf(err) != provider.Conflict {
-			f.Fatal(err)
-		}
-		return err
-	})
+	check.NoError(f.T, f.write(provider.Write{Remove: b}))
 }
 
-func (f *fixture) backends() []provider.Backend {
+// join adds the nodes, and gives each the name that HAProxy has for it.
+func (f *fixture) join(nodes ...*node) {
+	f.Helper()
+	f.add(backendsOf(nodes)...)
+	for _, n := range nodes {
+		n.Name = f.at(n).Name
+	}
+}
+
+func (f *fixture) read() provider.State {
 	f.Helper()
 	state, err := f.balancer.Read(f.Context(), []string{web})
 	check.NoError(f.T, err)
-	return state.Sets[0].Backends
+	return state
 }
 
-// backend returns the zero value if there is none of that name.
-func (f *fixture) backend(name string) provider.Backend {
+func (f *fixture) set() provider.Set {
 	f.Helper()
-	backends := f.backends()
-	if i := slices.IndexFunc(backends, func(b provider.Backend) bool { return b.Name == name }); i >= 0 {
-		return backends[i]
+	return f.read().Sets[0]
+}
+
+// at returns the zero value if the node is not in the set.
+func (f *fixture) at(n *node) provider.Backend {
+	f.Helper()
+	for _, b := range f.set().Backends {
+		if b.Address == n.Address && b.Port == n.Port {
+			return b
+		}
 	}
 	return provider.Backend{}
 }
 
-func (f *fixture) awaitHealth(name string, want provider.Health) {
+func (f *fixture) awaitHealth(want provider.Health, nodes ...*node) {
 	f.Helper()
-	check.Eventually(f, name+" to be "+string(want), func() error {
-		if b := f.backend(name); b.Health != want {
-			return fmt.Errorf("got %+v", b)
-		}
-		return nil
-	})
+	for _, n := range nodes {
+		check.Eventually(f, n.String()+" to be "+string(want), func() error {
+			if b := f.at(n); b.Health != want {
+				return fmt.Errorf("got %+v", b)
+			}
+			return nil
+		})
+	}
 }
 
-// operate runs a command as a person would.
+// expectWarnings checks the reasons of the set's warnings.
+func (f *fixture) expectWarnings(want ...string) {
+	f.Helper()
+	got := f.set().Warnings
+	if !slices.EqualFunc(got, want, func(w provider.Warning, reason string) bool { return w.Reason == reason }) {
+		f.Errorf("got warnings %+v, want %q", got, want)
+	}
+}
+
+// operate runs a command as an operator would.
 func (f *fixture) operate(format string, args ...any) {
 	f.Helper()
 	reply, err := f.proxy.Command(f.Context(), fmt.Sprintf(format, args...))
@@ -117,12 +156,13 @@ func (f *fixture) expectStatuses(want ...string) {
 	f.Helper()
 	servers, err := f.proxy.Servers(f.Context(), web)
 	check.NoError(f.T, err)
-	if !slices.EqualFunc(servers, want, func(s haproxytest.Server, status string) bool { return s.Status == status }) {
+	hasStatus := func(s haproxytest.Server, status string) bool { return s.Status == status }
+	if !slices.EqualFunc(servers, want, hasStatus) {
 		f.Fatalf("got servers %+v, want statuses %q", servers, want)
 	}
 }
 
-// get sends a request through HAProxy, and returns the name of the node that answered.
+// get sends a request through HAProxy, and returns the address of the node that answered.
 func (f *fixture) get(path string) (string, error) {
 	response, err := http.Get(f.proxy.URL(web) + path)
 	if err != nil {
@@ -143,48 +183,14 @@ func (f *fixture) expectTraffic(want ...*node) {
 	for range 20 {
 		name, err := f.get("/")
 		check.NoError(f.T, err)
-		answered := func(n *node) bool { return n.Name == name }
+		answered := func(n *node) bool { return n.String() == name }
 		if !slices.ContainsFunc(want, answered) {
 			f.Fatalf("%s got a request", name)
 		}
 		silent = slices.DeleteFunc(silent, answered)
 	}
 	for _, n := range silent {
-		f.Fatalf("%s got no request", n.Name)
-	}
-}
-
-// node is an HTTP server, and the backend that leads to it.
-type node struct {
-	provider.Backend
-	sick atomic.Bool
-}
-
-func newNode(t *testing.T) *node {
-	n := &node{}
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.URL.Path == "/hang":
-			<-r.Context().Done()
-		case n.sick.Load():
-			w.WriteHeader(http.StatusServiceUnavailable)
-		default:
-			fmt.Fprint(w, n.Name)
-		}
-	}))
-	n.Backend = backendAt(netip.MustParseAddrPort(server.Listener.Addr().String()))
-	server.Start()
-	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
-	return n
-}
-
-func backendAt(address netip.AddrPort) provider.Backend {
-	return provider.Backend{
-		Name:    fmt.Sprintf("lbreg-%s:%d", address.Addr(), address.Port()),
-		Address: address.Addr(), Port: address.Port(), Weight: 1,
+		f.Fatalf("%s got no request", n)
 	}
 }
 
@@ -199,7 +205,8 @@ func unused(t *testing.T) netip.AddrPort {
 
 func expectFailure(t *testing.T, err error, code provider.Code, advice string) {
 	t.Helper()
-	if err == nil || provider.CodeOf(err) != code || !strings.Contains(err.Error(), advice) || strings.Contains(err.Error(), "\n") {
+	message := fmt.Sprint(err)
+	if err == nil || provider.CodeOf(err) != code || !strings.Contains(message, advice) || strings.Contains(message, "\n") {
 		t.Errorf("got %q (%s), want one line with %q (%s)", err, provider.CodeOf(err), advice, code)
 	}
 }

@@ -2,18 +2,25 @@
 // Runtime API.
 //
 // HAProxy calls a set a backend, and a backend a server. So does this package,
-// wherever it means HAProxy's own object.
+// wherever it means HAProxy's own object. A server is one of three kinds:
+//
+//   - A slot comes from a server-template. It is filled and freed.
+//   - A file server has its own line in the configuration. It is never deleted,
+//     because its options cannot be read. It leaves by maintenance.
+//   - A dynamic server is added at run time, where a backend has no slots. A
+//     reload drops it.
 package haproxy
 
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/lbreg/lbreg/provider"
 )
 
-// Config says how to reach an instance, and how to set up the servers added to it.
+// Config says how to reach an instance, and how to set up its dynamic servers.
 type Config struct {
 	// Address is a stats socket of level admin: "unix:///path", or "host:port"
 	// for a mutual-TLS listener in front of one.
@@ -29,54 +36,47 @@ type Config struct {
 	CheckInterval time.Duration
 	// SendProxy is the PROXY protocol version to speak, "v1" or "v2", if any.
 	SendProxy string
+	// ServerOptions are further options, as on a server line.
+	ServerOptions string
 }
 
-// HAProxy's own limit is a little under 25 days.
-const maxCheckInterval = 24 * time.Hour
-
-type balancer struct {
-	socket *socket
-	// serverOptions go on every new server, since those ignore default-server.
-	serverOptions string
+// Balancer is one instance, reached with one registrar's settings.
+type Balancer struct {
+	socket   *socket
+	options  options
+	watchers *Watchers
+	// lastStart keeps [provider.State.Started] the same for as long as the worker is.
+	lastStart atomic.Pointer[start]
 }
 
 // New checks the configuration and returns the instance. It does not connect.
-func New(c Config) (provider.Balancer, error) {
+func (ws *Watchers) New(c Config) (*Balancer, error) {
 	socket, err := newSocket(c)
 	if err != nil {
 		return nil, err
 	}
-	options, err := serverOptions(c)
+	options, err := newOptions(c)
 	if err != nil {
 		return nil, err
 	}
-	return &balancer{socket: socket, serverOptions: options}, nil
+	return &Balancer{socket: socket, options: options, watchers: ws}, nil
 }
 
-func serverOptions(c Config) (string, error) {
-	options := "check"
-	if c.CheckInterval != 0 {
-		if c.CheckInterval < time.Millisecond || c.CheckInterval > maxCheckInterval {
-			return "", failure(provider.Misconfigured, "checkInterval is %s; set it between 1ms and 24h", c.CheckInterval)
-		}
-		options += fmt.Sprintf(" inter %dms", c.CheckInterval.Milliseconds())
+// use calls work with a session: the watcher's if there is one, so that all registrars share it.
+func (b *Balancer) use(ctx context.Context, sets []string, work func(*session) error) error {
+	if w := b.watchers.find(b.socket.address); w != nil {
+		return w.use(ctx, b.socket, sets, work)
 	}
-	// Unlike a server in the file, one added at run time must be told to speak
-	// the protocol in its checks too.
-	switch c.SendProxy {
-	case "":
-		return options, nil
-	case "v1":
-		return options + " send-proxy check-send-proxy", nil
-	case "v2":
-		return options + " send-proxy-v2 check-send-proxy", nil
-	default:
-		return "", failure(provider.Misconfigured, "sendProxy is %q; set it to v1 or v2, or leave it out", c.SendProxy)
+	s, err := b.socket.open(ctx)
+	if err != nil {
+		return err
 	}
+	defer s.close()
+	return work(s)
 }
 
 // Progress knows of no work, because a write is done when it returns.
-func (*balancer) Progress(_ context.Context, workID string) (provider.Progress, error) {
+func (*Balancer) Progress(_ context.Context, workID string) (provider.Progress, error) {
 	return provider.Progress{}, failure(provider.NotFound, "HAProxy has no work %q: its writes are synchronous", workID)
 }
 

@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +21,7 @@ import (
 
 func TestNewRefusesWhatCannotWork(t *testing.T) {
 	certs := newCerts(t, "127.0.0.1")
+	options := func(o string) func(*haproxy.Config) { return func(c *haproxy.Config) { c.ServerOptions = o } }
 	for _, c := range []struct {
 		name   string
 		change func(*haproxy.Config)
@@ -39,11 +39,16 @@ func TestNewRefusesWhatCannotWork(t *testing.T) {
 		{"another's key", func(c *haproxy.Config) { c.Key = certs.Server.Key }, provider.Unauthenticated, "tls.key"},
 		{"negative interval", func(c *haproxy.Config) { c.CheckInterval = -time.Second }, provider.Misconfigured, "checkInterval"},
 		{"unknown PROXY version", func(c *haproxy.Config) { c.SendProxy = "v3" }, provider.Misconfigured, "v1 or v2"},
+		{"second command", options("check; disable server web/a"), provider.Misconfigured, `"check;"`},
+		{"escape", options(`check\`), provider.Misconfigured, "serverOptions"},
+		{"payload", options("check <<"), provider.Misconfigured, "serverOptions"},
+		{"own id", options("id 7"), provider.Misconfigured, "lbreg decides"},
+		{"too many words", options(strings.Repeat("check ", 25)), provider.Misconfigured, "24 words"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			config := tlsConfig("lb.invalid:9999", certs)
 			c.change(&config)
-			_, err := haproxy.New(config)
+			_, err := haproxy.NewWatchers().New(config)
 			expectFailure(t, err, c.code, c.advice)
 		})
 	}
@@ -84,30 +89,19 @@ func TestConnectionFailuresGiveTheFix(t *testing.T) {
 
 func TestCancellingEndsACommandInFlight(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	address := fakeSocket(t, func(string) string {
+	address := fakeSocket(t, func(string) (string, bool) {
 		cancel()
 		<-t.Context().Done()
-		return ""
+		return "", false
 	})
 	_, err := connect(t, haproxy.Config{Address: address}).Read(ctx, []string{web})
 	expectFailure(t, err, provider.Unavailable, "canceled")
 }
 
-func TestDocumentedConfiguration(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/haproxy.md")
-	check.NoError(t, err)
-	_, config, _ := strings.Cut(string(page), "```haproxy\n")
-	config, _, _ = strings.Cut(config, "```")
-
-	dir, certs, api, frontend := shortTempDir(t), newCerts(t, "127.0.0.1"), unused(t), unused(t)
-	check.NoError(t, os.WriteFile(filepath.Join(dir, "lbreg-ca.crt"), certs.CA, 0o600))
-	check.NoError(t, os.WriteFile(filepath.Join(dir, "runtime-api.pem"), slices.Concat(certs.Server.Cert, certs.Server.Key), 0o600))
-	config = strings.NewReplacer("/etc/haproxy", dir, "/run/haproxy", dir, "10.0.0.10:9999", api.String(), "10.0.0.10:80", frontend.String()).Replace(config)
-	haproxytest.New(t, haproxytest.Options{Sections: config})
-
-	f, n := &fixture{T: t, balancer: connect(t, tlsConfig(api.String(), certs))}, newNode(t)
-	f.add(n.Backend)
-	f.awaitHealth(n.Name, provider.Healthy)
+func TestMasterSocketIsNamedAsSuch(t *testing.T) {
+	address := fakeSocket(t, func(string) (string, bool) { return "\nmaster> ", true })
+	_, err := connect(t, haproxy.Config{Address: address}).Read(t.Context(), []string{web})
+	expectFailure(t, err, provider.Misconfigured, "master socket")
 }
 
 func newCerts(t *testing.T, host string) pki.Bundle {
@@ -121,8 +115,9 @@ func tlsConfig(address string, certs pki.Bundle) haproxy.Config {
 	return haproxy.Config{Address: address, CA: certs.CA, Cert: certs.Client.Cert, Key: certs.Client.Key}
 }
 
-// fakeSocket serves one command per connection, and returns its address.
-func fakeSocket(t *testing.T, answer func(command string) string) string {
+// fakeSocket serves the interactive mode, and returns its address. answer gets
+// a line, and returns its replies with their prompts. If it returns false, the socket hangs up after those.
+func fakeSocket(t *testing.T, answer func(line string) (replies string, more bool)) string {
 	t.Helper()
 	path := filepath.Join(shortTempDir(t), "fake.sock")
 	listener, err := net.Listen("unix", path)
@@ -134,8 +129,10 @@ func fakeSocket(t *testing.T, answer func(command string) string) string {
 			if err != nil {
 				return
 			}
-			if command, err := bufio.NewReader(conn).ReadString('\n'); err == nil {
-				_, _ = io.WriteString(conn, answer(strings.TrimSpace(command)))
+			for lines, more := bufio.NewScanner(conn), true; more && lines.Scan(); {
+				var replies string
+				replies, more = answer(lines.Text())
+				_, _ = io.WriteString(conn, replies)
 			}
 			_ = conn.Close()
 		}

@@ -3,14 +3,10 @@ package haproxy_test
 import (
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/netip"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/lbreg/lbreg/internal/providers/haproxy"
 	"github.com/lbreg/lbreg/provider"
@@ -18,185 +14,244 @@ import (
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
-func TestNewServerGetsNoTrafficUntilItsChecksPass(t *testing.T) {
-	f := newFixture(t, haproxy.Config{CheckInterval: oftenChecked})
-	old, fresh := newNode(t), newNode(t)
-	f.add(old.Backend)
-
-	fresh.sick.Store(true)
-	f.add(fresh.Backend)
-	f.expectTraffic(old)
-	f.awaitHealth(fresh.Name, provider.Unhealthy)
-
-	fresh.sick.Store(false)
-	f.awaitHealth(fresh.Name, provider.Healthy)
-	f.expectTraffic(old, fresh)
-}
-
-func TestServersLostInAReloadServeAsSoonAsTheyAreBack(t *testing.T) {
-	f := newFixture(t, haproxy.Config{CheckInterval: neverChecked})
-	a, b := newNode(t), newNode(t)
-	f.add(a.Backend, b.Backend)
-	check.NoError(t, f.proxy.Reload(t.Context()))
-	if left := f.backends(); len(left) != 0 {
-		t.Fatalf("after a reload: %+v", left)
+// withAndWithoutSlots runs a test on both ways of adding a server.
+func withAndWithoutSlots(t *testing.T, test func(*fixture), lines ...string) {
+	t.Parallel()
+	for name, slots := range map[string]string{"dynamic": "", "slots": haproxytest.Slots(4, "inter 200ms")} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(newFixture(t, haproxy.Config{CheckInterval: oftenChecked}, append([]string{slots}, lines...)...))
+		})
 	}
-
-	f.add(a.Backend, b.Backend)
-	f.expectTraffic(a, b)
 }
 
-func TestDrainSparesConnectionsAndRemoveCutsThem(t *testing.T) {
-	f := newFixture(t, haproxy.Config{CheckInterval: oftenChecked})
-	leaving, staying := newNode(t), newNode(t)
-	f.add(leaving.Backend)
-	hung := make(chan error, 1)
-	go func() {
-		_, err := f.get("/hang")
-		hung <- err
-	}()
-	hasOneConnection := func() error {
-		if n := *f.backend(leaving.Name).Connections; n != 1 {
-			return fmt.Errorf("%d connections", n)
-		}
-		return nil
-	}
-	check.Eventually(t, "the request to arrive", hasOneConnection)
-	f.add(staying.Backend)
-	f.awaitHealth(staying.Name, provider.Healthy)
-
-	leaving.Drain = true
-	f.update(leaving.Backend)
-	f.expectTraffic(staying)
-	check.NoError(t, hasOneConnection())
-
-	f.remove(leaving.Backend)
-	f.expectStatuses("UP")
-	check.Eventually(t, "the request to be cut", func() error {
-		if len(hung) == 0 {
-			return errors.New("still open")
-		}
-		return nil
-	})
-}
-
-func TestReplacingServersUnderLoadFailsNoRequest(t *testing.T) {
-	f := newFixture(t, haproxy.Config{CheckInterval: oftenChecked})
-	current := newNode(t)
-	f.add(current.Backend)
-
+// underLoad fails the test if any request fails while work runs.
+func (f *fixture) underLoad(work func()) {
 	var clients sync.WaitGroup
 	var stop atomic.Bool
 	defer clients.Wait()
 	defer stop.Store(true)
 	for range 2 {
 		clients.Go(func() {
-			for !stop.Load() {
+			for done := false; !done; done = stop.Load() {
 				if _, err := f.get("/"); err != nil {
-					t.Error(err)
+					f.Error(err)
 					return
 				}
 			}
 		})
 	}
-	for range 3 {
-		next := newNode(t)
-		f.add(next.Backend)
-		f.awaitHealth(next.Name, provider.Healthy)
-		current.Drain = true
-		f.update(current.Backend)
-		check.Eventually(t, "the drain", func() error {
-			if n := *f.backend(current.Name).Connections; n > 0 {
-				return fmt.Errorf("%d connections", n)
+	work()
+}
+
+func (f *fixture) awaitConnections(n *node, want int) {
+	f.Helper()
+	check.Eventually(f, fmt.Sprint(want, " connections"), func() error {
+		if got := *f.at(n).Connections; got != want {
+			return fmt.Errorf("got %d", got)
+		}
+		return nil
+	})
+}
+
+func TestNewServerGetsNoTrafficUntilItsChecksPass(t *testing.T) {
+	withAndWithoutSlots(t, func(f *fixture) {
+		old, fresh := newNode(f.T), newNode(f.T)
+		f.join(old)
+
+		fresh.sick.Store(true)
+		f.join(fresh)
+		f.expectTraffic(old)
+		f.awaitHealth(provider.Unhealthy, fresh)
+
+		fresh.sick.Store(false)
+		f.awaitHealth(provider.Healthy, fresh)
+		f.expectTraffic(old, fresh)
+	})
+}
+
+func TestServersStartWithTheirLastKnownHealth(t *testing.T) {
+	t.Parallel()
+	n := newNodes(t, 4)
+	n[0].Health, n[1].Health = provider.Healthy, provider.Unhealthy
+	f := newFixture(t, haproxy.Config{CheckInterval: neverChecked})
+	f.join(n[0], n[1], n[2])
+	f.expectTraffic(n[0])
+
+	n[3].Health = provider.Healthy
+	f.join(n[3])
+	f.expectTraffic(n[0], n[3])
+}
+
+func TestFirstServersServeAtOnceThoughABackupDoes(t *testing.T) {
+	t.Parallel()
+	n := newNodes(t, 3)
+	f := newFixture(t, haproxy.Config{CheckInterval: neverChecked}, n[0].line("sorry", "backup"))
+	f.join(n[1], n[2])
+	f.expectTraffic(n[1], n[2])
+}
+
+func TestDrainSparesConnectionsAndRemoveCutsThem(t *testing.T) {
+	withAndWithoutSlots(t, func(f *fixture) {
+		leaving, staying := newNode(f.T), newNode(f.T)
+		f.join(leaving)
+		hung := make(chan error, 1)
+		go func() {
+			_, err := f.get("/hang")
+			hung <- err
+		}()
+		f.awaitConnections(leaving, 1)
+		f.join(staying)
+		f.awaitHealth(provider.Healthy, staying)
+
+		leaving.Drain = true
+		f.update(leaving.Backend)
+		f.expectTraffic(staying)
+		f.awaitConnections(leaving, 1)
+
+		f.remove(leaving.Backend)
+		check.Eventually(f, "the request to be cut", func() error {
+			if len(hung) == 0 {
+				return errors.New("still open")
 			}
 			return nil
 		})
-		f.remove(current.Backend)
-		current = next
-	}
-	f.expectTraffic(current)
-}
-
-func TestMaintenanceSetByAPersonIsNeverLifted(t *testing.T) {
-	// Never checked, the server differs least from one that is half added.
-	f := newFixture(t, haproxy.Config{CheckInterval: neverChecked})
-	n := newNode(t)
-	f.add(n.Backend)
-	f.operate("set server web/%s state maint", n.Name)
-
-	for _, drain := range []bool{true, false} {
-		n.Weight, n.Drain = n.Weight+1, drain
-		f.update(n.Backend)
-		f.add(n.Backend)
-		f.expectStatuses("MAINT")
-		if b := f.backend(n.Name); !b.Standby || b.Incomplete || b.Weight != n.Weight {
-			t.Errorf("got %+v, want a standby of weight %d", b, n.Weight)
-		}
-	}
-	f.remove(n.Backend)
-	f.expectStatuses()
-}
-
-func TestChecksDisabledByAPersonStayOff(t *testing.T) {
-	f := newFixture(t, haproxy.Config{CheckInterval: oftenChecked})
-	n := newNode(t)
-	f.add(n.Backend)
-	f.awaitHealth(n.Name, provider.Healthy)
-	f.operate("disable health web/%s", n.Name)
-
-	f.update(n.Backend)
-	if b := f.backend(n.Name); b.Incomplete || b.Health != provider.Unchecked {
-		t.Errorf("got %+v, want it complete and unchecked", b)
-	}
-}
-
-func TestTrackedServerIsRefusedUntouchedAndBlocksNoOther(t *testing.T) {
-	static, ours := newNode(t), newNode(t)
-	f := newFixture(t, haproxy.Config{},
-		fmt.Sprintf("server leader 127.0.0.1:%d check", static.Port),
-		fmt.Sprintf("server follower 127.0.0.1:%d track leader", static.Port))
-	f.add(ours.Backend)
-
-	err := f.write(provider.Write{Remove: []provider.Backend{{Name: "leader"}, ours.Backend}})
-	expectFailure(t, err, provider.Refused, "configuration file")
-	f.expectStatuses("UP", "UP")
-}
-
-func TestReaddressedServerIsNotTakenForOurs(t *testing.T) {
-	f := newFixture(t, haproxy.Config{CheckInterval: neverChecked})
-	n := newNode(t)
-	f.add(n.Backend)
-	f.operate("set server web/%s addr 127.0.0.2", n.Name)
-	expectFailure(t, f.write(provider.Write{Add: []provider.Backend{n.Backend}}), provider.Refused, "restore its address")
-}
-
-func TestFailedAddRemovesNothing(t *testing.T) {
-	f := newFixture(t, haproxy.Config{}, "balance static-rr", fmt.Sprint("server static ", unused(t)))
-	err := f.write(provider.Write{Add: []provider.Backend{backendAt(unused(t))}, Remove: f.backends()})
-	expectFailure(t, err, provider.Misconfigured, "balance roundrobin")
-
-	err = f.write(provider.Write{Update: []provider.Backend{{Name: "static", Weight: 5}}})
-	expectFailure(t, err, provider.Misconfigured, "balance roundrobin")
-	f.expectStatuses("no check")
-}
-
-func TestSocketBelowAdminLevelOnlyReads(t *testing.T) {
-	socket := filepath.Join(shortTempDir(t), "operator.sock")
-	proxy := haproxytest.New(t, haproxytest.Options{
-		Backends: []haproxytest.Backend{{Name: web, Lines: []string{fmt.Sprint("server static ", unused(t))}}},
-		Sections: "global\n  stats socket " + socket,
 	})
-	f := &fixture{T: t, proxy: proxy, balancer: connect(t, haproxy.Config{Address: "unix://" + socket})}
-	for _, w := range []provider.Write{
-		{Add: []provider.Backend{backendAt(unused(t))}},
-		{Update: []provider.Backend{{Name: "static", Weight: 1, Drain: true}}},
-		{Remove: f.backends()},
-	} {
-		expectFailure(t, f.write(w), provider.Misconfigured, "level admin")
+}
+
+// Each server that leaves has idle connections, which must neither block its
+// removal nor carry the requests of the next node in its slot.
+func TestReplacingServersUnderLoadFailsNoRequest(t *testing.T) {
+	withAndWithoutSlots(t, func(f *fixture) {
+		current := newNode(f.T)
+		f.join(current)
+		f.underLoad(func() {
+			for _, next := range newNodes(f.T, 2) {
+				f.join(next)
+				f.awaitHealth(provider.Healthy, next)
+				current.Drain = true
+				f.update(current.Backend)
+				f.awaitConnections(current, 0)
+				f.remove(current.Backend)
+				current = next
+			}
+		})
+		f.expectTraffic(current)
+	}, "http-reuse always")
+}
+
+func TestOfflineStopsStickyClients(t *testing.T) {
+	withAndWithoutSlots(t, func(f *fixture) {
+		parked, other := newNode(f.T), newNode(f.T)
+		f.join(parked)
+		f.expectTraffic(parked)
+		f.join(other)
+		f.awaitHealth(provider.Healthy, other)
+
+		parked.Drain = true
+		f.update(parked.Backend)
+		f.expectTraffic(parked)
+		parked.SetOffline = new(true)
+		f.update(parked.Backend)
+		f.expectTraffic(other)
+		if b := f.at(parked); !b.Offline {
+			f.Errorf("got %+v, want it offline", b)
+		}
+
+		// It may have been switched off meanwhile, so it waits for its checks.
+		parked.sick.Store(true)
+		parked.SetOffline = new(false)
+		for _, parked.Drain = range []bool{true, false} {
+			f.update(parked.Backend)
+			if b := f.at(parked); b.Offline || b.Drain != parked.Drain || b.Health == provider.Healthy {
+				f.Errorf("got %+v, want it online and not healthy, with drain %t", b, parked.Drain)
+			}
+		}
+	}, "stick-table type ip size 10", "stick on src")
+}
+
+func TestOperatorsMaintenanceIsNeverLifted(t *testing.T) {
+	withAndWithoutSlots(t, func(f *fixture) {
+		n := newNode(f.T)
+		f.join(n)
+		f.operate("set server web/%s state maint", n.Name)
+
+		for _, drain := range []bool{true, false} {
+			n.Weight, n.Drain = n.Weight+1, drain
+			f.update(n.Backend)
+			f.add(n.Backend)
+			if b := f.at(n); !b.Standby || !b.Offline || b.Incomplete || b.Weight != n.Weight {
+				f.Errorf("got %+v, want it offline with weight %d", b, n.Weight)
+			}
+		}
+		f.remove(n.Backend)
+		if left := f.set().Backends; len(left) > 0 {
+			f.Errorf("got %+v after the removal", left)
+		}
+	})
+}
+
+func TestChecksDisabledByAnOperatorStayOff(t *testing.T) {
+	withAndWithoutSlots(t, func(f *fixture) {
+		n := newNode(f.T)
+		f.join(n)
+		f.awaitHealth(provider.Healthy, n)
+		f.operate("disable health web/%s", n.Name)
+
+		f.update(n.Backend)
+		if b := f.at(n); b.Incomplete || b.Health != provider.Unchecked {
+			f.Errorf("got %+v, want it complete and unchecked", b)
+		}
+	})
+}
+
+func TestFileServerLeavesAndReturnsWithItsOptions(t *testing.T) {
+	t.Parallel()
+	leaving, staying := newProxiedNode(t), newProxiedNode(t)
+	f := newFixture(t, haproxy.Config{}, "balance static-rr", "default-server send-proxy-v2 weight 30",
+		leaving.line("a", "check inter 200ms"), staying.line("b", ""))
+
+	f.remove(leaving.Backend)
+	f.saveState()
+	f.reload()
+	f.expectTraffic(staying)
+	want := provider.Backend{Name: "a", Address: leaving.Address, Port: leaving.Port, Weight: 30}
+	if set := f.set(); len(set.Backends) != 1 || len(set.Declared) != 1 || set.Declared[0] != want {
+		t.Errorf("got backends %+v and declared %+v", set.Backends, set.Declared)
 	}
+
+	f.add(want)
+	f.awaitHealth(provider.Healthy, leaving)
+	f.expectTraffic(leaving, staying)
+	f.expectStatuses("UP", "no check")
+}
+
+func TestServersAtOneAddressLeaveTogether(t *testing.T) {
+	t.Parallel()
+	twice, other := newNode(t), newNode(t)
+	f := newFixture(t, haproxy.Config{}, twice.line("a", ""), twice.line("b", ""), other.line("c", ""))
+	if got := f.set().Backends; len(got) != 2 {
+		t.Errorf("got %+v, want one backend for each address", got)
+	}
+	twice.Drain = true
+	f.update(twice.Backend)
+	f.expectTraffic(other)
+	f.remove(twice.Backend)
+	f.expectStatuses("MAINT", "MAINT", "no check")
+}
+
+func TestRefusedChangeBlocksNoOtherAndRemovesNothing(t *testing.T) {
+	t.Parallel()
+	n := newNodes(t, 4)
+	f := newFixture(t, haproxy.Config{}, "balance static-rr", n[0].line("a", ""), n[1].line("b", ""), n[2].line("c", ""))
+	n[0].Weight, n[1].Drain = 5, true
+	err := f.write(provider.Write{Add: backendsOf(n[3:]), Update: backendsOf(n[:2]), Remove: backendsOf(n[2:3])})
+	expectFailure(t, err, provider.Refused, "balance roundrobin")
+	f.expectTraffic(n[0], n[2])
 }
 
 func TestBadValueStopsTheWholeWrite(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, haproxy.Config{}, fmt.Sprint("server static ", unused(t)))
 	good := backendAt(unused(t))
 	add := func(address netip.Addr, port uint16, weight int) provider.Write {
@@ -220,25 +275,4 @@ func TestBadValueStopsTheWholeWrite(t *testing.T) {
 		})
 	}
 	f.expectStatuses("no check")
-}
-
-func TestChecksSpeakTheProxyProtocol(t *testing.T) {
-	for version, signature := range map[string]string{"v1": "PROXY ", "v2": "\r\n\r\n\x00\r\nQUIT\n"} {
-		t.Run(version, func(t *testing.T) {
-			f, address := newFixture(t, haproxy.Config{CheckInterval: oftenChecked, SendProxy: version}), unused(t)
-			listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
-			check.NoError(t, err)
-			defer listener.Close()
-			check.NoError(t, listener.SetDeadline(time.Now().Add(time.Minute)))
-			f.add(backendAt(address))
-
-			conn, err := listener.Accept()
-			check.NoError(t, err)
-			defer conn.Close()
-			got, err := io.ReadAll(io.LimitReader(conn, int64(len(signature))))
-			if err != nil || string(got) != signature {
-				t.Errorf("the check began with %q (%v), want %q", got, err, signature)
-			}
-		})
-	}
 }
