@@ -22,6 +22,18 @@ func TestParse(t *testing.T) {
 		{"2h", "2026-03-02T06:30:00Z", 1},
 		{" 1h30m  ago", "2026-03-02T07:00:00Z", 1},
 		{"-1d2h", "2026-03-01T06:30:00Z", 1},
+		{"1d12h", "2026-02-28T20:30:00Z", 1},
+		{"2d", "2026-02-28T08:30:00Z", 1},
+		{"90m ago", "2026-03-02T07:00:00Z", 1},
+		{"3:12pm", "2026-03-01T14:12:00Z", time.Minute},
+		{"03:12Z", "2026-03-02T03:12:00Z", time.Minute},
+		{"23:12-10:00", "2026-03-01T09:12:00Z", time.Minute},
+		{"03:12 +0530", "2026-03-01T21:42:00Z", time.Minute},
+		{"03:12 Europe/Zurich", "2026-03-02T02:12:00Z", time.Minute},
+		{"today", "2026-03-01T23:00:00Z", 24 * time.Hour},
+		{"2026-03-01 UTC", "2026-03-01T00:00:00Z", 24 * time.Hour},
+		{"2026-03-01 03:12", "2026-03-01T02:12:00Z", time.Minute},
+		{"2026-03-01T03:12:00+01:00", "2026-03-01T02:12:00Z", time.Second},
 		{"03:12", "2026-03-02T02:12:00Z", time.Minute},
 		{"3:12 pm", "2026-03-01T14:12:00Z", time.Minute},
 		{"23:50:07", "2026-03-01T22:50:07Z", time.Second},
@@ -42,7 +54,9 @@ func TestParse(t *testing.T) {
 		}
 	}
 	// Each of these could be read in two ways, or in none.
-	for _, text := range []string{"", "12", "25:00", "01/02/2026", "03:12 IST", "2026-02-30", "ago", "1.2.3h", "today pm"} {
+	for _, text := range []string{
+		"", "12", "25:00", "01/02/2026", "03:12 IST", "2026-02-30", "ago", "1.2.3h", "today pm", "d", "--2h", "UTC",
+	} {
 		if span, err := when.Parse(text, now); err == nil {
 			t.Errorf("%q: got %s, want an error", text, span.First)
 		}
