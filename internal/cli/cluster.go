@@ -4,27 +4,53 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/text"
 )
 
-// cluster is the flags that choose a cluster, as kubectl's do.
+// cluster holds the flags that choose a cluster, as kubectl's do.
 type cluster struct{ kubeconfig, context string }
 
 func (c *cluster) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context})
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.context}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(limitedRules{rules}, overrides)
+}
+
+// limitedRules refuses a kubeconfig that would exhaust memory, since client-go expands aliases without limit.
+type limitedRules struct {
+	*clientcmd.ClientConfigLoadingRules
+}
+
+func (r limitedRules) Load() (*clientcmdapi.Config, error) {
+	for _, path := range r.GetLoadingPrecedence() {
+		// A pipe can be read only once, and client-go reports a file that cannot be opened.
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			continue
+		}
+		if err := errors.Join(text.CheckLimits(file), file.Close()); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return r.ClientConfigLoadingRules.Load()
 }
 
 func (c *cluster) config() (*rest.Config, error) {
 	config, err := c.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured: set KUBECONFIG or --kubeconfig, or try lbreg out with make sandbox")
+		return nil, errors.New("no cluster is configured: set KUBECONFIG or --kubeconfig, or run make sandbox")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)

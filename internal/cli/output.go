@@ -10,7 +10,6 @@ import (
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"github.com/lbreg/lbreg/internal/text"
 )
@@ -28,7 +27,7 @@ func addOutput(cmd *cobra.Command) *output {
 	return o
 }
 
-// addStreamOutput is for a command that prints a line at a time, which YAML does not suit.
+// addStreamOutput is for a command that prints a line at a time, and so has no YAML form.
 func addStreamOutput(cmd *cobra.Command, asJSON string) *output {
 	o := &output{allowed: []string{"text", "json"}}
 	cmd.Flags().VarP(o, "output", "o", "text, or json for "+asJSON)
@@ -55,7 +54,7 @@ func render[T any](w io.Writer, o *output, report T, forPeople func(io.Writer, T
 	case "":
 		return forPeople(w, report)
 	case "yaml":
-		data, err = yaml.Marshal(report)
+		data, err = text.MarshalYAML(report)
 	default:
 		data, err = json.MarshalIndent(report, "", "  ")
 		data = append(text.CleanJSON(data), '\n')
@@ -66,7 +65,7 @@ func render[T any](w io.Writer, o *output, report T, forPeople func(io.Writer, T
 	return err
 }
 
-// table lines columns up, and keeps what users wrote from acting on the terminal.
+// table aligns columns, and escapes control characters in users' text.
 type table struct{ *tabwriter.Writer }
 
 func newTable(w io.Writer, header ...string) table {
@@ -84,7 +83,7 @@ func (t table) row(cells ...string) {
 	fmt.Fprintln(t, strings.Join(cells, "\t"))
 }
 
-// say prints one line, which may hold what users wrote.
+// say prints one line, and escapes control characters in it.
 func say(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, text.Clean(fmt.Sprintf(format, args...)))
 }

@@ -1,4 +1,4 @@
-// Package text reads files as people save them, and keeps their text harmless on a terminal.
+// Package text reads users' files, and makes their text safe to print on a terminal.
 package text
 
 import (
@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 )
 
-// Clean spells out whatever could move a cursor, start a line or reorder text.
+// Clean escapes any character that could move a cursor, start a line or reorder text.
 func Clean(s string) string {
 	if !strings.ContainsFunc(s, hidden) {
 		return s
@@ -29,10 +29,10 @@ func Clean(s string) string {
 	return b.String()
 }
 
-// CleanJSON escapes the same in encoded JSON, which leaves what it means alone.
+// CleanJSON escapes the same characters in encoded JSON, without changing its meaning.
 func CleanJSON(data []byte) []byte {
 	if !slices.ContainsFunc(data, func(b byte) bool { return b > '~' }) {
-		return data // the encoder has seen to ASCII's controls, and an export is large
+		return data // the encoder has already escaped ASCII's control characters
 	}
 	var clean []byte
 	for _, r := range string(data) {

@@ -1,10 +1,14 @@
 package text
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 )
+
+// few is how many items of a long list are shown.
+const few = 5
 
 // Truncate cuts s to about limit bytes, at a whole character.
 func Truncate(s string, limit int) string {
@@ -16,10 +20,30 @@ func Truncate(s string, limit int) string {
 
 // Some lists the first few names, and counts the rest.
 func Some(names []string) string {
-	const few = 5
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	if len(names) > few {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
 	}
 	return strings.Join(names, ", ")
+}
+
+// JoinErrors returns one line with the first few distinct errors, or nil if there are none.
+func JoinErrors(errs []error) error {
+	const maxLength = 150
+	var shown []string
+	for _, err := range errs {
+		message := Truncate(err.Error(), maxLength)
+		if slices.Contains(shown, message) {
+			continue
+		}
+		if len(shown) == few {
+			shown = append(shown, "and more")
+			break
+		}
+		shown = append(shown, message)
+	}
+	if len(shown) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(shown, "; "))
 }

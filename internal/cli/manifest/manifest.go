@@ -7,28 +7,28 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	strictjson "sigs.k8s.io/json"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/text"
 )
 
 // Load returns the registrars in the files, where "-" is stdin. Objects of
-// other kinds are passed over, so the output of kustomize will do.
+// other kinds are skipped, so it accepts the output of kustomize.
 func Load(paths []string, stdin io.Reader) ([]*v1alpha1.LBRegistrar, error) {
 	var all []*v1alpha1.LBRegistrar
+	defined := map[string]bool{}
 	for _, path := range paths {
 		registrars, err := loadFile(path, stdin)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		for _, r := range registrars {
-			if slices.ContainsFunc(all, func(other *v1alpha1.LBRegistrar) bool { return other.Name == r.Name }) {
+			if defined[r.Name] {
 				return nil, fmt.Errorf("%s: the registrar %q is defined twice: rename or remove one", path, r.Name)
 			}
+			defined[r.Name] = true
 			all = append(all, r)
 		}
 	}
@@ -86,19 +86,20 @@ func decode(document json.RawMessage, mayBeList bool) ([]*v1alpha1.LBRegistrar, 
 	case object.Kind == "NodeClean" || object.Kind != "LBRegistrar" && !ourGroup:
 		return nil, nil
 	case object.Kind != "LBRegistrar" || object.APIVersion != v1alpha1.GroupVersion.String():
-		return nil, fmt.Errorf("%s %s is unknown: write apiVersion: %s and kind: LBRegistrar", object.APIVersion, object.Kind, v1alpha1.GroupVersion)
+		return nil, fmt.Errorf("%.80s %.80s is unknown: write apiVersion: %s and kind: LBRegistrar",
+			object.APIVersion, object.Kind, v1alpha1.GroupVersion)
 	}
 
 	r := &v1alpha1.LBRegistrar{}
-	unknown, err := strictjson.UnmarshalStrict(document, r)
-	if err == nil && len(unknown) > 0 {
-		err = fmt.Errorf("%w; kubectl explain lbregistrar.spec lists the fields", errors.Join(unknown...))
+	err := text.UnmarshalStrict(document, r)
+	if errors.Is(err, text.ErrUnknownField) {
+		err = fmt.Errorf("%w; kubectl explain lbregistrar.spec lists the fields", err)
 	}
 	if err == nil {
 		err = validate(r)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("registrar %q: %w", r.Name, err)
+		return nil, fmt.Errorf("registrar %.253q: %w", r.Name, err)
 	}
 	return []*v1alpha1.LBRegistrar{r}, nil
 }

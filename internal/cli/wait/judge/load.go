@@ -38,7 +38,7 @@ func Load(r io.Reader) (Rules, error) {
 		var file struct {
 			Rules []json.RawMessage `json:"rules"`
 		}
-		if err := decodeStrictly(document, &file); err != nil {
+		if err := text.UnmarshalStrict(document, &file); err != nil {
 			return nil, fmt.Errorf(`it must hold one key, "rules", with a list: %w`, err)
 		}
 		for _, source := range file.Rules {
@@ -55,11 +55,11 @@ func Load(r io.Reader) (Rules, error) {
 	return rules, nil
 }
 
-func decodeStrictly[T any](source json.RawMessage, into *T) error {
-	decoder := json.NewDecoder(bytes.NewReader(source))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
-}
+// These limits keep a rule quick to parse and to check.
+const (
+	maxPathLength = 1024
+	maxListLength = 100
+)
 
 var (
 	kindPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
@@ -69,12 +69,12 @@ var (
 
 func parseRule(source json.RawMessage) (Rule, error) {
 	var r Rule
-	if err := decodeStrictly(source, &r); err != nil {
+	if err := text.UnmarshalStrict(source, &r); err != nil {
 		return r, err
 	}
 	switch {
 	case !kindPattern.MatchString(r.Kind):
-		return r, fmt.Errorf("kind is %q: give the kind alone, such as Deployment, and its group under group", r.Kind)
+		return r, fmt.Errorf("kind is %.80q: give the kind alone, such as Deployment, and set group", r.Kind)
 	case r.JSONPath == "":
 		return r, errors.New("jsonPath is missing: give one such as '{.status.phase}'")
 	case len(r.Ready) > 0 && r.Equals != "":
@@ -84,7 +84,7 @@ func parseRule(source json.RawMessage) (Rule, error) {
 	}
 	for _, value := range slices.Concat(r.Ready, r.Pending, r.Done) {
 		if r.Failed.has(value) {
-			return r, fmt.Errorf("%q is under failed and in another list: remove one", value)
+			return r, fmt.Errorf("%.80q is under failed and in another list: remove one", value)
 		}
 	}
 	return r, nil
@@ -92,12 +92,15 @@ func parseRule(source json.RawMessage) (Rule, error) {
 
 // UnmarshalJSON refuses a path that would never pick anything.
 func (p *path) UnmarshalJSON(source []byte) error {
+	if len(source) > maxPathLength {
+		return fmt.Errorf("a JSONPath is longer than %d bytes: shorten it", maxPathLength)
+	}
 	var template string
 	if json.Unmarshal(source, &template) != nil || !pathPattern.MatchString(template) {
-		return fmt.Errorf("%s is no JSONPath: put it in braces and quotes, such as '{.status.phase}'", source)
+		return fmt.Errorf("%.80s is not a JSONPath: put it in braces and quotes, such as '{.status.phase}'", source)
 	}
 	if _, err := jsonpath.Parse("", template); err != nil {
-		return fmt.Errorf("%s is no JSONPath: %w", source, err)
+		return fmt.Errorf("%.80s is not a JSONPath: %w", source, err)
 	}
 	*p = path(template)
 	return nil
@@ -106,7 +109,11 @@ func (p *path) UnmarshalJSON(source []byte) error {
 // UnmarshalJSON takes only strings. YAML reads yes as true and 1.10 as 1.1, and what was meant is lost.
 func (vs *values) UnmarshalJSON(source []byte) error {
 	if json.Unmarshal(source, (*[]string)(vs)) != nil || slices.Contains(*vs, "") {
-		return fmt.Errorf(`%s is no list of values: put each in quotes, such as ["True"], and leave none empty`, source)
+		return fmt.Errorf(`%.80s is no list of values: put each in quotes, such as ["True"], and leave none empty`,
+			source)
+	}
+	if len(*vs) > maxListLength {
+		return fmt.Errorf("a list has more than %d values: shorten it", maxListLength)
 	}
 	return nil
 }
