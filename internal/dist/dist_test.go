@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"debug/buildinfo"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -15,18 +14,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
 	"github.com/lbreg/lbreg/test/sandbox"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
-
-func untar(data []byte) map[string][]byte {
-	files := map[string][]byte{}
-	r := tar.NewReader(bytes.NewReader(data))
-	for header, err := r.Next(); err == nil; header, err = r.Next() {
-		files[header.Name], _ = io.ReadAll(r)
-	}
-	return files
-}
 
 func TestARelease(t *testing.T) {
 	check.Integration(t)
@@ -34,7 +28,8 @@ func TestARelease(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &release{dir: t.TempDir(), version: "v1", image: "registry.example.com/lbreg:v1"}
+	r := &release{dir: t.TempDir(), version: "v1"}
+	check.NoError(t, r.make("registry.example.com:5000/lbreg:1.10", nil, ""))
 	if err := r.pack("linux", "arm64", []byte("program")); err != nil {
 		t.Fatal(err)
 	}
@@ -45,31 +40,50 @@ func TestARelease(t *testing.T) {
 	files := map[string][]byte{}
 	for line := range strings.Lines(r.checksums.String()) {
 		sum, name, _ := strings.Cut(strings.TrimSpace(line), "  ")
-		if files[name], err = os.ReadFile(filepath.Join(r.dir, name)); err != nil || fmt.Sprintf("%x", sha256.Sum256(files[name])) != sum {
+		files[name], err = os.ReadFile(filepath.Join(r.dir, name))
+		if err != nil || fmt.Sprintf("%x", sha256.Sum256(files[name])) != sum {
 			t.Errorf("%s does not match its checksum (%v)", name, err)
 		}
 	}
 	for name, want := range map[string]int{"standalone.yaml": 1, "knative.yaml": 4} {
-		if got := bytes.Count(files[name], []byte(r.image)); got != want {
+		if got := bytes.Count(files[name], []byte(r.image.String())); got != want {
 			t.Errorf("%s names the image %d times, want %d", name, got, want)
 		}
 	}
 
-	image := untar(files["image_arm64.tar"])
-	var config struct {
-		Architecture string
-		Config       struct{ User string }
+	tag, err := name.NewTag(r.image.String() + "-arm64")
+	check.NoError(t, err)
+	image, err := tarball.ImageFromPath(filepath.Join(r.dir, "image_arm64.tar"), &tag)
+	check.NoError(t, err)
+	config, err := image.ConfigFile()
+	check.NoError(t, err)
+	if config.Architecture != "arm64" || config.Config.User != "65532:65532" || len(config.RootFS.DiffIDs) != 1 {
+		t.Errorf("the image's configuration is %+v", config)
 	}
-	if err := json.Unmarshal(image["config.json"], &config); err != nil || config.Architecture != "arm64" || config.Config.User != "65532:65532" {
-		t.Errorf("the image's configuration is %+v (%v)", config, err)
+	flattened := mutate.Extract(image)
+	defer flattened.Close()
+	var listing []string
+	content := tar.NewReader(flattened)
+	for header, err := content.Next(); err == nil; header, err = content.Next() {
+		data, _ := io.ReadAll(content)
+		listing = append(listing, fmt.Sprintf("%s %d %q", filepath.Clean(header.Name), header.Uid, data))
 	}
-	if got := untar(image["layer.tar"])["lbreg"]; string(got) != "program" {
-		t.Errorf("the image holds %q", got)
+	want := []string{`var 0 ""`, `var/lib 0 ""`, `var/lib/lbreg 65532 ""`, `lbreg 0 "program"`}
+	if !slices.Equal(listing, want) {
+		t.Errorf("the image holds %q, want %q", listing, want)
+	}
+}
+
+func TestAnImageNeedsATag(t *testing.T) {
+	for _, image := range []string{"lbreg", "localhost:5000/lbreg", "lbreg@sha256:" + strings.Repeat("0", 64)} {
+		if err := (&release{dir: t.TempDir()}).make(image, nil, ""); err == nil {
+			t.Errorf("%s was accepted", image)
+		}
 	}
 }
 
 // The image has no roots of its own, and no other test calls a public server.
-func TestTheBinaryCarriesCARoots(t *testing.T) {
+func TestTheBinaryHasCARootsAndNoImageLibrary(t *testing.T) {
 	check.Integration(t)
 	path, err := sandbox.Binary()
 	check.NoError(t, err)
@@ -78,5 +92,9 @@ func TestTheBinaryCarriesCARoots(t *testing.T) {
 	const roots = "golang.org/x/crypto/x509roots/fallback"
 	if !slices.ContainsFunc(build.Deps, func(m *debug.Module) bool { return m.Path == roots }) {
 		t.Errorf("%s is not linked in", roots)
+	}
+	const images = "github.com/google/go-containerregistry"
+	if slices.ContainsFunc(build.Deps, func(m *debug.Module) bool { return m.Path == images }) {
+		t.Errorf("%s is linked in, but only the release tool needs it", images)
 	}
 }

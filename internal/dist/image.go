@@ -4,61 +4,77 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
-	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
 const nonRoot = 65532
 
-const imageConfig = `{
-  "architecture": %[1]q, "os": "linux",
-  "config": {
-    "User": "%[2]d:%[2]d", "Entrypoint": ["/lbreg"], "Cmd": ["run"],
-    "Env": ["PATH=/", "LBREG_DATA_DIR=/var/lib/lbreg"],
-    "Labels": {"org.opencontainers.image.title": "lbreg", "org.opencontainers.image.version": %[3]q}
-  },
-  "rootfs": {"type": "layers", "diff_ids": ["sha256:%[4]x"]}
-}`
-
-// image returns what "docker load" takes: the binary, and a folder for its data.
-// Writing it here needs no builder, and so no emulator for another architecture.
-func image(tag, version, arch string, binary []byte) []byte {
-	layer := archive(
-		file{name: "lbreg", mode: 0o755, data: binary},
-		file{name: "var/", mode: 0o755}, file{name: "var/lib/", mode: 0o755},
-		file{name: "var/lib/lbreg/", mode: 0o700, owner: nonRoot},
+// image returns an archive for "docker load", with the binary and a folder for its data.
+// It needs no image builder, and so no emulator for another architecture.
+func image(tag name.Tag, version, arch string, binary []byte) ([]byte, error) {
+	files, err := archive(binary,
+		&tar.Header{Name: "var/", Mode: 0o755},
+		&tar.Header{Name: "var/lib/", Mode: 0o755},
+		&tar.Header{Name: "var/lib/lbreg/", Mode: 0o700, Uid: nonRoot, Gid: nonRoot},
 	)
-	return archive(
-		file{name: "manifest.json", mode: 0o644, data: fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, tag)},
-		file{name: "config.json", mode: 0o644, data: fmt.Appendf(nil, imageConfig, arch, nonRoot, version, sha256.Sum256(layer))},
-		file{name: "layer.tar", mode: 0o644, data: layer},
-	)
-}
-
-// file is a folder if its name ends in a slash.
-type file struct {
-	name  string
-	mode  int64
-	owner int
-	data  []byte
-}
-
-// archive has no times in it, so one commit always gives the same bytes. Writing to memory cannot fail.
-func archive(files ...file) []byte {
-	var out bytes.Buffer
-	w := tar.NewWriter(&out)
-	for _, f := range files {
-		_ = w.WriteHeader(&tar.Header{Name: f.name, Mode: f.mode, Uid: f.owner, Gid: f.owner, Size: int64(len(f.data))})
-		_, _ = w.Write(f.data)
+	if err != nil {
+		return nil, err
 	}
-	_ = w.Close()
-	return out.Bytes()
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(files)), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	img, err := mutate.ConfigFile(empty.Image, imageConfig(version, arch))
+	if err != nil {
+		return nil, err
+	}
+	if img, err = mutate.AppendLayers(img, layer); err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	err = tarball.Write(tag, img, &out)
+	return out.Bytes(), err
 }
 
-func gzipped(data []byte) []byte {
+func imageConfig(version, arch string) *v1.ConfigFile {
+	return &v1.ConfigFile{
+		Architecture: arch,
+		OS:           "linux",
+		RootFS:       v1.RootFS{Type: "layers"},
+		Config: v1.Config{
+			User:       fmt.Sprintf("%d:%d", nonRoot, nonRoot),
+			Entrypoint: []string{"/lbreg"},
+			Cmd:        []string{"run"},
+			Env:        []string{"PATH=/", "LBREG_DATA_DIR=/var/lib/lbreg"},
+			Labels: map[string]string{
+				"org.opencontainers.image.title":   "lbreg",
+				"org.opencontainers.image.version": version,
+			},
+		},
+	}
+}
+
+// archive returns a .tar.gz of the binary and some folders. It holds no times, so a commit always gives the same bytes.
+func archive(binary []byte, folders ...*tar.Header) ([]byte, error) {
 	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
-	_, _ = w.Write(data)
-	_ = w.Close()
-	return out.Bytes()
+	compressed := gzip.NewWriter(&out)
+	w := tar.NewWriter(compressed)
+	for _, header := range append(folders, &tar.Header{Name: "lbreg", Mode: 0o755, Size: int64(len(binary))}) {
+		if err := w.WriteHeader(header); err != nil {
+			return nil, err
+		}
+	}
+	_, err := w.Write(binary)
+	err = errors.Join(err, w.Close(), compressed.Close())
+	return out.Bytes(), err
 }

@@ -1,4 +1,4 @@
-// Command dist makes what a release consists of, for "make image" and "make dist".
+// Command dist builds the files of a release, for "make image" and "make dist".
 package main
 
 import (
@@ -10,14 +10,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
 )
 
 // release is a folder that is being filled.
 type release struct {
-	dir, version, image string
-	checksums           bytes.Buffer
+	dir, version string
+	image        name.Tag
+	checksums    bytes.Buffer
 }
 
 func main() {
@@ -25,18 +27,18 @@ func main() {
 	r := &release{}
 	flag.StringVar(&r.dir, "out", "dist", "the folder to write to")
 	flag.StringVar(&r.version, "version", "dev", "what lbreg version prints")
-	flag.StringVar(&r.image, "image", "lbreg:dev", "the image's name and tag")
+	image := flag.String("image", "lbreg:dev", "the image's name and tag")
 	platforms := flag.String("platforms", "", "OS/ARCH pairs, with spaces between")
 	kubectl := flag.String("kubectl", "", "the kubectl that builds the manifests; without it there are none")
 	flag.Parse()
-	if err := r.make(strings.Fields(*platforms), *kubectl); err != nil {
+	if err := r.make(*image, strings.Fields(*platforms), *kubectl); err != nil {
 		log.Fatal("dist: ", err)
 	}
 }
 
-func (r *release) make(platforms []string, kubectl string) error {
-	if !strings.Contains(filepath.Base(r.image), ":") || strings.Contains(r.image, "@") {
-		return fmt.Errorf("the image %q needs a tag, and no digest: give IMAGE=NAME:TAG", r.image)
+func (r *release) make(image string, platforms []string, kubectl string) (err error) {
+	if r.image, err = name.NewTag(image, name.WithDefaultTag("")); err != nil || r.image.TagStr() == "" {
+		return fmt.Errorf("the image %q needs a name and a tag, and no digest: give IMAGE=NAME:TAG", image)
 	}
 	if err := os.MkdirAll(r.dir, 0o750); err != nil {
 		return err
@@ -62,7 +64,9 @@ func (r *release) make(platforms []string, kubectl string) error {
 func (r *release) compile(goos, arch string) ([]byte, error) {
 	path := filepath.Join(r.dir, "lbreg.tmp")
 	defer func() { _ = os.Remove(path) }()
-	cmd := exec.Command("go", "build", "-o", path, "-ldflags=-s -w -X github.com/lbreg/lbreg/internal/cli.version="+r.version, "./cmd/lbreg") //nolint:noctx // it ends with the terminal's interrupt
+	ldflags := "-ldflags=-s -w -X github.com/lbreg/lbreg/internal/cli.version=" + r.version
+	//nolint:noctx // Ctrl-C reaches it from the terminal
+	cmd := exec.Command("go", "build", "-o", path, ldflags, "./cmd/lbreg")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+arch), os.Stderr
 	if err := cmd.Run(); err != nil {
 		return nil, err
@@ -71,31 +75,26 @@ func (r *release) compile(goos, arch string) ([]byte, error) {
 }
 
 func (r *release) pack(goos, arch string, binary []byte) error {
-	err := r.add(fmt.Sprintf("lbreg_%s_%s.tar.gz", goos, arch), gzipped(archive(file{name: "lbreg", mode: 0o755, data: binary})))
+	data, err := archive(binary)
+	if err == nil {
+		err = r.add(fmt.Sprintf("lbreg_%s_%s.tar.gz", goos, arch), data)
+	}
 	if err != nil || goos != "linux" {
 		return err
 	}
-	return r.add(fmt.Sprintf("image_%s.tar", arch), image(r.image+"-"+arch, r.version, arch, binary))
-}
-
-func (r *release) addManifests(kubectl, deploy string) error {
-	for _, layout := range []string{"crds", "standalone", "knative"} {
-		cmd := exec.Command(kubectl, "kustomize", filepath.Join(deploy, layout)) //nolint:noctx // as above
-		cmd.Stderr = os.Stderr
-		manifests, err := cmd.Output()
-		if err != nil {
-			return fmt.Errorf("build deploy/%s: %w", layout, err)
-		}
-		manifests = bytes.ReplaceAll(manifests, []byte(" image: lbreg\n"), []byte(" image: "+strconv.Quote(r.image)+"\n"))
-		if err := r.add(layout+".yaml", manifests); err != nil {
-			return err
-		}
+	// Tag.Tag would spell out the default registry, and the image must load under the name that was given.
+	tag, err := name.NewTag(r.image.String() + "-" + arch)
+	if err != nil {
+		return err
 	}
-	return nil
+	if data, err = image(tag, r.version, arch, binary); err != nil {
+		return err
+	}
+	return r.add(fmt.Sprintf("image_%s.tar", arch), data)
 }
 
-func (r *release) add(name string, data []byte) error {
-	fmt.Fprintf(&r.checksums, "%x  %s\n", sha256.Sum256(data), name)
-	log.Print(filepath.Join(r.dir, name))
-	return os.WriteFile(filepath.Join(r.dir, name), data, 0o644)
+func (r *release) add(file string, data []byte) error {
+	fmt.Fprintf(&r.checksums, "%x  %s\n", sha256.Sum256(data), file)
+	log.Print(filepath.Join(r.dir, file))
+	return os.WriteFile(filepath.Join(r.dir, file), data, 0o644)
 }
