@@ -17,6 +17,7 @@ import (
 var Logged = []string{
 	event.NodeAdded, event.NodeChanged, event.NodeDeleted, event.NodeCleanChanged, event.EndpointsChanged, event.ServiceChanged,
 	event.RegistrarAdded, event.RegistrarChanged, event.RegistrarDeleted, event.WriteDecided, event.WriteConfirmed, event.WriteFailed, event.LogGap,
+	event.HealthChanged, event.BalancerReloaded,
 }
 
 // CheckEventTypes says what keeps a list of types from being subscribed to.

@@ -55,8 +55,8 @@ func newDeadLetters() *cobra.Command {
 		return render(show.OutOrStdout(), showOutput, letters[0], printLetter)
 	})
 
-	redrive := &cobra.Command{Use: "redrive NUMBER... | --all", Short: "Hand dead letters to their functions again"}
-	all := redrive.Flags().Bool("all", false, "redrive every one")
+	redrive := &cobra.Command{Use: "redrive NUMBER... | --all", Short: "Send dead letters to their functions again"}
+	all := redrive.Flags().Bool("all", false, "redrive every dead letter")
 	redrive.Args = func(_ *cobra.Command, numbers []string) error {
 		if *all == (len(numbers) > 0) {
 			return errors.New("give the numbers that lbreg deadletters list shows, or --all")
@@ -83,7 +83,8 @@ func redriveLetters(cmd *cobra.Command, b *bus.Bus, letters []bus.Letter, all bo
 	for _, letter := range letters {
 		switch err := b.Redrive(cmd.Context(), letter); {
 		case err == nil:
-			say(cmd.OutOrStdout(), "Dead letter %d is back with %s. If it still cannot be handled, it returns under a new number.", letter.Number, letter.Function)
+			say(cmd.OutOrStdout(), "Dead letter %d is queued for %s. If it fails again, it gets a new number.",
+				letter.Number, letter.Function)
 		case all && errors.Is(err, bus.ErrPluginLetter):
 			say(cmd.OutOrStdout(), "Dead letter %d stays: %v.", letter.Number, err)
 		default:
@@ -100,7 +101,8 @@ func printLetters(w io.Writer, letters []bus.Letter) error {
 	}
 	t := newTable(w, "NUMBER", "PARKED", "FUNCTION", "SUBJECT", "ERROR")
 	for _, l := range letters {
-		t.row(strconv.FormatUint(l.Number, 10), when.Format(l.Parked), l.Function, l.Subject, text.Truncate(l.Error, 100))
+		number := strconv.FormatUint(l.Number, 10)
+		t.row(number, when.Format(l.Parked), l.Function, l.Subject, text.Truncate(l.Error, 100))
 	}
 	return t.Flush()
 }

@@ -13,15 +13,18 @@ func newEvents() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "events",
 		Short: "Print the event log, or export it",
-		Long: `Print what changed in the cluster and what lbreg did about it, a line for each event.
+		Long: `Print one line for each event: changes in the cluster, lbreg's writes, changes
+of health, and reloads of a balancer.
 
 With -o json it writes an export: CloudEvents in JSON Lines, which why, replay
 and timeline read with --file. Gaps in the log are shown whatever the filter.`,
-		Example: "  lbreg events --since 2h --node worker-2\n  lbreg events --follow --type write\n  lbreg events -o json > incident.jsonl",
-		Args:    cobra.NoArgs,
+		Example: `  lbreg events --since 2h --node worker-2
+  lbreg events --follow --type write
+  lbreg events -o json > incident.jsonl`,
+		Args: cobra.NoArgs,
 	}
 	f := addFilteredLog(cmd)
-	cmd.Flags().StringVar(&f.filter.Node, "node", "", "only this node's changes, and the writes for it")
+	cmd.Flags().StringVar(&f.filter.Node, "node", "", "only this node's changes, writes and health")
 	cmd.Flags().StringSliceVar(&f.filter.Types, "type", nil, "only these types, such as node.deleted or write")
 	cmd.Flags().BoolVar(&f.follow, "follow", false, "keep printing events as they come")
 	cmd.MarkFlagsMutuallyExclusive("follow", "file")

@@ -12,7 +12,7 @@ import (
 	"github.com/lbreg/lbreg/internal/text/when"
 )
 
-// logFlags choose a history, and a stretch of it.
+// logFlags choose a history, and a time range in it.
 type logFlags struct {
 	*natsServer
 	file, since, until string
@@ -22,7 +22,7 @@ type logFlags struct {
 
 func addLog(cmd *cobra.Command) *logFlags {
 	f := &logFlags{natsServer: addNATS(cmd)}
-	cmd.Flags().StringVar(&f.file, "file", "", "read this export of lbreg events -o json, and not NATS (- for stdin)")
+	cmd.Flags().StringVar(&f.file, "file", "", "read this export of lbreg events -o json instead of NATS (- for stdin)")
 	cmd.MarkFlagsMutuallyExclusive("file", "nats")
 	return f
 }
@@ -35,11 +35,11 @@ func addFilteredLog(cmd *cobra.Command) *logFlags {
 	return f
 }
 
-// read opens the history and settles the filter. For an export, now is when it was
+// read opens the history and parses the filter's times. For an export, now is when it was
 // taken, so that 03:12 means the same on the day after.
 func (f *logFlags) read(cmd *cobra.Command, use func(log history.Log, now time.Time) error) error {
 	run := func(log history.Log, now time.Time) error {
-		if err := f.settle(now); err != nil {
+		if err := f.parseTimes(now); err != nil {
 			return err
 		}
 		return use(log, now)
@@ -69,20 +69,21 @@ func (f *logFlags) read(cmd *cobra.Command, use func(log history.Log, now time.T
 	return run(export, export.Taken.Local())
 }
 
-func (f *logFlags) settle(now time.Time) error {
+func (f *logFlags) parseTimes(now time.Time) error {
 	since, sinceErr := parseTime("--since", f.since, now)
 	until, untilErr := parseTime("--until", f.until, now)
 	if err := errors.Join(sinceErr, untilErr, f.filter.Check()); err != nil {
 		return err
 	}
 	if until.Daily && f.since != "" {
-		// It is the first such time that does not end before the start, even one yet to come.
+		// Take the first such time that does not end before --since, even if it is in the future.
 		if until, _ = when.Parse(f.until, since.First); until.Last.Before(since.First) {
 			until, _ = when.Parse(f.until, since.First.AddDate(0, 0, 1).Add(-1))
 		}
 	}
 	if f.until != "" && until.Last.Before(since.First) {
-		return fmt.Errorf("--until (%s) is before --since (%s): swap them", when.Format(until.Last), when.Format(since.First))
+		return fmt.Errorf("--until (%s) is before --since (%s): swap them",
+			when.Format(until.Last), when.Format(since.First))
 	}
 	f.filter.Since, f.filter.Until = since.First, until.Last
 	return nil

@@ -17,10 +17,9 @@ import (
 	"github.com/lbreg/lbreg/internal/text/when"
 )
 
-const limitsOfWith = `Each decision starts from what really was, not from what this spec would have
-made of the one before. Moments when lbreg wrote nothing are not in the log, so
-what this spec would have done at them, and how the balancer would have
-answered, cannot be known.`
+const limitsOfWith = `Each decision starts from the recorded state, not from the result of the
+previous replay. The log has no input for times when lbreg wrote nothing, so
+what this spec would have done then cannot be known.`
 
 func newReplay() *cobra.Command {
 	cmd := &cobra.Command{
@@ -29,10 +28,10 @@ func newReplay() *cobra.Command {
 		Long: `Run recorded decisions through this build's planner, and compare. It uses no
 cluster and no balancer, and with --file no network at all.
 
-It exits with 0 if every decision is the same, 1 if any differs, and otherwise 2
-if there is none, one cannot be replayed, or on an error.
+It exits with 0 if every decision is the same, and with 1 if any differs. It
+exits with 2 if there is no decision, if one cannot be replayed, or on an error.
 
-With --with, a registrar's spec stands in for the recorded one of the same name.
+With --with, a registrar's spec replaces the recorded one of the same name.
 ` + limitsOfWith,
 		Example:     "  lbreg replay --since 24h\n  lbreg replay --file incident.jsonl --with registrar.yaml",
 		Args:        cobra.NoArgs,
@@ -88,11 +87,11 @@ func (t *replayTally) add(r replay.Result) error {
 		}
 	}
 	for _, d := range r.Added {
-		particulars := "set " + d.Set
+		details := "set " + d.Set
 		if d.After != nil {
-			particulars += fmt.Sprintf(", weight %d", d.After.Weight)
+			details += fmt.Sprintf(", weight %d", d.After.Weight)
 		}
-		say(t.w, "    + would %s: %s (%s)", d.Change, d.Message, particulars)
+		say(t.w, "    + would %s: %s (%s)", d.Change, d.Message, details)
 	}
 	return nil
 }
@@ -100,7 +99,8 @@ func (t *replayTally) add(r replay.Result) error {
 func (t *replayTally) finish(respecified bool) error {
 	same, different, unknown := t.counts[replay.Same], t.counts[replay.Different], t.counts[replay.Unknown]
 	if !t.asJSON {
-		fmt.Fprintf(t.w, "\nDecisions: %d the same, %d different, %d unknown. Gaps in the log: %d.\n", same, different, unknown, t.counts[replay.Gap])
+		fmt.Fprintf(t.w, "\nDecisions: %d the same, %d different, %d unknown. Gaps in the log: %d.\n",
+			same, different, unknown, t.counts[replay.Gap])
 		if respecified {
 			fmt.Fprintln(t.w, "\n"+limitsOfWith)
 		}
@@ -109,7 +109,8 @@ func (t *replayTally) finish(respecified bool) error {
 	case same+different+unknown == 0:
 		return errors.New("there is no decision to replay: lbreg events --type write lists them")
 	case len(t.unused) > 0:
-		return fmt.Errorf("no decision here is by a registrar named %q: give the spec the name of the one it stands in for", t.unused[0].Name)
+		return fmt.Errorf("no decision here is by a registrar named %q: set metadata.name to the one it replaces",
+			t.unused[0].Name)
 	case different > 0:
 		return &exitError{code: 1}
 	case unknown > 0:

@@ -23,11 +23,15 @@ func newWhy() *cobra.Command {
 		Use:   "why NODE|ADDRESS",
 		Short: "Explain why a backend is in, out or draining",
 		Long: `Explain why a backend is in, out or draining: the change in the cluster, the
-rule that it set off, and the balancer's answer.
+rule that it triggered, and the balancer's answer. It also shows the latest
+changes of health and reloads.
 
-It reads only the event log, so the node need not exist any more.`,
-		Example: "  lbreg why worker-2\n  lbreg why 10.0.0.2:30080 --at 03:12\n  lbreg why worker-2 --file incident.jsonl",
-		Args:    cobra.ExactArgs(1),
+It reads only the event log, so the node need not exist any more. If the log
+has a gap since the backend was last seen, its state is unknown.`,
+		Example: `  lbreg why worker-2
+  lbreg why 10.0.0.2:30080 --at 03:12
+  lbreg why worker-2 --file incident.jsonl`,
+		Args: cobra.ExactArgs(1),
 	}
 	f := addLog(cmd)
 	atText := cmd.Flags().String("at", "now", "answer as of this time, such as 2h, 03:12 or 2026-03-01T03:12:00Z")
@@ -47,7 +51,8 @@ It reads only the event log, so the node need not exist any more.`,
 				err = render(cmd.OutOrStdout(), o, answer, printAnswer)
 			}
 			if err == nil && answer.Empty() {
-				err = fmt.Errorf("the log has nothing on %q up to %s: check the spelling; if nothing has changed since the log starts, lbreg status shows how it stands", subject, when.Format(answer.At))
+				err = fmt.Errorf("the log has nothing on %q up to %s: check the spelling, or run lbreg status",
+					subject, when.Format(answer.At))
 			}
 			return err
 		})
@@ -55,24 +60,8 @@ It reads only the event log, so the node need not exist any more.`,
 	return cmd
 }
 
-var standing = map[history.State]string{history.In: "in", history.Draining: "draining in", history.Out: "out of"}
-
 func printAnswer(w io.Writer, a *why.Answer) error {
-	var targets []event.Target
-	for _, b := range a.Backends {
-		targets = append(targets, b.Target)
-	}
-	for _, inferred := range a.Inferred {
-		targets = append(targets, inferred.Target)
-	}
-	// A balancer's id is long, so it is named only where it tells two sets apart.
-	place := func(t event.Target) string {
-		text := fmt.Sprintf("set %s of registrar %s", t.Set, t.Registrar)
-		if slices.ContainsFunc(targets, func(other event.Target) bool { return other.Registrar == t.Registrar && other.Balancer != t.Balancer }) {
-			text += " at " + t.Balancer
-		}
-		return text
-	}
+	place := placeNamer(a.Targets())
 	if !a.Empty() {
 		say(w, "As of %s:", when.Format(a.At))
 	}
@@ -82,55 +71,90 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 			since = ", since " + when.Format(b.Since)
 		}
 		fmt.Fprintln(w)
-		say(w, "%s is %s %s%s", backendName(b.Node, b.Address), standing[b.State], place(b.Target), since)
-		printChain(w, b)
+		say(w, "%s %s%s", history.BackendName(b.Node, b.Address), membershipText(b.Membership, place(b.Target)), since)
+		printSteps(w, b)
 	}
 	for _, inferred := range a.Inferred {
+		name := history.BackendName(inferred.Node, inferred.Address)
 		fmt.Fprintln(w)
-		say(w, "%s is %s %s", backendName(inferred.Node, inferred.Address), standing[inferred.State], place(inferred.Target))
+		say(w, "%s %s", name, membershipText(inferred.Membership, place(inferred.Target)))
 		say(w, "  %s: %s", inferred.Reason, inferred.Message)
 		say(w, "  No write shows this. It is inferred from what was read at %s.", when.Format(inferred.BasedOn))
 	}
+	var health, reloads []why.Note
+	for _, c := range a.Health {
+		text := fmt.Sprintf("%s in %s %s", c.Address, place(c.Target), history.DescribeHealth(c.HealthChange))
+		health = append(health, why.Note{Time: c.Time, Text: text})
+	}
+	for _, r := range a.Reloads {
+		text := fmt.Sprintf("%s of registrar %s reloaded or restarted", r.Balancer, r.Registrar)
+		reloads = append(reloads, why.Note{Time: r.Started, Text: text})
+	}
+	printNotes(w, "Latest changes of health:", "health", health)
+	printNotes(w, "Latest reloads:", "reload", reloads)
 	printNotes(w, "No write has followed:", "change", a.Unanswered)
-	printNotes(w, "The log is not whole, so this may not be all:", "gap", a.Gaps)
+	printNotes(w, "The log has gaps, so events may be missing:", "gap", a.Gaps)
 	if a.MoreGaps > 0 {
 		say(w, "  and %d more: lbreg events --type log.gap lists them", a.MoreGaps)
 	}
 	return nil
 }
 
-func backendName(node, address string) string {
-	if node == "" || address == "" {
-		return node + address
+// placeNamer returns a function that names a set. A balancer's id is long, so it is included only if the
+// registrar has several among the targets.
+func placeNamer(targets []event.Target) func(event.Target) string {
+	return func(t event.Target) string {
+		text := fmt.Sprintf("set %s of registrar %s", t.Set, t.Registrar)
+		elsewhere := func(other event.Target) bool { return other.Registrar == t.Registrar && other.Balancer != t.Balancer }
+		if slices.ContainsFunc(targets, elsewhere) {
+			text += " at " + t.Balancer
+		}
+		return text
 	}
-	return node + " (" + address + ")"
 }
 
-func link(w io.Writer, at time.Time, kind, format string, args ...any) {
+var prepositions = map[history.State]string{history.In: "in", history.Draining: "draining in", history.Out: "out of"}
+
+func membershipText(m why.Membership, place string) string {
+	switch {
+	case m.State != history.Unknown:
+		return fmt.Sprintf("is %s %s", prepositions[m.State], place)
+	case m.LastKnown == "":
+		return "has an unknown state in " + place
+	}
+	return fmt.Sprintf("has an unknown state: it was %s %s before a gap in the log, and lbreg status shows the present",
+		prepositions[m.LastKnown], place)
+}
+
+func printEvent(w io.Writer, at time.Time, kind, format string, args ...any) {
 	say(w, "  %s  %-9s  %s", when.Format(at), kind, fmt.Sprintf(format, args...))
 }
 
-func printChain(w io.Writer, b *why.Backend) {
+func printSteps(w io.Writer, b *why.Backend) {
 	cause := ""
 	for _, step := range b.Steps {
 		if step.Cause != nil && step.Cause.ID != cause {
 			cause = step.Cause.ID
-			link(w, step.Cause.Time, "cause", "%s", step.Cause.Text)
+			printEvent(w, step.Cause.Time, "cause", "%s", step.Cause.Text)
 		}
-		link(w, step.Decided, "decided", "%s", decisionText(step.Change))
+		printEvent(w, step.Decided, "decided", "%s", decisionText(step.Change))
 		switch outcome := step.Outcome; {
 		case outcome == nil:
-			link(w, step.Decided, "unknown", "the log has no outcome of this write")
+			printEvent(w, step.Decided, "unknown", "the log has no outcome of this write")
 		case outcome.Failure == nil:
-			link(w, step.Ended, "confirmed", "%s", history.Receipt(*outcome))
+			printEvent(w, step.Ended, "confirmed", "%s", history.Receipt(*outcome))
 		case step.Repeats > 0:
-			link(w, step.Ended, "failed", "%d times, the last with %s", step.Repeats+1, history.Receipt(*outcome))
+			printEvent(w, step.Ended, "failed", "%d times, the last with %s", step.Repeats+1, history.Receipt(*outcome))
 		default:
-			link(w, step.Ended, "failed", "%s", history.Receipt(*outcome))
+			printEvent(w, step.Ended, "failed", "%s", history.Receipt(*outcome))
 		}
 	}
+	if !b.Read.IsZero() {
+		state := cmp.Or(b.LastKnown, b.State)
+		printEvent(w, b.Read, "read", "the balancer showed the backend %s the set", prepositions[state])
+	}
 	if b.Next != nil {
-		link(w, b.Next.Decided, "later", "%s", decisionText(b.Next.Change))
+		printEvent(w, b.Next.Decided, "later", "%s", decisionText(b.Next.Change))
 	}
 }
 
@@ -138,6 +162,9 @@ func decisionText(c event.Change) string {
 	action := strings.ToLower(string(c.Action))
 	if c.Action == v1alpha1.ActionRemove && history.StateOf(c.Before) == history.Draining {
 		action += " after draining"
+	}
+	if c.Action == v1alpha1.ActionDrain && c.After != nil && c.After.SetOffline != nil && *c.After.SetOffline {
+		action = "take offline"
 	}
 	return fmt.Sprintf("%s, rule %s: %s", action, c.Reason, c.Message)
 }
@@ -147,6 +174,6 @@ func printNotes(w io.Writer, title, kind string, notes []why.Note) {
 		fmt.Fprintln(w, "\n"+title)
 	}
 	for _, note := range notes {
-		link(w, note.Time, kind, "%s", note.Text)
+		printEvent(w, note.Time, kind, "%s", note.Text)
 	}
 }

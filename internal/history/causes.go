@@ -6,13 +6,14 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/lru"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 )
 
-// Cause is the change in the cluster that a change at the balancer answers.
+// Cause is the change in the cluster that led to a change at the balancer.
 type Cause struct {
 	ID   string    `json:"id"`
 	Time time.Time `json:"time"`
@@ -41,7 +42,7 @@ func (c Causes) find(id string) (Entry, bool) {
 	return e, ok
 }
 
-// Of returns a change's cause, or nil if nothing in the cluster set it off.
+// Of returns a change's cause, or nil if nothing in the cluster caused it.
 func (c Causes) Of(change event.Change) (*Cause, error) {
 	if change.Cause == "" {
 		return nil, nil
@@ -49,9 +50,10 @@ func (c Causes) Of(change event.Change) (*Cause, error) {
 	e, found := c.find(change.Cause)
 	if !found {
 		at, _ := event.TimeOf(change.Cause)
-		return &Cause{ID: change.Cause, Time: at, Text: "the event " + change.Cause + ", which is not in this log"}, nil
+		text := "the event " + change.Cause + ", which is not in this log"
+		return &Cause{ID: change.Cause, Time: at, Text: text}, nil
 	}
-	e, err := c.carrier(e, change)
+	e, err := c.trigger(e, change)
 	if err != nil {
 		return nil, err
 	}
@@ -60,17 +62,18 @@ func (c Causes) Of(change event.Change) (*Cause, error) {
 		kind = "node"
 	}
 	text, err := Describe(e, "")
-	return &Cause{ID: e.ID, Time: e.Time, Type: e.Type, Subject: e.Subject, Text: kind + " " + e.Subject + ": " + text}, err
+	text = kind + " " + e.Subject + ": " + text
+	return &Cause{ID: e.ID, Time: e.Time, Type: e.Type, Subject: e.Subject, Text: text}, err
 }
 
-// carrier looks back from a node's last event, which is all that the planner
-// knows of, for the one that set the rule off. Failing that, the last will do.
-func (c Causes) carrier(last Entry, change event.Change) (Entry, error) {
+// trigger searches back through a node's events for the one that triggered the change's rule.
+// The planner knows only the node's last event, which is the answer if no other is found.
+func (c Causes) trigger(last Entry, change event.Change) (Entry, error) {
 	const depth = 256
 	e, found := last, true
 	for i := 0; i < depth && found && e.IsAboutNode(); i++ {
 		node, err := DataOf[event.NodeChange](e)
-		if err != nil || node.Before == nil || node.After == nil || setsOff(change, node.Before, node.After) {
+		if err != nil || node.Before == nil || node.After == nil || triggers(change, node.Before, node.After) {
 			return e, err
 		}
 		e, found = c.find(node.Before.Cause)
@@ -78,14 +81,17 @@ func (c Causes) carrier(last Entry, change event.Change) (Entry, error) {
 	return last, nil
 }
 
-func setsOff(change event.Change, a, b *event.Node) bool {
+func triggers(change event.Change, a, b *event.Node) bool {
 	switch change.Reason {
 	case v1alpha1.ReasonTainted:
-		return slices.ContainsFunc(b.Taints, func(taint string) bool {
-			return !slices.Contains(a.Taints, taint) && slices.Contains(strings.Fields(strings.ReplaceAll(change.Message, ";", " ")), taint)
-		})
+		if change.Taint == "" {
+			return loses(b.Taints, a.Taints) // older logs do not name the taint
+		}
+		return !slices.Contains(a.Taints, change.Taint) && slices.Contains(b.Taints, change.Taint)
 	case v1alpha1.ReasonNodeDeleting:
 		return !a.Deleting && b.Deleting
+	case v1alpha1.ReasonShuttingDown:
+		return !a.ShuttingDown && b.ShuttingDown
 	case v1alpha1.ReasonExcluded:
 		return !a.Excluded && b.Excluded
 	case v1alpha1.ReasonCordoned:
@@ -105,18 +111,21 @@ func setsOff(change event.Change, a, b *event.Node) bool {
 	case v1alpha1.ReasonInstanceChanged:
 		return a.InstanceID != b.InstanceID
 	case v1alpha1.ReasonNodeJoined, v1alpha1.ReasonDrainCancelled:
-		return liftsObstacle(a, b)
+		return mayAdmit(a, b)
 	default:
 		return true
 	}
 }
 
-func liftsObstacle(a, b *event.Node) bool {
-	return !a.Ready && b.Ready || a.Cordoned && !b.Cordoned || a.Excluded && !b.Excluded || a.Drain != nil && b.Drain == nil ||
-		loses(a.Taints, b.Taints) || loses(b.Endpoints, a.Endpoints) || !maps.Equal(a.Labels, b.Labels) ||
-		!slices.Equal(a.Addresses, b.Addresses) || !slices.Equal(readings(a), readings(b))
+// mayAdmit reports whether a node's change from a to b could let it join a set.
+func mayAdmit(a, b *event.Node) bool {
+	recovered := !a.Ready && b.Ready || a.NetworkUnavailable && !b.NetworkUnavailable ||
+		a.ShuttingDown && !b.ShuttingDown || loses(b.Endpoints, a.Endpoints)
+	allowed := a.Cordoned && !b.Cordoned || a.Excluded && !b.Excluded || a.Drain != nil && b.Drain == nil
+	edited := !maps.Equal(a.Labels, b.Labels) || !slices.Equal(a.Addresses, b.Addresses)
+	return recovered || allowed || edited || loses(a.Taints, b.Taints) || !slices.Equal(readings(a), readings(b))
 }
 
 func loses(before, after []string) bool {
-	return slices.ContainsFunc(before, func(member string) bool { return !slices.Contains(after, member) })
+	return !sets.New(after...).HasAll(before...)
 }

@@ -8,13 +8,16 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/text"
+	"github.com/lbreg/lbreg/internal/text/when"
+	"github.com/lbreg/lbreg/provider"
 )
 
-// Describe says in a line what happened. It may hold users' text. Of a
-// decision, it gives only the changes to the node, if one is named.
+// Describe says in one line what happened. The line may hold users' text.
+// If a node is named, a decision or a health report shows only that node's changes.
 func Describe(e Entry, node string) (string, error) {
 	switch {
 	case e.IsAboutNode():
@@ -26,13 +29,20 @@ func Describe(e Entry, node string) (string, error) {
 	case e.Type == event.ServiceChanged:
 		return describe(e, describeService)
 	case e.Type == event.LogGap:
-		return describe(e, func(gap event.Gap) string { return gap.Reason })
+		return describe(e, DescribeGap)
 	case e.Type == event.WriteDecided:
 		return describe(e, func(d event.Decision) string {
-			return d.Set + ": " + Summarize(slices.DeleteFunc(d.Changes, func(c event.Change) bool { return node != "" && c.Node != node }))
+			otherNode := func(c event.Change) bool { return node != "" && c.Node != node }
+			return d.Set + ": " + Summarize(slices.DeleteFunc(d.Changes, otherNode))
+		})
+	case e.Type == event.HealthChanged:
+		return describe(e, func(report event.HealthReport) string { return describeHealthReport(report, node) })
+	case e.Type == event.BalancerReloaded:
+		return describe(e, func(r event.Reload) string {
+			return r.Balancer + " reloaded or restarted at " + when.Format(r.Started)
 		})
 	}
-	return "a later lbreg logged this", nil
+	return "this event type is from a newer lbreg", nil
 }
 
 func describe[T any](e Entry, words func(T) string) (string, error) {
@@ -50,6 +60,44 @@ func Summarize(changes []event.Change) string {
 		each[i] = change.String()
 	}
 	return text.Some(each)
+}
+
+// BackendName gives a node's name and its address, or whichever of them is known.
+func BackendName(node, address string) string {
+	if node == "" || address == "" {
+		return node + address
+	}
+	return node + " (" + address + ")"
+}
+
+func describeHealthReport(report event.HealthReport, node string) string {
+	var each []string
+	for _, change := range report.Changes {
+		if node == "" || change.Node == node {
+			each = append(each, BackendName(change.Node, change.Address)+" "+DescribeHealth(change))
+		}
+	}
+	return report.Set + " at " + report.Balancer + ": " + text.Some(each)
+}
+
+// DescribeHealth gives what follows the backend's name in a sentence.
+func DescribeHealth(change event.HealthChange) string {
+	words := "is " + strings.ToLower(string(change.Health))
+	switch change.Health {
+	case provider.Unchecked:
+		words = "is not checked"
+	case provider.HealthUnknown:
+		words = "has unknown health"
+	case provider.Healthy, provider.Unhealthy:
+	}
+	var notes phrases
+	notes.add(change.Detail != "", "%s", change.Detail)
+	notes.add(change.Flapping, "flapping, so not every change is logged")
+	notes.add(change.Skipped > 0, "%d changes since the last report", change.Skipped)
+	if len(notes) > 0 {
+		words += " (" + notes.String() + ")"
+	}
+	return words
 }
 
 // Receipt gives the balancer's answer, with the ids that its vendor would ask for.
@@ -78,11 +126,12 @@ func (p *phrases) flag(before, after bool, on, off string) {
 }
 
 func (p *phrases) members(before, after []string, gained, lost string) {
+	had, has := sets.New(before...), sets.New(after...)
 	for _, member := range after {
-		p.add(!slices.Contains(before, member), gained, member)
+		p.add(!had.Has(member), gained, member)
 	}
 	for _, member := range before {
-		p.add(!slices.Contains(after, member), lost, member)
+		p.add(!has.Has(member), lost, member)
 	}
 }
 
@@ -101,6 +150,8 @@ func describeNode(change event.NodeChange) string {
 	p.flag(a.Ready, b.Ready, "Ready", "NotReady")
 	p.flag(a.Cordoned, b.Cordoned, "cordoned", "uncordoned")
 	p.flag(a.Deleting, b.Deleting, "being deleted", "no longer being deleted")
+	p.flag(a.ShuttingDown, b.ShuttingDown, "shutting down", "no longer shutting down")
+	p.flag(a.NetworkUnavailable, b.NetworkUnavailable, "network unavailable", "network available")
 	p.flag(a.Excluded, b.Excluded, "excluded from balancers by its label", "no longer excluded")
 	p.members(a.Taints, b.Taints, "taint %s added", "taint %s removed")
 	p.members(labels(a), labels(b), "label %s set", "label %s removed")
@@ -165,7 +216,7 @@ func describeService(change event.ServiceChange) string {
 	}
 	var p phrases
 	for _, port := range change.After.Ports {
-		p.add(true, "port %d has node port %d", port.Port, port.NodePort)
+		p.add(true, "port %d/%s has node port %d", port.Port, cmp.Or(port.Protocol, "TCP"), port.NodePort)
 	}
 	return cmp.Or(p.String(), "no ports")
 }

@@ -1,6 +1,7 @@
 // Package history reads the event log, from NATS or from an export, and writes exports.
+// It also makes the events that reconcile logs.
 //
-// Nothing here keeps more in memory as the log grows.
+// A reader's memory does not grow with the log.
 package history
 
 import (
@@ -12,10 +13,7 @@ import (
 	"strings"
 	"time"
 
-	jsoniter "github.com/json-iterator/go"
-
 	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/history/inputs"
 )
 
@@ -26,14 +24,14 @@ const (
 
 // Log is a history to read.
 type Log interface {
-	// Read visits the events in order, with an [event.LogGap] wherever some are
-	// missing. It may pass over those before since.
+	// Read visits each event once, in order, with an [event.LogGap] wherever
+	// some are missing. It may skip those before since.
 	Read(ctx context.Context, since time.Time, visit func(Entry) error) error
 	// Store has the input of a decision once Read has visited it.
 	inputs.Store
 }
 
-// Entry is an event of which only the envelope has been read: most questions pass over most events.
+// Entry is an event whose data has not been decoded, since most questions skip most events.
 type Entry struct {
 	ID, Type, Subject string
 	Time              time.Time
@@ -45,7 +43,7 @@ type Entry struct {
 	// origin and number say where it was found, as in "line 7".
 	origin string
 	number uint64
-	// derived means that any reader can work it out again.
+	// derived means that a reader inferred it, so it is not exported.
 	derived bool
 }
 
@@ -54,36 +52,38 @@ func (e Entry) ShortType() string { return strings.TrimPrefix(e.Type, typePrefix
 
 // DataOf decodes an entry's data. Its error says where the entry is.
 func DataOf[T any](e Entry) (T, error) {
-	data, err := decode[T](e)
-	if err != nil {
-		err = e.damaged(err)
-	}
-	return data, err
-}
-
-func decode[T any](e Entry) (T, error) {
 	var whole struct {
 		Data T `json:"data"`
 	}
-	err := jsoniter.Unmarshal(e.Raw, &whole)
-	return whole.Data, err
+	if err := json.Unmarshal(e.Raw, &whole); err != nil {
+		return whole.Data, e.damaged(err)
+	}
+	return whole.Data, nil
+}
+
+func (e Entry) damaged(err error) error {
+	return fmt.Errorf("%s %d: the %s event is damaged: %.200s", e.origin, e.number, e.ShortType(), err)
 }
 
 // checkData fails where [DataOf] would, for the entry's own type of data.
 func (e Entry) checkData() (err error) {
 	switch {
 	case e.IsAboutNode():
-		_, err = decode[event.NodeChange](e)
+		_, err = DataOf[event.NodeChange](e)
 	case e.IsAboutRegistrar():
-		_, err = decode[event.RegistrarChange](e)
+		_, err = DataOf[event.RegistrarChange](e)
 	case e.IsOutcome():
-		_, err = decode[event.Outcome](e)
+		_, err = DataOf[event.Outcome](e)
 	case e.Type == event.ServiceChanged:
-		_, err = decode[event.ServiceChange](e)
+		_, err = DataOf[event.ServiceChange](e)
 	case e.Type == event.LogGap:
-		_, err = decode[event.Gap](e)
+		_, err = DataOf[event.Gap](e)
 	case e.Type == event.WriteDecided:
-		_, err = decode[event.Decision](e)
+		_, err = DataOf[event.Decision](e)
+	case e.Type == event.HealthChanged:
+		_, err = DataOf[event.HealthReport](e)
+	case e.Type == event.BalancerReloaded:
+		_, err = DataOf[event.Reload](e)
 	}
 	if err != nil {
 		return fmt.Errorf("the data of its %s event is damaged", e.ShortType())
@@ -91,58 +91,43 @@ func (e Entry) checkData() (err error) {
 	return nil
 }
 
-func (e Entry) damaged(err error) error {
-	// The standard library words it better.
-	if syntax := json.Unmarshal(e.Raw, &struct{}{}); syntax != nil {
-		err = syntax
-	}
-	return fmt.Errorf("%s %d: the %s event is damaged: %w", e.origin, e.number, e.ShortType(), err)
-}
+// maxValues bounds the memory that decoding one event takes. Three bytes of JSON can become a struct of hundreds.
+const maxValues = 100_000
 
-var errNotEvent = errors.New("it is not an event of lbreg's")
+var (
+	errNotEvent      = errors.New("it is not an lbreg event")
+	errTooManyValues = fmt.Errorf("it has more than %d values, which no event has", maxValues)
+)
 
-// peek reads attributes until it has those of an entry, which usually come ahead of the data.
-func peek(raw []byte, positioned bool) (Entry, error) {
-	e := Entry{Raw: raw}
-	it := jsoniter.ConfigDefault.BorrowIterator(raw)
-	defer jsoniter.ConfigDefault.ReturnIterator(it)
-	complete := func() bool {
-		return e.ID != "" && e.Type != "" && !e.Time.IsZero() && (e.position > 0 || !positioned) && (e.Subject != "" || e.Type == bus.InputStored)
+// parseEntry reads an event's attributes.
+func parseEntry(raw []byte) (Entry, error) {
+	var attributes struct {
+		ID       string    `json:"id"`
+		Type     string    `json:"type"`
+		Subject  string    `json:"subject"`
+		Time     time.Time `json:"time"`
+		Position int       `json:"exportposition"`
 	}
-	it.ReadObjectCB(func(it *jsoniter.Iterator, attribute string) bool {
-		switch attribute {
-		case "id":
-			e.ID = it.ReadString()
-		case "type":
-			e.Type = it.ReadString()
-		case "subject":
-			e.Subject = it.ReadString()
-		case "time":
-			e.Time, _ = time.Parse(time.RFC3339, it.ReadString())
-		case positionAttribute:
-			e.position = it.ReadInt()
-		default:
-			it.Skip()
-		}
-		return it.Error == nil && !complete()
-	})
-	switch {
-	case bytes.HasPrefix(raw, []byte("{")) && (it.Error != nil || !bytes.HasSuffix(raw, []byte("}"))):
-		return e, errors.New("it is not one whole JSON object")
-	case !complete() || !strings.HasPrefix(e.Type, typePrefix):
-		return e, errNotEvent
+	if bytes.Count(raw, []byte(",")) > maxValues {
+		return Entry{}, errTooManyValues
 	}
-	return e, nil
+	err := json.Unmarshal(raw, &attributes)
+	if _, malformed := errors.AsType[*json.SyntaxError](err); malformed && bytes.HasPrefix(raw, []byte("{")) {
+		return Entry{}, fmt.Errorf("it is not one whole JSON object (%w)", err)
+	}
+	if err != nil || attributes.ID == "" || attributes.Time.IsZero() || !strings.HasPrefix(attributes.Type, typePrefix) {
+		return Entry{}, errNotEvent
+	}
+	return Entry{
+		ID: attributes.ID, Type: attributes.Type, Subject: attributes.Subject, Time: attributes.Time,
+		Raw: raw, position: attributes.Position,
+	}, nil
 }
 
 func newEntry[T any](eventType, subject string, at time.Time, data T) Entry {
 	e := event.New(event.NewID(), source, eventType, subject, at, data)
-	raw, _ := json.Marshal(e) // every Data marshals
+	raw, _ := json.Marshal(e) // every type of data marshals
 	return Entry{ID: e.ID(), Type: eventType, Subject: subject, Time: at, Raw: raw}
-}
-
-func newGap(at time.Time, format string, args ...any) Entry {
-	return newEntry(event.LogGap, "log", at, event.Gap{Reason: fmt.Sprintf(format, args...)})
 }
 
 // IsAboutNode reports whether the data is an [event.NodeChange].

@@ -8,21 +8,15 @@ import (
 	"slices"
 	"time"
 
-	jsoniter "github.com/json-iterator/go"
-
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/history/inputs"
 	"github.com/lbreg/lbreg/internal/text"
 )
 
-const (
-	exportVersion = 1
-	// positionAttribute numbers the events of an export, so that no line goes astray unnoticed.
-	positionAttribute = "exportposition"
-)
+const exportVersion = 1
 
-// line is an event in an export. The data comes last, so that [peek] can stop short of it.
+// line is an event in an export. Position numbers the lines, so that a reader notices a missing one.
 type line struct {
 	Position        int             `json:"exportposition"`
 	SpecVersion     string          `json:"specversion"`
@@ -40,21 +34,21 @@ type line struct {
 type exporter struct {
 	log      Log
 	w        io.Writer
-	written  *shelf
+	written  *partFile
 	position int
 }
 
 // Export writes what passes the filter as CloudEvents in JSON Lines, with each
 // part of an input once, ahead of the first decision that needs it.
 func Export(ctx context.Context, log Log, filter Filter, taken time.Time, w io.Writer) error {
-	written, err := newShelf()
+	written, err := newPartFile()
 	if err != nil {
 		return err
 	}
 	defer written.Close()
 	x := &exporter{log: log, w: w, written: written}
-	header := newEntry(ExportBegan, "log", taken, ExportHeader{Version: exportVersion, Filter: filter.String()})
-	if err := x.write(ctx, header); err != nil {
+	header := ExportHeader{Version: exportVersion, Filter: filter.String(), Until: filter.Until}
+	if err := x.write(newEntry(ExportBegan, "log", taken, header)); err != nil {
 		return err
 	}
 	err = Pipe(ctx, log, filter, func(e Entry) (Job[[]Entry], error) {
@@ -62,14 +56,15 @@ func Export(ctx context.Context, log Log, filter Filter, taken time.Time, w io.W
 			return nil, nil
 		}
 		return func(ctx context.Context) ([]Entry, error) { return x.withInput(ctx, e) }, nil
-	}, func(entries []Entry) error { return x.write(ctx, entries...) })
-	if live, ok := log.(Live); err != nil && (!ok || !live.Follow || ctx.Err() == nil) {
-		return err // and the export shows that it is cut off
+	}, func(entries []Entry) error { return x.write(entries...) })
+	live, _ := log.(Live)
+	if stoppedFollowing := live.Follow && ctx.Err() != nil; err != nil && !stoppedFollowing {
+		return err // without its last line, the export reads as cut off
 	}
-	return x.write(ctx, newEntry(ExportEnded, "log", time.Now(), struct{}{}))
+	return x.write(newEntry(ExportEnded, "log", time.Now(), struct{}{}))
 }
 
-// withInput puts the parts that have yet to be written ahead of a decision.
+// withInput puts the parts that are not yet written before a decision.
 func (x *exporter) withInput(ctx context.Context, e Entry) ([]Entry, error) {
 	if e.Type != event.WriteDecided {
 		return []Entry{e}, nil
@@ -89,15 +84,13 @@ func (x *exporter) withInput(ctx context.Context, e Entry) ([]Entry, error) {
 }
 
 func (x *exporter) unwritten(ctx context.Context, hashes ...string) (parts []Entry, err error) {
+	fetched := map[string]bool{}
 	for _, hash := range hashes {
-		written, err := x.written.has(ctx, hash)
-		if written {
+		if fetched[hash] || x.written.has(hash) {
 			continue
 		}
-		var raw []byte
-		if err == nil {
-			raw, err = x.log.InputPart(ctx, hash)
-		}
+		fetched[hash] = true
+		raw, err := x.log.InputPart(ctx, hash)
 		if err == nil {
 			parts = append(parts, Entry{ID: hash, Type: bus.InputStored, Raw: raw})
 		} else if !errors.Is(err, bus.ErrNoPart) {
@@ -107,20 +100,19 @@ func (x *exporter) unwritten(ctx context.Context, hashes ...string) (parts []Ent
 	return parts, nil
 }
 
-func (x *exporter) write(ctx context.Context, entries ...Entry) error {
+func (x *exporter) write(entries ...Entry) error {
 	for _, e := range entries {
 		if e.Type == bus.InputStored {
 			// Decisions that were read at the same time may have fetched the same part.
-			written, err := x.written.has(ctx, e.ID)
-			if written {
+			if x.written.has(e.ID) {
 				continue
 			}
-			if err = errors.Join(err, x.written.put(e.ID, nil)); err != nil {
+			if err := x.written.put(e.ID, nil); err != nil {
 				return err
 			}
 		}
 		var l line
-		if err := jsoniter.Unmarshal(e.Raw, &l); err != nil {
+		if err := json.Unmarshal(e.Raw, &l); err != nil {
 			return e.damaged(err)
 		}
 		x.position++

@@ -9,6 +9,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/text"
 )
@@ -22,7 +23,7 @@ const exportAgain = "export it again with lbreg events -o json"
 type File struct {
 	// Taken is when the export began.
 	Taken time.Time
-	*shelf
+	*partFile
 
 	name     string
 	header   ExportHeader
@@ -48,17 +49,23 @@ func OpenFile(name string, r io.Reader) (*File, error) {
 		return nil, err
 	}
 	if f.header.Version != exportVersion {
-		return nil, fmt.Errorf("%s: line %d: the export has version %d, and this lbreg reads %d: use the lbreg that made it", name, f.line, f.header.Version, exportVersion)
+		return nil, fmt.Errorf("%s: line %d: the export has version %d, but this lbreg reads %d: use the one that made it",
+			name, f.line, f.header.Version, exportVersion)
 	}
 	f.Taken = first.Time
-	f.shelf, err = newShelf()
+	f.partFile, err = newPartFile()
 	return f, err
 }
 
 // Read implements [Log].
 func (f *File) Read(ctx context.Context, _ time.Time, visit func(Entry) error) (err error) {
+	visit = withoutRepeats(visit)
 	if f.header.Filter != "" {
-		err = visit(newGap(f.Taken, "this export holds only what matched %s", f.header.Filter))
+		gap := event.Gap{Reason: "this export holds only what matched " + f.header.Filter}
+		if until := f.header.Until; !until.IsZero() && until.Before(f.Taken) {
+			gap.From, gap.To = until, f.Taken
+		}
+		err = visit(newEntry(event.LogGap, "log", f.Taken, gap))
 	}
 	for err == nil && ctx.Err() == nil {
 		var e Entry
@@ -68,7 +75,7 @@ func (f *File) Read(ctx context.Context, _ time.Time, visit func(Entry) error) (
 		case err != nil:
 		case e.Type == ExportEnded:
 			if _, err := f.next(); !errors.Is(err, io.EOF) {
-				return f.errorf("the export has ended, yet the file goes on")
+				return f.errorf("the export has ended, but the file continues")
 			}
 			return nil
 		case e.Type == bus.InputStored:
@@ -81,7 +88,7 @@ func (f *File) Read(ctx context.Context, _ time.Time, visit func(Entry) error) (
 	return errors.Join(err, ctx.Err())
 }
 
-// next returns an entry that is good until the next call.
+// next returns an entry that is valid until the next call.
 func (f *File) next() (Entry, error) {
 	for f.lines.Scan() {
 		f.line++
@@ -89,18 +96,7 @@ func (f *File) next() (Entry, error) {
 		if len(raw) == 0 || raw[0] == '#' || bytes.HasPrefix(raw, []byte("//")) {
 			continue
 		}
-		e, err := peek(raw, true)
-		if errors.Is(err, errNotEvent) {
-			return e, f.errorf("it is not a line of an lbreg export")
-		}
-		if err != nil {
-			return e, f.errorf("%v, so the file is cut off or reformatted", err)
-		}
-		if f.position++; e.position != f.position {
-			return e, f.errorf("event %d of the export stands where %d should, so lines were moved, repeated or deleted", e.position, f.position)
-		}
-		e.origin, e.number = f.name+": line", f.line
-		return e, nil
+		return f.parse(raw)
 	}
 	switch err := f.lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
@@ -110,6 +106,24 @@ func (f *File) next() (Entry, error) {
 		return Entry{}, err
 	}
 	return Entry{}, io.EOF
+}
+
+func (f *File) parse(raw []byte) (Entry, error) {
+	e, err := parseEntry(raw)
+	f.position++
+	switch {
+	case errors.Is(err, errNotEvent) || err == nil && e.position == 0:
+		return e, f.errorf("it is not a line of an lbreg export")
+	case errors.Is(err, errTooManyValues):
+		return e, f.errorf("%v", err)
+	case err != nil:
+		return e, f.errorf("%v, so the file is cut off or reformatted", err)
+	case e.position != f.position:
+		return e, f.errorf("it has event %d of the export instead of %d, so lines were moved, repeated or deleted",
+			e.position, f.position)
+	}
+	e.origin, e.number = f.name+": line", f.line
+	return e, nil
 }
 
 func (f *File) errorf(format string, args ...any) error {

@@ -18,11 +18,12 @@ type Filter struct {
 	Types []string
 }
 
-// Check refuses a type that would match nothing, ever.
+// Check refuses a type that no event has.
 func (f Filter) Check() error {
 	for _, name := range f.Types {
 		if !slices.ContainsFunc(bus.Logged, func(t string) bool { return isOfType(t, name) }) {
-			return fmt.Errorf("no event has the type %q: give one of %s, or its first word", name, strings.ReplaceAll(strings.Join(bus.Logged, ", "), typePrefix, ""))
+			known := strings.ReplaceAll(strings.Join(bus.Logged, ", "), typePrefix, "")
+			return fmt.Errorf("no event has the type %q: give one of %s, or its first word", name, known)
 		}
 	}
 	return nil
@@ -32,21 +33,22 @@ func isOfType(eventType, name string) bool {
 	return strings.HasPrefix(eventType+".", typePrefix+strings.TrimPrefix(name, typePrefix)+".")
 }
 
-// admits goes by time and type. It lets through any gap that may hide a match,
-// and a gap is logged after what it hides.
+// admits checks the time and type. It accepts any gap that may hide a match.
+// That includes one logged after Until, since a gap is logged when it ends.
 func (f Filter) admits(e Entry) bool {
 	switch {
 	case e.Time.Before(f.Since):
 		return false
 	case e.Type == event.LogGap:
-		return true
+		gap, _ := DataOf[event.Gap](e) // a damaged one is reported when it is shown
+		return f.Until.IsZero() || !gap.From.After(f.Until)
 	case !f.Until.IsZero() && e.Time.After(f.Until):
 		return false
 	}
 	return len(f.Types) == 0 || slices.ContainsFunc(f.Types, func(name string) bool { return isOfType(e.Type, name) })
 }
 
-// concerns goes by node and registrar.
+// concerns checks the node and registrar.
 func (f Filter) concerns(e Entry) (bool, error) {
 	switch {
 	case e.Type == event.LogGap:
@@ -55,11 +57,16 @@ func (f Filter) concerns(e Entry) (bool, error) {
 		return e.Subject == f.Node, nil
 	case f.Registrar != "" && (e.Subject != f.Registrar || e.IsAboutNode()):
 		return false, nil
-	case f.Node == "" || e.Type != event.WriteDecided:
-		return f.Node == "", nil
+	case f.Node == "":
+		return true, nil
+	case e.Type == event.WriteDecided:
+		decision, err := DataOf[event.Decision](e)
+		return slices.ContainsFunc(decision.Changes, func(c event.Change) bool { return c.Node == f.Node }), err
+	case e.Type == event.HealthChanged:
+		report, err := DataOf[event.HealthReport](e)
+		return slices.ContainsFunc(report.Changes, func(c event.HealthChange) bool { return c.Node == f.Node }), err
 	}
-	decision, err := DataOf[event.Decision](e)
-	return slices.ContainsFunc(decision.Changes, func(c event.Change) bool { return c.Node == f.Node }), err
+	return false, nil
 }
 
 // String gives the filter as flags.

@@ -1,5 +1,7 @@
 package history
 
+import "time"
+
 // Types of event that an export holds besides the log's.
 const (
 	ExportBegan = "dev.lbreg.export.began" // ExportHeader
@@ -12,4 +14,6 @@ type ExportHeader struct {
 	Version int `json:"version"`
 	// Filter describes what was left out, if anything was.
 	Filter string `json:"filter,omitempty"`
+	// Until is the end of the filter's time range, if it has one.
+	Until time.Time `json:"until,omitzero"`
 }

@@ -18,15 +18,16 @@ type Live struct {
 // Read implements [Log].
 func (l Live) Read(ctx context.Context, since time.Time, visit func(Entry) error) error {
 	if !since.IsZero() {
-		since = since.Add(-time.Minute) // NATS goes by its own clock
+		since = since.Add(-time.Minute) // NATS uses its own clock, which may differ
 	}
+	visit = withoutRepeats(visit)
 	return l.ReadLog(ctx, since, l.Follow, func(stored bus.Stored) error {
 		if stored.Missing != "" {
 			return visit(newGap(stored.Time, "%s", stored.Missing))
 		}
-		e, err := peek(bytes.TrimSpace(stored.Data), false)
+		e, err := parseEntry(bytes.TrimSpace(stored.Data))
 		if err == nil {
-			// Unlike a file, the log cannot be made again, so one bad message must not end every reading of it.
+			// A file can be exported again, but the log cannot, so one bad message must not make it unreadable.
 			err = e.checkData()
 		}
 		if err != nil {

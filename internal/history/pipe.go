@@ -11,7 +11,9 @@ type Job[T any] func(context.Context) (T, error)
 
 // Pipe is [Scan] with some jobs running ahead, which hides the round trips to
 // NATS. Start and finish are each called in the log's order. A nil job is skipped.
-func Pipe[T any](ctx context.Context, log Log, filter Filter, start func(Entry) (Job[T], error), finish func(T) error) error {
+func Pipe[T any](
+	ctx context.Context, log Log, filter Filter, start func(Entry) (Job[T], error), finish func(T) error,
+) error {
 	type result struct {
 		value T
 		err   error
@@ -19,7 +21,7 @@ func Pipe[T any](ctx context.Context, log Log, filter Filter, start func(Entry) 
 	const ahead = 32
 	results := make(chan chan result, ahead)
 	group, groupCtx := errgroup.WithContext(ctx)
-	var scanErr error // it waits its turn, so that what came before it is finished
+	var scanErr error // returned last, so that the entries before it are finished
 	group.Go(func() error {
 		defer close(results)
 		scanErr = Scan(groupCtx, log, filter, func(e Entry) error {

@@ -16,8 +16,9 @@ func Scan(ctx context.Context, log Log, filter Filter, visit func(Entry) error) 
 	if err := log.Read(ctx, filter.Since, s.take); err != nil {
 		return err
 	}
-	for _, write := range slices.SortedFunc(maps.Values(s.open), func(a, b openWrite) int { return cmp.Compare(a.ID, b.ID) }) {
-		if err := s.unanswered(write, "has no outcome in the log yet"); err != nil {
+	byID := func(a, b openWrite) int { return cmp.Compare(a.ID, b.ID) }
+	for _, write := range slices.SortedFunc(maps.Values(s.open), byID) {
+		if err := s.reportNoOutcome(write, "has no outcome in the log yet"); err != nil {
 			return err
 		}
 	}
@@ -26,7 +27,7 @@ func Scan(ctx context.Context, log Log, filter Filter, visit func(Entry) error) 
 
 type openWrite struct {
 	Entry
-	// concerned means that the write is about what the filter asks for, and so its outcome is too.
+	// concerned means that the write matches the filter's node and registrar, so its outcome does too.
 	concerned bool
 }
 
@@ -61,7 +62,7 @@ func (s *scanner) pair(e Entry, concerned bool) (bool, error) {
 		s.open[key] = openWrite{last.Entry, last.concerned || concerned}
 	default:
 		if open {
-			err = s.unanswered(last, "has no outcome in the log")
+			err = s.reportNoOutcome(last, "has no outcome in the log")
 		}
 		e.ID = write.ID
 		s.open[key] = openWrite{e, concerned}
@@ -69,7 +70,7 @@ func (s *scanner) pair(e Entry, concerned bool) (bool, error) {
 	return concerned, err
 }
 
-func (s *scanner) unanswered(write openWrite, what string) error {
+func (s *scanner) reportNoOutcome(write openWrite, what string) error {
 	if !write.concerned || !s.filter.admits(write.Entry) {
 		return nil
 	}

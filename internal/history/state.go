@@ -4,7 +4,7 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-// State is where a backend stands in its set.
+// State says whether a backend is in its set.
 type State string
 
 // The states.
@@ -12,6 +12,8 @@ const (
 	In       State = "in"
 	Draining State = "draining"
 	Out      State = "out"
+	// Unknown means that a gap in the log follows the last that is known of the backend.
+	Unknown State = "unknown"
 )
 
 // StateOf takes a backend from before or after a change.

@@ -9,7 +9,7 @@ import (
 // Writer is a registrar at one balancer. It has one write in flight at most.
 type Writer struct{ Registrar, Balancer string }
 
-// Write is what ties the events of a decision and its outcome together.
+// Write links the events of a decision to its outcome.
 type Write struct {
 	Writer
 	// ID is that of the decision's first event.
@@ -18,7 +18,7 @@ type Write struct {
 	Input string
 }
 
-// WriteOf reads a decision or an outcome, and spares decoding the changes.
+// WriteOf reads a decision or an outcome, without decoding the changes.
 func WriteOf(e Entry) (Write, error) {
 	data, err := DataOf[struct {
 		event.Target
@@ -26,5 +26,6 @@ func WriteOf(e Entry) (Write, error) {
 		Continues string `json:"continues"`
 		Input     string `json:"input"`
 	}](e)
-	return Write{Writer{data.Registrar, data.Balancer}, cmp.Or(data.Decision, data.Continues, e.ID), data.Input}, err
+	id := cmp.Or(data.Decision, data.Continues, e.ID)
+	return Write{Writer: Writer{data.Registrar, data.Balancer}, ID: id, Input: data.Input}, err
 }

@@ -13,14 +13,14 @@ import (
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
-// choosy parks every event until it is mended.
-type choosy struct {
-	mended  atomic.Bool
+// rejecting parks every event until it is fixed.
+type rejecting struct {
+	fixed   atomic.Bool
 	handled chan string
 }
 
-func (c *choosy) Handle(_ context.Context, e event.Event) error {
-	if !c.mended.Load() {
+func (c *rejecting) Handle(_ context.Context, e event.Event) error {
+	if !c.fixed.Load() {
 		return fmt.Errorf("%w: %s", event.ErrMalformed, hostile)
 	}
 	c.handled <- e.ID()
@@ -32,7 +32,7 @@ func TestADeadLetterIsShownAndRedriven(t *testing.T) {
 	s := newStore(t, bus.Storage{})
 	s.expect(t, 0, "deadletters list", "No dead letters")
 
-	queue, handler := bus.Queue{Function: bus.Status, Lane: bus.Urgent}, &choosy{handled: make(chan string, 1)}
+	queue, handler := bus.Queue{Function: bus.Status, Lane: bus.Urgent}, &rejecting{handled: make(chan string, 1)}
 	ctx, stop := context.WithCancel(t.Context())
 	var consumer sync.WaitGroup
 	consumer.Go(func() { s.Consume(ctx, queue, 1, handler) })
@@ -53,8 +53,8 @@ func TestADeadLetterIsShownAndRedriven(t *testing.T) {
 	s.expect(t, 1, "deadletters redrive", "or --all")
 	s.expect(t, 1, "deadletters redrvie 1", `unknown command "redrvie"`)
 
-	handler.mended.Store(true)
-	s.expect(t, 0, "deadletters redrive 1", "is back with status")
+	handler.fixed.Store(true)
+	s.expect(t, 0, "deadletters redrive 1", "is queued for status")
 	if id := <-handler.handled; id != wake.ID() {
 		t.Errorf("the function got %s, want %s", id, wake.ID())
 	}
@@ -76,7 +76,7 @@ func TestARedriveHarmsNothing(t *testing.T) {
 	}
 }
 
-func TestRedrivingAllPassesOverAPluginsLetter(t *testing.T) {
+func TestRedrivingAllSkipsAPluginsLetter(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, bus.Storage{})
 	s.park(t, bus.DeadLetter{Function: string(bus.PluginFunction("webhook")), Subject: "lbreg.events.write.confirmed.web"})

@@ -2,6 +2,7 @@ package history_test
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -70,6 +71,8 @@ func TestABadExportIsRefusedWithItsLine(t *testing.T) {
 		"a manifest":         {"\napiVersion: v1\nkind: Node\n", "line 2: it is not a line of an lbreg export"},
 		"a later version":    {strings.Replace(export, `"version":1`, `"version":2`, 1), "line 1: the export has version 2"},
 		"a line without end": {lines[0] + strings.Repeat("x", 9<<20), "line 2: it is longer than 8 MiB"},
+		"deep nesting":       {lines[0] + strings.Repeat(`{"a":`, 20_000) + "1" + strings.Repeat("}", 20_000), "line 2: .*max depth"},
+		"too many values":    {strings.Replace(export, `"changes":[`, `"changes":[`+strings.Repeat("{},", 200_000), 1), "more than 100000 values"},
 		"damaged data":       {strings.Replace(export, `"changes":[`, `"changes":[7,`, 1), `line \d+: the write.decided event is damaged`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -80,6 +83,15 @@ func TestABadExportIsRefusedWithItsLine(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnInputThatRepeatsAPartIsRefused(t *testing.T) {
+	t.Parallel()
+	export := readFirstExport(t)
+	// Each shard gets a thousand more nodes, and each input names its shard a thousand times.
+	export = strings.ReplaceAll(export, `"data":[{"name":"worker-`, `"data":[`+strings.Repeat("{},", 1000)+`{"name":"worker-`)
+	export = regexp.MustCompile(`"nodes":\[("\w+")`).ReplaceAllString(export, `"nodes":[$1`+strings.Repeat(",$1", 1000))
+	exportOf(t, export).expect(t, 2, "replay", "its input has more than 200000 items")
 }
 
 func TestReplayNoticesADecisionThatThePlannerWouldNotMake(t *testing.T) {

@@ -40,7 +40,7 @@ func TestWhatSizeLeavesOfTheLogIsReplayed(t *testing.T) {
 				}
 			}
 			w.expect(t, 0, "replay", "gap +the log starts here: \\d+ earlier events have aged out", "Gaps in the log: 1")
-			w.expect(t, 0, "why "+nodeName(w.oldest), "is in set web", "not whole", "aged out")
+			w.expect(t, 0, "why "+nodeName(w.oldest), "is in set web", "has gaps", "aged out")
 			if size := w.state(t, bus.EventStream).Bytes + w.state(t, bus.InputStream).Bytes; size > limit {
 				t.Errorf("the history takes %d bytes, over the limit of %d", size, limit)
 			}
@@ -134,7 +134,7 @@ func TestGapsAreReported(t *testing.T) {
 		s.expect(t, 0, "events", "no longer has messages 2 to 2", "has no outcome in the log\n", "cannot be read", "has no outcome in the log yet")
 		s.expect(t, 0, "events --node worker-2 --type node", "no longer has messages 2 to 2")
 		s.expect(t, 0, "replay", "Gaps in the log: 4")
-		s.expect(t, 0, "why worker-1", "is in set web", "drain, rule Tainted", "the log has no outcome", "not whole", "messages 2 to 2")
+		s.expect(t, 0, "why worker-1", "unknown state: it was in set web", "drain, rule Tainted", "the log has no outcome", "has gaps", "messages 2 to 2")
 	}
 	exportOf(t, w.expect(t, 0, "events -o json --node worker-2")).expect(t, 0, "replay", "holds only what matched --node worker-2", "1 the same")
 

@@ -88,7 +88,7 @@ func TestWhyNamesAHookThatItCannotAsk(t *testing.T) {
 	w.respecify(func(s *v1alpha1.LBRegistrarSpec) {
 		s.Hooks = []v1alpha1.Hook{{Name: "freeze", Type: v1alpha1.WriteHook}}
 	})
-	const held = " set web of registrar web\n +HeldByHook: .* the hook freeze decides, and its answer is not in the log"
+	const held = " set web of registrar web\n +HeldByHook: the hook freeze decides, and its answer is not in the log"
 	w.expect(t, 0, "why worker-0", "is in"+held)
 	w.expect(t, 0, "why worker-2", "is out of"+held)
 }

@@ -37,7 +37,10 @@ type world struct {
 	nodes    map[string]*event.Node
 	departed map[types.UID]string
 	set      provider.Set
-	unsent   []event.Event
+	// started is when the balancer last reloaded.
+	started time.Time
+	flaps   history.Flaps
+	unsent  []event.Event
 	// oldest and born bound the numbers of the nodes that churn has left.
 	oldest, born int
 	decisions    int
@@ -107,7 +110,7 @@ func (w *world) input() *plan.Input {
 	}
 	head := snapshot.Head{Cluster: "cluster", CurrentAt: w.now, Scope: snapshot.ScopeOf(&w.registrar.Spec), Departed: w.departed}
 	in := plan.NewInput(w.now, snapshot.Join(head, shards), w.registrar.Spec.BalancerIDs()[w.instance], w.registrar, nil)
-	in.Observed.Sets = []provider.Set{w.set}
+	in.Observed.Sets, in.Observed.Started = []provider.Set{w.set}, w.started
 	return in
 }
 
@@ -127,6 +130,11 @@ func (w *world) decide() (end func(*provider.Error)) {
 	w.pass(20 * time.Millisecond)
 	in := w.input()
 	p := plan.Make(in)
+	var observed []event.Event
+	observed, w.flaps = history.Observe(history.Sync{
+		Registrar: "web", Before: &in.Registrar.Record, After: &p.Record, Observed: in.Observed, Time: w.now,
+	}, w.flaps)
+	w.unsent = append(w.unsent, observed...)
 	set := p.Next()
 	if set == nil {
 		w.record(p.Record)

@@ -1,4 +1,4 @@
-// Package inputs takes the planner's input apart for storage, and puts it together again.
+// Package inputs splits the planner's input into parts for storage, and loads it again.
 //
 // Whatever grows with the cluster is cut into parts that are named by their
 // content. Successive inputs then share most of their parts, and none is large.
@@ -52,7 +52,8 @@ func (r *root) lists() map[string]list {
 		addAnswers("hooks/"+registrar.Name, registrar.Record.Hooks)
 		for i := range registrar.Record.Sets {
 			set := &registrar.Record.Sets[i]
-			lists["ledger/"+registrar.Name+"/"+set.Name] = listOf(&set.Backends, func(b v1alpha1.BackendRecord) string { return b.Address })
+			name := "ledger/" + registrar.Name + "/" + set.Name
+			lists[name] = listOf(&set.Backends, func(b v1alpha1.BackendRecord) string { return b.Address })
 		}
 	}
 	return lists
@@ -69,14 +70,17 @@ func (r *root) registrars() []*plan.Registrar {
 // Split returns the hash that names the input, and all its parts.
 func Split(in *plan.Input) (hash string, parts []bus.Part, err error) {
 	r := root{Input: *in, Head: in.Cluster.Head, references: references{Lists: map[string][]string{}}}
-	r.Head.Naming = nil // it says whom to wake, and no plan rests on it
-	r.Input.Observed.Sets, r.Input.Others, r.Input.Answers = slices.Clone(in.Observed.Sets), slices.Clone(in.Others), slices.Clone(in.Answers)
+	r.Head.Naming = nil // it only routes wake-ups, so no plan depends on it
+	r.Input.Observed.Sets = slices.Clone(in.Observed.Sets)
+	r.Input.Others, r.Input.Answers = slices.Clone(in.Others), slices.Clone(in.Answers)
 	for _, registrar := range r.registrars() {
-		registrar.Record.Sets, registrar.Record.Hooks = slices.Clone(registrar.Record.Sets), slices.Clone(registrar.Record.Hooks)
+		record := &registrar.Record
+		record.Sets, record.Hooks = slices.Clone(record.Sets), slices.Clone(record.Hooks)
 	}
 	for _, shard := range in.Cluster.Shards {
 		r.Nodes = append(r.Nodes, shard.Hash)
-		parts = append(parts, bus.Part{Hash: shard.Hash, Encode: func() ([]byte, error) { return snapshot.EncodeNodes(shard.Nodes) }})
+		encode := func() ([]byte, error) { return snapshot.EncodeNodes(shard.Nodes) }
+		parts = append(parts, bus.Part{Hash: shard.Hash, Encode: encode})
 	}
 	for name, list := range r.lists() {
 		pages, err := list.take()
@@ -101,8 +105,8 @@ func partOf[T any](value T) (bus.Part, error) {
 type list interface {
 	// take empties it into pages.
 	take() ([]bus.Part, error)
-	// fill appends a page to it.
-	fill(ctx context.Context, l *Loader, hash string) error
+	// fill appends a page to it, and returns the page's length.
+	fill(ctx context.Context, l *Loader, hash string) (int, error)
 }
 
 type pagedList[T any] struct {
@@ -112,7 +116,7 @@ type pagedList[T any] struct {
 
 func listOf[T any](items *[]T, key func(T) string) list { return pagedList[T]{items, key} }
 
-// take ends a page where an item's key says so, so that an insertion changes one page and not all that follow.
+// take chooses the end of each page by the hash of a key, so an insertion changes only one page.
 func (p pagedList[T]) take() (pages []bus.Part, err error) {
 	const usual, most = 32, 256
 	items, start := *p.items, 0
@@ -129,8 +133,8 @@ func (p pagedList[T]) take() (pages []bus.Part, err error) {
 	return pages, nil
 }
 
-func (p pagedList[T]) fill(ctx context.Context, l *Loader, hash string) error {
+func (p pagedList[T]) fill(ctx context.Context, l *Loader, hash string) (int, error) {
 	page, err := cached[[]T](ctx, l, hash)
 	*p.items = append(*p.items, page...)
-	return err
+	return len(page), err
 }

@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,10 +23,16 @@ type Store interface {
 	InputPart(ctx context.Context, hash string) ([]byte, error)
 }
 
-// ErrUnusable wraps whatever is wrong with one input, and not with its store.
+// ErrUnusable marks a fault of one input, as opposed to a failure of the store.
 var ErrUnusable = errors.New("cannot be replayed")
 
-// Loader puts inputs together. It is safe for concurrent use.
+// maxItems bounds the nodes, backends and other items of one input. A damaged one can list the same part any
+// number of times.
+const maxItems = 200_000
+
+var errTooLarge = fmt.Errorf("%w: its input has more than %d items", ErrUnusable, maxItems)
+
+// Loader assembles inputs from their parts. It is safe for concurrent use.
 type Loader struct {
 	store Store
 	pages *lru.Cache
@@ -42,25 +49,28 @@ func (l *Loader) load(ctx context.Context, hash string) (*plan.Input, error) {
 	if err != nil {
 		return nil, err
 	}
+	items := 0
 	for name, list := range r.lists() {
 		for _, page := range r.Lists[name] {
-			if err := list.fill(ctx, l, page); err != nil {
-				return nil, err
+			added, err := list.fill(ctx, l, page)
+			if items += added; err != nil || items > maxItems {
+				return nil, cmp.Or(err, errTooLarge)
 			}
 		}
 	}
 	shards := make([]snapshot.Shard, len(r.Nodes))
 	for i, hash := range r.Nodes {
 		shards[i].Hash = hash
-		if shards[i].Nodes, err = cached[[]*event.Node](ctx, l, hash); err != nil {
-			return nil, err
+		shards[i].Nodes, err = cached[[]*event.Node](ctx, l, hash)
+		if items += len(shards[i].Nodes); err != nil || items > maxItems {
+			return nil, cmp.Or(err, errTooLarge)
 		}
 		if slices.Contains(shards[i].Nodes, nil) {
 			return nil, fmt.Errorf("%w: the part %s of its input holds a null", ErrUnusable, hash)
 		}
 	}
 	r.Input.Cluster = snapshot.Join(r.Head, shards)
-	// The first release stored no capabilities, and went by the spec. Built-in providers now always state some.
+	// The first release stored no capabilities, so derive them from the spec. Built-in providers now set some.
 	if spec, c := &r.Input.Registrar.Spec, &r.Input.Observed.Capabilities; spec.Plugin == nil && !c.TrustEmptyRead {
 		c.TrustEmptyRead, c.RevertsOnReload = true, spec.HAProxy != nil
 	}

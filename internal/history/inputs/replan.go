@@ -29,8 +29,8 @@ func (l *Loader) Plan(ctx context.Context, hash string, edit func(*plan.Input) e
 	return plan.Make(in), nil
 }
 
-// Respecify swaps in specs by their registrars' names. Generations stay, so each counts as having been in
-// effect all along. It is an [ErrUnusable] if one asks about something that the input does not hold.
+// Respecify replaces specs by their registrars' names. It keeps the generations, so no spec counts as just
+// edited. It returns [ErrUnusable] if a spec needs something that the input does not hold.
 func Respecify(in *plan.Input, specs map[string]*v1alpha1.LBRegistrarSpec) error {
 	var lacking []string
 	for i := range in.Others {

@@ -8,15 +8,15 @@ import (
 	"github.com/lbreg/lbreg/internal/plan"
 )
 
-// Difference is a change that only one side makes.
+// Difference is a change that only the recorded decision or only the replay makes.
 type Difference struct {
 	Set string `json:"set"`
 	event.Change
-	// Instead is why the replay leaves the backend as it is, where it says.
+	// Instead is why the replay leaves the backend as it is, if the plan gives a reason.
 	Instead *plan.Note `json:"instead,omitempty"`
 }
 
-// effect is what counts in a change. Its wording and its cause do not.
+// effect is the part of a change that is compared. Its message and its cause are not.
 type effect struct {
 	set, address, node, instance string
 	action                       v1alpha1.Action
@@ -33,7 +33,7 @@ func effectOf(set string, c event.Change) effect {
 	return e
 }
 
-// compare sets the recorded write against the one that the plan would make.
+// compare checks the recorded write against the one that the plan would make.
 func (r Result) compare(p *plan.Plan) Result {
 	recorded, replayed := &plan.Set{Name: r.Set, Changes: r.Recorded}, p.Next()
 	if replayed == nil {

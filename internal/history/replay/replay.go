@@ -1,6 +1,6 @@
 // Package replay runs recorded decisions through the planner again.
 //
-// It is handed nothing but a log, so it cannot reach a balancer or a cluster.
+// It is given only a log, so it cannot reach a balancer or a cluster.
 package replay
 
 import (
@@ -17,16 +17,16 @@ import (
 	"github.com/lbreg/lbreg/internal/plan"
 )
 
-// Verdict is how a replayed decision compares with the recorded one.
+// Verdict says how a replayed decision compares with the recorded one.
 type Verdict string
 
-// The verdicts.
+// The results of a comparison.
 const (
 	Same      Verdict = "same"
 	Different Verdict = "different"
 	// Unknown means that the decision could not be replayed.
 	Unknown Verdict = "unknown"
-	// Gap is no decision, but a place where some may be missing.
+	// Gap marks a place in the log where decisions may be missing.
 	Gap Verdict = "gap"
 )
 
@@ -40,14 +40,24 @@ type Result struct {
 	// Dropped are recorded changes that the replay does not make, and Added those that only it makes.
 	Dropped []Difference `json:"dropped,omitempty"`
 	Added   []Difference `json:"added,omitempty"`
-	// Note explains an unknown verdict or a gap.
+	// Note explains a gap, or why the result is unknown.
 	Note string `json:"note,omitempty"`
+	// From and To are the times of a gap, if it has any.
+	From time.Time `json:"from,omitzero"`
+	To   time.Time `json:"to,omitzero"`
 }
 
 // Run reports on each decision that passes the filter, in order. Each of with
-// stands in for the recorded spec of the registrar that has its name.
-func Run(ctx context.Context, log history.Log, filter history.Filter, with []*v1alpha1.LBRegistrar, report func(Result) error) error {
-	r := &replayer{loader: inputs.NewLoader(log), specs: map[string]*v1alpha1.LBRegistrarSpec{}, partial: map[event.Target]Result{}}
+// replaces the recorded spec of the registrar that has its name.
+func Run(
+	ctx context.Context, log history.Log, filter history.Filter, with []*v1alpha1.LBRegistrar,
+	report func(Result) error,
+) error {
+	r := &replayer{
+		loader:  inputs.NewLoader(log),
+		specs:   map[string]*v1alpha1.LBRegistrarSpec{},
+		partial: map[event.Target]Result{},
+	}
 	for _, registrar := range with {
 		r.specs[registrar.Name] = &registrar.Spec
 	}
@@ -72,22 +82,26 @@ func Run(ctx context.Context, log history.Log, filter history.Filter, with []*v1
 type replayer struct {
 	loader *inputs.Loader
 	specs  map[string]*v1alpha1.LBRegistrarSpec
-	// partial has the decisions whose changes go on in a later event.
+	// partial has the decisions whose changes continue in a later event.
 	partial map[event.Target]Result
 }
 
-var errIncomplete = errors.New("cannot be replayed: some of its changes are not in this log")
+var (
+	errIncomplete     = errors.New("cannot be replayed: some of its changes are not in this log")
+	errNewHookRequest = errors.New("cannot be replayed: it needs a hook's answer that is not in this log")
+)
 
 func (r *replayer) start(e history.Entry) (history.Job[[]Result], error) {
 	switch e.Type {
 	case event.WriteDecided:
 		return r.startDecision(e)
 	case event.LogGap:
-		note, err := history.Describe(e, "")
+		gap, err := history.DataOf[event.Gap](e)
 		if err != nil {
 			return nil, err
 		}
-		return ready(Result{ID: e.ID, Time: e.Time, Verdict: Gap, Note: note}), nil
+		note := history.DescribeGap(gap)
+		return ready(Result{ID: e.ID, Time: e.Time, Verdict: Gap, Note: note, From: gap.From, To: gap.To}), nil
 	}
 	return nil, nil
 }
@@ -101,7 +115,8 @@ func (r *replayer) startDecision(e history.Entry) (history.Job[[]Result], error)
 	if err != nil {
 		return nil, err
 	}
-	result := Result{ID: cmp.Or(decision.Continues, e.ID), Time: e.Time, Target: decision.Target, Recorded: decision.Changes}
+	id := cmp.Or(decision.Continues, e.ID)
+	result := Result{ID: id, Time: e.Time, Target: decision.Target, Recorded: decision.Changes}
 	if decision.Continues != "" {
 		result = result.unknown(errIncomplete) // unless its start is here
 	}
@@ -134,7 +149,7 @@ func (r *replayer) replay(ctx context.Context, result Result, hash string) (Resu
 	case err != nil:
 		return result, err
 	case p.HookRequest != nil && r.specs[result.Registrar] != nil:
-		return result.unknown(errors.New("cannot be known: a hook would be asked something that it never was")), nil
+		return result.unknown(errNewHookRequest), nil
 	}
 	return result.compare(&p), nil
 }

@@ -13,11 +13,11 @@ import (
 )
 
 //go:embed page.html
-var blankPage string
+var emptyPage string
 
 // Write gives HTML that loads nothing else. It is built as a tree, so no text can become markup.
 func (p *Page) Write(w io.Writer) error {
-	document, err := html.Parse(strings.NewReader(blankPage))
+	document, err := html.Parse(strings.NewReader(emptyPage))
 	if err != nil {
 		return err
 	}
@@ -39,12 +39,18 @@ func (p *Page) Write(w io.Writer) error {
 	for _, gap := range p.Gaps {
 		byID["grid"].add("i").set("class", "gap").at(gap.Left)
 	}
+	for _, bar := range p.GapBars {
+		byID["grid"].add("i").set("class", "period").across(bar)
+	}
 	if len(p.Gaps) > 0 {
-		addStory(byID["chart"], p.Gaps)
+		addEvents(byID["chart"], p.Gaps)
 	}
 	for _, set := range p.Sets {
 		section := byID["chart"].add("section")
 		section.add("h2").say(set.Registrar + " / " + set.Set + " ").add("small").say("at " + set.Balancer)
+		if len(set.Reloads) > 0 {
+			addLane(section, pageLane{Node: "reloads", Marks: set.Reloads})
+		}
 		for _, lane := range set.Lanes {
 			addLane(section, lane)
 		}
@@ -54,7 +60,7 @@ func (p *Page) Write(w io.Writer) error {
 
 func addLane(section element, lane pageLane) {
 	details := section.add("details")
-	if len(lane.Marks) > 0 {
+	if lane.Written {
 		details.set("data-written", "")
 	}
 	if lane.Failed {
@@ -71,26 +77,26 @@ func addLane(section element, lane pageLane) {
 		if !bar.From.IsZero() {
 			title += " since " + when.Format(bar.From)
 		}
-		track.add("i").set("class", string(bar.State)).set("style", fmt.Sprintf("left:%g%%;width:%g%%", bar.Left, bar.Width)).set("title", title)
+		track.add("i").set("class", string(bar.State)).across(bar).set("title", title)
 	}
 	for _, m := range lane.Marks {
-		if m.Kind == causeMark || m.Kind == driftMark || m.Kind == failedMark {
+		if m.Kind != decidedMark && m.Kind != confirmedMark {
 			track.add("i").set("class", string(m.Kind)).at(m.Left).set("title", when.Format(m.At)+" "+m.Text)
 		}
 	}
-	addStory(details, lane.Marks)
+	addEvents(details, lane.Marks)
 }
 
-func addStory(parent element, marks []pageMark) {
-	story := parent.add("ol")
+func addEvents(parent element, marks []pageMark) {
+	list := parent.add("ol")
 	for _, m := range marks {
-		line := story.add("li").set("class", string(m.Kind))
+		line := list.add("li").set("class", string(m.Kind))
 		line.add("small").say(when.Format(m.At))
 		line.add("b").say(string(m.Kind))
 		line.say(m.Text)
 	}
 	if len(marks) == 0 {
-		story.add("li").say("No write touched it in this time.")
+		list.add("li").say("The log has no event for it in this time.")
 	}
 }
 
@@ -109,6 +115,10 @@ func (e element) set(attribute, value string) element {
 }
 
 func (e element) at(left float64) element { return e.set("style", fmt.Sprintf("left:%g%%", left)) }
+
+func (e element) across(bar pageBar) element {
+	return e.set("style", fmt.Sprintf("left:%g%%;width:%g%%", bar.Left, bar.Width))
+}
 
 func (e element) say(words string) element {
 	e.AppendChild(&html.Node{Type: html.TextNode, Data: text.Clean(words)})

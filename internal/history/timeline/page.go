@@ -18,7 +18,9 @@ type Page struct {
 	Start, End time.Time
 	Ticks      []pageTick
 	Gaps       []pageMark
-	Sets       []pageSet
+	// GapBars has a bar for the period of each gap.
+	GapBars []pageBar
+	Sets    []pageSet
 }
 
 type pageTick struct {
@@ -28,14 +30,15 @@ type pageTick struct {
 
 type pageSet struct {
 	event.Target
-	Lanes []pageLane
+	Reloads []pageMark
+	Lanes   []pageLane
 }
 
 type pageLane struct {
-	Node, Address string
-	Bars          []pageBar
-	Marks         []pageMark
-	Failed        bool
+	Node, Address   string
+	Bars            []pageBar
+	Marks           []pageMark
+	Written, Failed bool
 }
 
 type pageBar struct {
@@ -57,7 +60,9 @@ func (p *Page) Summary() string {
 	for _, set := range p.Sets {
 		for _, l := range set.Lanes {
 			lanes++
-			changed += min(len(l.Marks), 1)
+			if l.Written {
+				changed++
+			}
 			if l.Failed {
 				failed++
 			}
@@ -75,23 +80,31 @@ func (d *drawing) page() *Page {
 	if !d.filter.Until.IsZero() && (d.filter.Until.Before(p.End) || d.filter.Until.Before(d.now)) {
 		p.End = d.filter.Until
 	} else if !d.filter.Since.IsZero() && d.now.After(p.End) {
-		p.End = d.now // that nothing happened is part of the answer
+		p.End = d.now // a quiet period is part of the answer
 	}
 	if !p.End.After(p.Start) {
 		p.End = p.Start.Add(time.Minute)
 	}
 	p.Ticks, p.Gaps = p.ticks(), p.marks(d.gaps)
+	for _, period := range d.periods {
+		p.GapBars = append(p.GapBars, newBar(p.position(period.From), p.position(period.To)))
+	}
 	for _, l := range slices.SortedFunc(maps.Values(d.lanes), compareLanes) {
 		if len(p.Sets) == 0 || p.Sets[len(p.Sets)-1].Target != l.Target {
-			p.Sets = append(p.Sets, pageSet{Target: l.Target})
+			reloads := d.reloads[history.Writer{Registrar: l.Registrar, Balancer: l.Balancer}]
+			p.Sets = append(p.Sets, pageSet{Target: l.Target, Reloads: p.marks(reloads)})
 		}
 		set := &p.Sets[len(p.Sets)-1]
 		set.Lanes = append(set.Lanes, pageLane{
-			Node: l.node, Address: l.address, Bars: p.bars(l.turns), Marks: p.marks(l.marks),
-			Failed: slices.ContainsFunc(l.marks, func(m mark) bool { return m.kind == failedMark }),
+			Node: l.node, Address: l.address, Bars: p.bars(l.states), Marks: p.marks(l.marks),
+			Written: l.hasMark(decidedMark, driftMark, confirmedMark, failedMark), Failed: l.hasMark(failedMark),
 		})
 	}
 	return p
+}
+
+func (l *lane) hasMark(kinds ...markKind) bool {
+	return slices.ContainsFunc(l.marks, func(m mark) bool { return slices.Contains(kinds, m.kind) })
 }
 
 func compareLanes(a, b *lane) int {
@@ -106,14 +119,20 @@ func (p *Page) position(t time.Time) float64 {
 	return math.Round(min(max(share, 0), 1)*1e6) / 1e4
 }
 
-func (p *Page) bars(turns []turn) (bars []pageBar) {
-	for i, t := range turns {
-		left, right := p.position(t.at), 100.0
-		if i+1 < len(turns) {
-			right = p.position(turns[i+1].at)
+func newBar(left, right float64) pageBar {
+	return pageBar{Left: left, Width: math.Round((right-left)*1e4) / 1e4}
+}
+
+func (p *Page) bars(states []stateChange) (bars []pageBar) {
+	for i, s := range states {
+		right := 100.0
+		if i+1 < len(states) {
+			right = p.position(states[i+1].at)
 		}
-		if t.state != history.Out {
-			bars = append(bars, pageBar{Left: left, Width: math.Round((right-left)*1e4) / 1e4, State: t.state, From: t.at})
+		if s.state != history.Out {
+			bar := newBar(p.position(s.at), right)
+			bar.State, bar.From = s.state, s.at
+			bars = append(bars, bar)
 		}
 	}
 	return bars
@@ -126,14 +145,15 @@ func (p *Page) marks(marks []mark) (placed []pageMark) {
 	return placed
 }
 
-// ticks fall on round local times, and are few enough for their labels not to meet.
+// ticks fall on round local times, and are few enough that their labels do not overlap.
 func (p *Page) ticks() (ticks []pageTick) {
 	const most, day = 8, 24 * time.Hour
 	least := p.End.Sub(p.Start) / most
 	step := least.Truncate(day) + day
 	for _, round := range []time.Duration{
-		time.Second, 2 * time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute,
-		15 * time.Minute, 30 * time.Minute, time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour,
+		time.Second, 2 * time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second,
+		time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute,
+		time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour,
 	} {
 		if round >= least {
 			step = min(step, round)
@@ -145,7 +165,8 @@ func (p *Page) ticks() (ticks []pageTick) {
 	}
 	_, seconds := p.Start.Local().Zone()
 	offset := time.Duration(seconds) * time.Second
-	for t := p.Start.Add(offset).Truncate(step).Add(step - offset); t.Before(p.End) && len(ticks) <= most; t = t.Add(step) {
+	first := p.Start.Add(offset).Truncate(step).Add(step - offset)
+	for t := first; t.Before(p.End) && len(ticks) <= most; t = t.Add(step) {
 		ticks = append(ticks, pageTick{p.position(t), t.Local().Format(layout)})
 	}
 	return ticks

@@ -19,14 +19,13 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-// Inference is the planner's word on a backend that was adopted, held or passed
-// over, or whose write is still due. None of these is in the log. It rests on the
-// input of the registrar's last decision at the balancer, with that write and the
-// latest node and spec put in.
+// Inference is the planner's reason for a backend that was adopted, held or skipped, or whose write is still
+// due. The log has no event for these. The plan is made from the input of the registrar's last decision at the
+// balancer, updated with that write and the latest node and spec.
 type Inference struct {
 	event.Target
 	plan.Note
-	State history.State `json:"state"`
+	Membership
 	// BasedOn is the time of that decision.
 	BasedOn time.Time `json:"basedOn"`
 }
@@ -39,6 +38,7 @@ func (q *query) infer(ctx context.Context, log history.Log) error {
 		var in *plan.Input
 		p, err := loader.Plan(ctx, write.Input, func(loaded *plan.Input) error {
 			in = loaded
+			q.applyRead(in, write)
 			return q.latest.catchUp(in, write, q.At)
 		})
 		if errors.Is(err, inputs.ErrUnusable) {
@@ -54,39 +54,99 @@ func (q *query) infer(ctx context.Context, log history.Log) error {
 	return nil
 }
 
+// applyRead updates backends from the read that preceded a later write. That read shows what happened in a gap,
+// and what someone else has changed.
+func (q *query) applyRead(in *plan.Input, write lastWrite) {
+	for _, b := range q.backends {
+		if b.Registrar != write.Registrar || b.Balancer != write.Balancer || !write.decided.After(b.seen) {
+			continue
+		}
+		state := stateIn(in.Observed, b.Set, b.Address)
+		if state == history.Unknown {
+			continue
+		}
+		if !q.subject.addr.IsValid() && addressReused(in, b) {
+			state = history.Out
+		}
+		if state != b.State || q.gap.Hides(b.seen, write.decided) {
+			b.Read, b.Since = write.decided, time.Time{}
+		}
+		b.State, b.seen = state, write.decided
+	}
+}
+
+// addressReused reports whether a backend at b's address would no longer be that of b's node.
+func addressReused(in *plan.Input, b *Backend) bool {
+	for set, record := range in.Registrar.Record.Backends() {
+		if set == b.Set && record.Address == b.Address {
+			return record.Node != b.Node
+		}
+	}
+	return in.Cluster.Node(b.Node) == nil
+}
+
 func (q *query) inferFrom(set plan.Set, in *plan.Input, write lastWrite) {
 	target := event.Target{Registrar: write.Registrar, Balancer: write.Balancer, Set: set.Name}
 	add := func(notes ...plan.Note) {
 		for _, note := range notes {
-			if q.subject.is(note.Node, note.Address) || note.Address == "" && q.subject.isNode(in.Cluster.Node(note.Node)) {
-				state := stateIn(in.Observed, set.Name, note.Address)
-				q.Inferred = append(q.Inferred, Inference{Target: target, Note: unasked(note), State: state, BasedOn: write.decided})
+			aboutNode := note.Address == "" && q.subject.isNode(in.Cluster.Node(note.Node))
+			if aboutNode || q.subject.is(note.Node, note.Address) {
+				q.Inferred = append(q.Inferred, newInference(target, note, in, write.decided))
 			}
 		}
 	}
 	add(set.Held...)
 	for _, change := range set.Changes {
-		if note, news := q.due(change, target, in, write); news {
+		if note, show := q.due(change, target, in, write); show {
 			add(note)
 		}
 	}
-	written := slices.ContainsFunc(q.Backends, func(b *Backend) bool { return b.Target == target && len(b.Steps) > 0 })
-	if written && len(q.Unanswered) == 0 {
-		return // the writes say the rest
+	explained := q.explainedByWrites(target)
+	if explained && len(q.Unanswered) == 0 {
+		return
 	}
 	add(set.Skipped...)
-	if written {
+	if explained {
 		return
 	}
 	add(set.Kept...)
 	for _, address := range set.NotOurs {
-		add(plan.Note{Address: address, Reason: v1alpha1.ReasonNotOurs, Message: "no registrar owns it, so lbreg leaves it alone"})
+		const message = "no registrar owns it, so lbreg does not change it"
+		add(plan.Note{Address: address, Reason: v1alpha1.ReasonNotOurs, Message: message})
 	}
 }
 
-// due words a change that has yet to be made. It is no news if the last write tried it, and nothing stops another.
-func (q *query) due(change event.Change, target event.Target, in *plan.Input, write lastWrite) (note plan.Note, news bool) {
-	note = plan.Note{Node: change.Node, Address: change.Address, Reason: change.Reason}
+func (q *query) explainedByWrites(target event.Target) bool {
+	for _, b := range q.backends {
+		if b.Target == target && len(b.Steps) > 0 && b.Read.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+func newInference(target event.Target, note plan.Note, in *plan.Input, read time.Time) Inference {
+	if note.Unanswered != "" {
+		// The hook was not down. Only this plan has not asked it.
+		note.Message = fmt.Sprintf("the hook %s decides, and its answer is not in the log", note.Unanswered)
+	}
+	// A node that would not be added now may still be in the set.
+	for set, record := range in.Registrar.Record.Backends() {
+		if note.Address == "" && set == target.Set && record.Node == note.Node && record.Registered {
+			note.Address = record.Address
+		}
+	}
+	state := history.Out
+	if note.Address != "" {
+		state = stateIn(in.Observed, target.Set, note.Address)
+	}
+	return Inference{Target: target, Note: note, Membership: Membership{State: state}, BasedOn: read}
+}
+
+// due describes a change that has not been made yet. It is not shown if the last write tried it, and nothing
+// blocks a retry.
+func (q *query) due(change event.Change, target event.Target, in *plan.Input, write lastWrite) (plan.Note, bool) {
+	note := plan.Note{Node: change.Node, Address: change.Address, Reason: change.Reason}
 	note.Message = fmt.Sprintf("%s, so a write to %s it is due", change.Message, strings.ToLower(string(change.Action)))
 	switch edited := q.latest.edits[write.Registrar]; {
 	case edited.After != nil && edited.After.Suspended:
@@ -94,27 +154,27 @@ func (q *query) due(change event.Change, target event.Target, in *plan.Input, wr
 	case in.Registrar.Spec.DryRun:
 		note.Reason, note.Message = v1alpha1.ReasonDryRun, note.Message+", but spec.dryRun is set"
 	default:
+		tried := func(s *Step) bool { return s.Decision == write.ID && s.Change.Action == change.Action }
 		b := q.backends[backendKey{target, change.Address}]
-		return note, b == nil || !slices.ContainsFunc(b.Steps, func(s *Step) bool { return s.Decision == write.ID && s.Change.Action == change.Action })
+		return note, b == nil || !slices.ContainsFunc(b.Steps, tried)
 	}
 	return note, true
 }
 
-// unasked keeps a hook that only this plan has not heard from, from reading as one that was down.
-func unasked(note plan.Note) plan.Note {
-	if note.Unanswered != "" {
-		note.Message = fmt.Sprintf("the hook %s decides, and its answer is not in the log", note.Unanswered)
-	}
-	return note
-}
-
+// stateIn is unknown if the set was not read, or if it lists a backend by machine and not by address.
 func stateIn(observed provider.State, set, address string) history.State {
-	for _, s := range observed.Sets {
-		for _, b := range s.Backends {
-			if s.Name == set && netip.AddrPortFrom(b.Address, b.Port).String() == address {
-				return history.StateOf(&b)
-			}
+	i := slices.IndexFunc(observed.Sets, func(s provider.Set) bool { return s.Name == set })
+	if i < 0 {
+		return history.Unknown
+	}
+	state := history.Out
+	for _, b := range observed.Sets[i].Backends {
+		switch {
+		case !b.Address.IsValid():
+			state = history.Unknown
+		case netip.AddrPortFrom(b.Address, b.Port).String() == address:
+			return history.StateOf(&b)
 		}
 	}
-	return history.Out
+	return state
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-// latest has the last write at each balancer, the last edit of each registrar, and the subject's node as it last was.
+// latest has the last write at each balancer, the last edit of each registrar, and the subject's last node.
 type latest struct {
 	writes    map[history.Writer]lastWrite
 	edits     map[string]edit
@@ -71,7 +71,8 @@ func (l *latest) catchUp(in *plan.Input, write lastWrite, at time.Time) error {
 		in.Registrar.Record = plan.Make(in).Record // the read that follows a write starts a drain's clock
 	}
 	if l.nodeEvent.Time.After(read) {
-		nodes := slices.DeleteFunc(slices.Clone(in.Cluster.Nodes), func(n *event.Node) bool { return n.Name == l.nodeEvent.Subject })
+		outdated := func(n *event.Node) bool { return n.Name == l.nodeEvent.Subject }
+		nodes := slices.DeleteFunc(slices.Clone(in.Cluster.Nodes), outdated)
 		if l.node != nil {
 			nodes = append(nodes, l.node)
 		}
