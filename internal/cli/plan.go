@@ -27,12 +27,17 @@ func newPlan(c *cluster) *cobra.Command {
 		Long: `Show what registrars would add, drain and remove, and why.
 
 It only reads: nodes, Services, the credentials' Secret and the balancer. With
--f it needs nothing of lbreg's installed, but a plugin or hook is asked over NATS.`,
+-f, lbreg need not be installed. A plugin or hook is called over NATS.
+
+These actions change nothing: keep (in the set, and stays), hold (a change has
+to wait), skip (a node is not added) and ignore (a backend that is not lbreg's).`,
 		Example:     "  lbreg plan -f registrar.yaml\n  kustomize build . | lbreg plan -f - --exit-code",
 		Annotations: map[string]string{compares: ""},
 	}
-	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "plan as if this YAML or JSON file were applied (- for stdin)")
-	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 1 if there are changes, 0 if there are none, and 2 on an error")
+	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil,
+		"plan as if this YAML or JSON file were applied (- for stdin)")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false,
+		"exit with 1 if there are changes, 0 if there are none, and 2 on an error")
 	o, nats := addOutput(cmd), addNATS(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		reports, err := makePlans(cmd, c, nats, files, names)
@@ -40,7 +45,7 @@ It only reads: nodes, Services, the credentials' Secret and the balancer. With
 			err = render(cmd.OutOrStdout(), o, reports, printPlans)
 		}
 		if err == nil && slices.ContainsFunc(reports, (*preview.Report).Failed) {
-			err = errors.New("a registrar would not turn Ready; the plan says why")
+			err = errors.New("a registrar would not become Ready, or could not add a node; the plan says why")
 		}
 		switch {
 		case !exitCode && err != nil:
@@ -113,8 +118,9 @@ func printPlans(w io.Writer, reports []*preview.Report) error {
 		}
 		fmt.Fprintln(w)
 	}
-	say(w, "Plan: %d to add, %d to update, %d to drain, %d to remove, %d held.", counts[v1alpha1.ActionAdd],
-		counts[v1alpha1.ActionUpdate]+counts[v1alpha1.ActionUndrain], counts[v1alpha1.ActionDrain], counts[v1alpha1.ActionRemove], held)
+	say(w, "Plan: %d to add, %d to update, %d to drain, %d to remove, %d held.",
+		counts[v1alpha1.ActionAdd], counts[v1alpha1.ActionUpdate]+counts[v1alpha1.ActionUndrain],
+		counts[v1alpha1.ActionDrain], counts[v1alpha1.ActionRemove], held)
 	return nil
 }
 
@@ -144,7 +150,8 @@ func printSets(w io.Writer, sets []preview.Set) error {
 			row("skip", note)
 		}
 		for _, address := range set.NotOurs {
-			row("leave", plan.Note{Address: address, Reason: v1alpha1.ReasonNotOurs, Message: "no registrar owns it"})
+			const message = "no registrar owns it, so it stays in the set"
+			row("ignore", plan.Note{Address: address, Reason: v1alpha1.ReasonNotOurs, Message: message})
 		}
 	}
 	return t.Flush()

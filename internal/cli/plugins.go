@@ -19,7 +19,7 @@ func newPlugins() *cobra.Command {
 		Short: "List the plugins that answer on NATS",
 		Args:  cobra.NoArgs,
 	}
-	patience := cmd.Flags().Duration("timeout", time.Second, "how long to listen for answers")
+	timeout := cmd.Flags().Duration("timeout", time.Second, "how long to listen for answers")
 	o, server := addOutput(cmd), addNATS(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		b, err := server.connect(cmd)
@@ -27,7 +27,7 @@ func newPlugins() *cobra.Command {
 			return err
 		}
 		defer b.Close()
-		list, err := plugins.List(cmd.Context(), b, *patience)
+		list, err := plugins.List(cmd.Context(), b, *timeout)
 		if err != nil {
 			return err
 		}
@@ -43,7 +43,8 @@ func printPlugins(w io.Writer, list []plugins.Listed) error {
 	}
 	t := newTable(w, "NAME", "VERSION", "PROTOCOL", "REPLICAS", "OFFERS", "PROBLEM")
 	for _, p := range list {
-		t.row(p.Name, p.Version, strconv.Itoa(p.Protocol), strconv.Itoa(p.Replicas), strings.Join(p.Offers, ","), p.Problem)
+		offers := strings.Join(p.Offers, ",")
+		t.row(p.Name, p.Version, strconv.Itoa(p.Protocol), strconv.Itoa(p.Replicas), offers, p.Problem)
 	}
 	return t.Flush()
 }

@@ -73,9 +73,9 @@ func newRoot() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Look", newPlan(c), newStatus(c), newPhases(c), newWait(c), newPlugins())
-	group("Look back", newEvents(), newWhy(), newReplay(), newTimeline(), newDeadLetters())
-	group("Act", newDrain(c), newResume(c), newRetry(c), newSuspend(c), newUnsuspend(c), newRelease(c))
+	group("Inspect", newPlan(c), newStatus(c), newPhases(c), newWait(c), newPlugins())
+	group("History", newEvents(), newWhy(), newReplay(), newTimeline(), newDeadLetters())
+	group("Operate", newDrain(c), newResume(c), newRetry(c), newSuspend(c), newUnsuspend(c), newRelease(c))
 	group("Run", newRun(c), newServe(c), newCredentials(c), newHAProxy())
 	root.AddCommand(newVersion())
 	return root

@@ -35,7 +35,7 @@ func TestPlanExplainsEveryBackendAndChangesNothing(t *testing.T) {
 	file := draft(w)
 
 	w.Contains(w.Lbreg("plan", "-f", file),
-		"keep 10.0.0.1:30080 n1", "add 10.0.0.2:30080 n2 NodeJoined", "skip - n3 NodeNotReady", "leave 10.0.0.100:80 - NotOurs", "1 to add")
+		"keep 10.0.0.1:30080 n1", "add 10.0.0.2:30080 n2 NodeJoined", "skip - n3 NodeNotReady", "ignore 10.0.0.100:80 - NotOurs", "1 to add")
 	w.Contains(w.Lbreg("plan", "-f", draft(w, func(s *Spec) { s.Ownership = v1alpha1.Exclusive })), "hold 10.0.0.100:80", "1 held")
 
 	for format, unmarshal := range map[string]func([]byte, any) error{

@@ -2,7 +2,6 @@
 package preview
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -40,9 +39,11 @@ type Set struct {
 	NotOurs []string       `json:"notOurs,omitempty"`
 }
 
-// Failed reports whether the registrar would not turn Ready.
+// Failed reports whether the registrar would not become Ready, or could not add a node that joins later.
 func (report *Report) Failed() bool {
-	return report.Error != "" || slices.ContainsFunc(report.Notices, ledger.IsFailure)
+	return report.Error != "" || slices.ContainsFunc(report.Notices, func(n v1alpha1.Notice) bool {
+		return ledger.IsFailure(n) || n.Reason == v1alpha1.ReasonCannotAdd
+	})
 }
 
 // Apply returns the registrars as they would be with the drafts applied, and the drafts among them.
@@ -52,12 +53,12 @@ func Apply(stored, drafts []*v1alpha1.LBRegistrar, now time.Time) (all, applied 
 		i := slices.IndexFunc(all, func(r *v1alpha1.LBRegistrar) bool { return r.Name == draft.Name })
 		if i < 0 {
 			i = len(all)
-			all = append(all, &v1alpha1.LBRegistrar{ObjectMeta: metav1.ObjectMeta{Name: draft.Name, CreationTimestamp: metav1.NewTime(now)}})
+			created := metav1.ObjectMeta{Name: draft.Name, CreationTimestamp: metav1.NewTime(now)}
+			all = append(all, &v1alpha1.LBRegistrar{ObjectMeta: created})
 		}
-		r, spec := all[i].DeepCopy(), draft.Spec
-		spec.Weight = cmp.Or(spec.Weight, 1) // as the API server would
-		if !equality.Semantic.DeepEqual(r.Spec, spec) {
-			r.Spec = spec
+		r := all[i].DeepCopy()
+		if !equality.Semantic.DeepEqual(r.Spec, draft.Spec) {
+			r.Spec = draft.Spec
 			r.Generation++
 		}
 		all[i], applied = r, append(applied, r)
@@ -66,13 +67,16 @@ func Apply(stored, drafts []*v1alpha1.LBRegistrar, now time.Time) (all, applied 
 }
 
 // Plan returns a report for each balancer of the chosen registrars, which are among all.
-func Plan(ctx context.Context, client *kube.Client, opener *providers.Opener, chosen, all []*v1alpha1.LBRegistrar) ([]*Report, error) {
+func Plan(
+	ctx context.Context, client *kube.Client, opener *providers.Opener, chosen, all []*v1alpha1.LBRegistrar,
+) ([]*Report, error) {
 	now := time.Now()
 	cluster, err := projection.Take(ctx, client, all, now)
 	if err != nil {
 		return nil, err
 	}
-	all = slices.DeleteFunc(slices.Clone(all), func(r *v1alpha1.LBRegistrar) bool { return !r.BelongsTo(cluster.Cluster) })
+	foreign := func(r *v1alpha1.LBRegistrar) bool { return !r.BelongsTo(cluster.Cluster) }
+	all = slices.DeleteFunc(slices.Clone(all), foreign)
 
 	reports := []*Report{}
 	var reads errgroup.Group
@@ -97,7 +101,8 @@ func (report *Report) fill(ctx context.Context, opener *providers.Opener, r *v1a
 		report.Notices = append(report.Notices, v1alpha1.Notice{Severity: severity, Reason: reason, Message: message})
 	}
 	if !r.BelongsTo(in.Cluster.Cluster) {
-		note(v1alpha1.SeverityStalled, v1alpha1.ReasonForeignLedger, "it was last synced by another cluster; to adopt it here, run: lbreg release "+r.Name)
+		note(v1alpha1.SeverityStalled, v1alpha1.ReasonForeignLedger,
+			"another cluster last synced this registrar; to adopt it here, run: lbreg release "+r.Name)
 		return nil
 	}
 	sets := in.Registrar.SetNames()
@@ -115,7 +120,7 @@ func (report *Report) fill(ctx context.Context, opener *providers.Opener, r *v1a
 	}
 
 	for i := range in.Registrar.Record.Hooks {
-		in.Registrar.Record.Hooks[i].Failure = nil // a person who asks need not wait out the backoff
+		in.Registrar.Record.Hooks[i].Failure = nil // call the hook now, whatever its backoff
 	}
 	hooks := opener.Plugins
 	hooks.DryRun = true
@@ -128,10 +133,12 @@ func (report *Report) fill(ctx context.Context, opener *providers.Opener, r *v1a
 		})
 	}
 	if in.Observed.Busy {
-		note(v1alpha1.SeverityWarning, v1alpha1.ReasonBalancerBusy, "a write to the balancer is running, so its sets are about to change")
+		note(v1alpha1.SeverityWarning, v1alpha1.ReasonBalancerBusy,
+			"a write to the balancer is running, so its sets are about to change")
 	}
 	if r.Suspended() {
-		note(v1alpha1.SeverityWarning, v1alpha1.ReasonSuspended, "none of this happens while the registrar is suspended")
+		note(v1alpha1.SeverityWarning, v1alpha1.ReasonSuspended,
+			"none of this happens while the registrar is suspended")
 	}
 	if r.Spec.DryRun {
 		note(v1alpha1.SeverityWarning, v1alpha1.ReasonDryRun, "none of this happens while spec.dryRun is set")
