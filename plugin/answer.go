@@ -35,7 +35,9 @@ func (p *Plugin) answer(ctx context.Context, operation string, data []byte) (rep
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(request.TimeoutMillis)*time.Millisecond)
 	defer cancel()
-	call := Call{Registrar: request.Registrar, Balancer: request.Balancer, DryRun: request.DryRun, config: request.Config}
+	call := Call{
+		Registrar: request.Registrar, Balancer: request.Balancer, DryRun: request.DryRun, config: request.Config,
+	}
 
 	switch op := wire.Operation(operation); {
 	case op == wire.Read && p.provider != nil:

@@ -101,14 +101,17 @@ func TestAnswers(t *testing.T) {
 	p := newPlugin(t)
 	contains(t, p.Register(&inverse{}), "<nil>")
 	request := func(sent time.Time, rest string) string {
-		return fmt.Sprintf(`{"protocol":1,"sent":%q,"timeoutMillis":60000,"registrar":"web",%s}`, sent.Format(time.RFC3339), rest)
+		return fmt.Sprintf(`{"protocol":1,"sent":%q,"timeoutMillis":60000,"registrar":"web",%s}`,
+			sent.Format(time.RFC3339), rest)
 	}
 	now := time.Now()
 	for _, tc := range []struct{ operation, request, want string }{
 		{"weigh", request(now, `"params":[{"weight":2},{"weight":5}],"later":1`), `{"protocol":1,"result":[50,20]}`},
-		{"allow-removal", request(now, `"params":[{"node":"a","since":"2027-01-01T00:00:00Z"}]`), `"result":[{"reason":"web needs a","until":"2027-01-01T01:00:00Z"}]`},
+		{"allow-removal", request(now, `"params":[{"node":"a","since":"2027-01-01T00:00:00Z"}]`),
+			`"result":[{"reason":"web needs a","until":"2027-01-01T01:00:00Z"}]`},
 		{"weigh", request(now, `"params":[{}]`), `"error":{"code":"Unavailable","message":"panic: `},
-		{"weigh", request(now, `"params":[{"weight":1}],"config":{"odd":1}`), `"code":"Misconfigured","message":"correct its config in the spec: unknown field`},
+		{"weigh", request(now, `"params":[{"weight":1}],"config":{"odd":1}`),
+			`"code":"Misconfigured","message":"correct its config in the spec: unknown field`},
 		{"weigh", request(now, `"params":7`), "the params are malformed"},
 		{"weigh", request(now.Add(-time.Minute), `"params":[]`), "it was dropped"},
 		{"weigh", `{"protocol":2,"sent":0}`, "it speaks protocol 2, and this side speaks 1"},

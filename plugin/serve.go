@@ -20,7 +20,7 @@ import (
 	"github.com/lbreg/lbreg/internal/server/overhttp"
 )
 
-// info is the reply to a roll call.
+// info is what the plugin replies to "lbreg plugins".
 func (p *Plugin) info() []byte {
 	info := wire.Info{Name: p.name, Offers: p.offers}
 	if build, ok := debug.ReadBuildInfo(); ok {
@@ -60,18 +60,20 @@ func (p *Plugin) serveNATS(ctx context.Context) (stop func(), err error) {
 	pulling, stopPulling := context.WithCancel(ctx)
 	var puller sync.WaitGroup
 	if p.handler != nil {
-		wish := wire.Subscription{EventTypes: p.handler.EventTypes(), Since: time.Now()}
+		subscription := wire.Subscription{EventTypes: p.handler.EventTypes(), Since: time.Now()}
 		puller.Go(func() {
-			b.ConsumeLog(pulling, p.name, p.handler, func(ctx context.Context) error { return p.subscribe(ctx, b, wish) })
+			b.ConsumeLog(pulling, p.name, p.handler, func(ctx context.Context) error {
+				return p.subscribe(ctx, b, subscription)
+			})
 		})
 	}
 	return func() { stopPulling(); stopRollCall(); stopCalls(); puller.Wait(); b.Close() }, nil
 }
 
-func (p *Plugin) subscribe(ctx context.Context, b *bus.Bus, wish wire.Subscription) error {
+func (p *Plugin) subscribe(ctx context.Context, b *bus.Bus, subscription wire.Subscription) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	request, err := wire.Ask(ctx, wire.Subject{}, wish)
+	request, err := wire.Ask(ctx, wire.Subject{}, subscription)
 	if err != nil {
 		return err
 	}
@@ -88,7 +90,7 @@ func (p *Plugin) subscribe(ctx context.Context, b *bus.Bus, wish wire.Subscripti
 // serveHTTP takes events from lbreg's dispatcher on $PORT, and needs no NATS.
 func (p *Plugin) serveHTTP(ctx context.Context) (stop func(), err error) {
 	if p.handler == nil || len(p.offers) > 1 {
-		return nil, errors.New("only a plugin that does nothing but handle events can be served over HTTP: unset LBREG_PLUGIN_HTTP")
+		return nil, errors.New("only a plain event handler can be served over HTTP: unset LBREG_PLUGIN_HTTP")
 	}
 	client, err := p.cluster()
 	if err != nil {
@@ -97,7 +99,9 @@ func (p *Plugin) serveHTTP(ctx context.Context) (stop func(), err error) {
 	caller := overhttp.NewCaller(client, p.settings.Caller)
 	caller.Audience = overhttp.PluginAudience
 	mux := http.NewServeMux()
-	mux.Handle("POST /{$}", overhttp.Server{Function: bus.PluginFunction(p.name), Handler: p.handler, Caller: caller, Log: p.Log})
+	mux.Handle("POST /{$}", overhttp.Server{
+		Function: bus.PluginFunction(p.name), Handler: p.handler, Caller: caller, Log: p.Log,
+	})
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(p.info())

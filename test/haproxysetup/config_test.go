@@ -35,7 +35,8 @@ func TestListenerAdmitsOnlyLbregsCertificate(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	// The listener must work in spite of what it inherits.
-	h.editConfig("mode http", "mode http\n    option forwardfor\n    default-server check ssl verify none send-proxy-v2")
+	h.editConfig("mode http",
+		"mode http\n    option forwardfor\n    default-server check ssl verify none send-proxy-v2")
 	h.install("--node-port=30080")
 	h.start()
 
@@ -61,7 +62,8 @@ func TestListenerAdmitsOnlyLbregsCertificate(t *testing.T) {
 	}
 	other, err := pki.New("127.0.0.1")
 	check.NoError(t, err)
-	lbreg, server := pki.Pair{Cert: secret.Data["tls.crt"], Key: secret.Data["tls.key"]}, []byte(h.read("etc/haproxy/lbreg/server.pem"))
+	lbreg := pki.Pair{Cert: secret.Data["tls.crt"], Key: secret.Data["tls.key"]}
+	server := []byte(h.read("etc/haproxy/lbreg/server.pem"))
 
 	if got := level(lbreg); got != "admin" {
 		t.Errorf("with lbreg's certificate: got %q", got)

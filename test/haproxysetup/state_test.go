@@ -66,7 +66,8 @@ func TestSlotsSurviveAReloadARestartAndACrash(t *testing.T) {
 		before := h.slot(name)
 		step.replace()
 		after := h.slot(name)
-		if after[addressColumn] != step.address || after[portColumn] != nodePort || after[adminColumn] != before[adminColumn] {
+		sameNode := after[addressColumn] == step.address && after[portColumn] == nodePort
+		if !sameNode || after[adminColumn] != before[adminColumn] {
 			t.Errorf("%s: the slot went from %s to %s", step.name, before, after)
 		}
 	}

@@ -30,11 +30,12 @@ func DefaultKey() Key { return defaultKey() }
 func NewKey() Key {
 	private := must(rsa.GenerateKey(rand.Reader, 2048))
 	sum := md5.Sum(must(x509.MarshalPKIXPublicKey(&private.PublicKey)))
+	der := must(x509.MarshalPKCS8PrivateKey(private))
 	return Key{
 		Tenancy:     "ocid1.tenancy.oc1..sim",
 		User:        "ocid1.user.oc1..sim",
 		Fingerprint: strings.ReplaceAll(fmt.Sprintf("% x", sum), " ", ":"),
-		PEM:         pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))}),
+		PEM:         pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}),
 		Private:     private,
 	}
 }

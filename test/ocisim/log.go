@@ -137,7 +137,7 @@ func copies[T any](log []*T, keep func(*T) bool) []T {
 }
 
 // Changes yields every change so far, in order, then each new one until ctx ends.
-// A slow reader misses nothing and holds up nobody.
+// A slow reader misses nothing and blocks nothing.
 func (s *Sim) Changes(ctx context.Context) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		for seen := 0; ; {

@@ -128,7 +128,8 @@ func TestOmittedFieldsAreReset(t *testing.T) {
 
 	f.put(`{"backends": [{"ipAddress": "10.0.0.1", "port": 80}]}`)
 	got := f.awaitChanges(2)[1].After
-	if diff := cmp.Diff([]ocisim.Backend{{Name: "10.0.0.1:80", Address: "10.0.0.1", Port: 80, Weight: 1}}, got); diff != "" {
+	want := []ocisim.Backend{{Name: "10.0.0.1:80", Address: "10.0.0.1", Port: 80, Weight: 1}}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 	if got, want := f.Settings("web"), f.Settings("plain"); got != want {
@@ -149,7 +150,8 @@ func TestQueuedWriteOverwritesTheOneAhead(t *testing.T) {
 
 	var got []string
 	for _, w := range f.Writes() {
-		got = append(got, fmt.Sprintf("%s overlapped=%t %d -> %s", w.Outcome, w.Overlapped, len(w.Before), w.After[0].Name))
+		got = append(got, fmt.Sprintf("%s overlapped=%t %d -> %s",
+			w.Outcome, w.Overlapped, len(w.Before), w.After[0].Name))
 	}
 	want := []string{"Succeeded overlapped=false 0 -> 10.0.0.1:80", "Succeeded overlapped=true 1 -> 10.0.0.2:80"}
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -39,7 +39,8 @@ func standardFailure(status int) answer {
 	case http.StatusBadRequest:
 		return failure(status, "InvalidParameter", "A parameter is invalid.")
 	case http.StatusUnauthorized:
-		return failure(status, "NotAuthenticated", "The required information to complete authentication was not provided or was incorrect.")
+		return failure(status, "NotAuthenticated",
+			"The required information to complete authentication was not provided or was incorrect.")
 	case http.StatusNotFound:
 		return failure(status, "NotAuthorizedOrNotFound", "Authorization failed or requested resource not found.")
 	case http.StatusConflict:

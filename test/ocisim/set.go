@@ -130,7 +130,9 @@ func (b *Balancer) byHand(name string, edit func([]Backend) []Backend) {
 
 // commit makes backends the set's own, and tells the watchers.
 func (b *Balancer) commit(s *set, backends []Backend, workID string) {
-	b.sim.publish(Change{Time: time.Now(), Balancer: b.ID, Set: s.name, WorkID: workID, Before: s.backends, After: backends})
+	b.sim.publish(Change{
+		Time: time.Now(), Balancer: b.ID, Set: s.name, WorkID: workID, Before: s.backends, After: backends,
+	})
 	b.revision++
 	s.revision, s.backends = b.revision, backends
 }

@@ -23,7 +23,8 @@ var defaults = map[product]settings{
 }
 
 func newSettings(p product, opts SetOptions) settings {
-	s := defaults[p].with(parseSettings(fmt.Sprintf(`{"healthChecker": {"protocol": "TCP", "port": %d}}`, opts.HealthPort)))
+	checker := fmt.Sprintf(`{"healthChecker": {"protocol": "TCP", "port": %d}}`, opts.HealthPort)
+	s := defaults[p].with(parseSettings(checker))
 	switch p {
 	case lb:
 		s["policy"] = "ROUND_ROBIN"

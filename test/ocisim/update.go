@@ -81,7 +81,8 @@ func (b *Balancer) validateSettings(c checkedFields) *answer {
 	case b.product == nlb:
 		return nil
 	case c.Policy == "" || c.Backends == nil || c.HealthChecker.Protocol == "":
-		return new(failure(http.StatusBadRequest, "MissingParameter", "policy, backends and healthChecker.protocol are required."))
+		return new(failure(http.StatusBadRequest, "MissingParameter",
+			"policy, backends and healthChecker.protocol are required."))
 	case c.HealthChecker.DefaultWeight != nil && !c.HealthChecker.DynamicWeight:
 		return invalid("defaultWeight requires isDynamicBackendWeightEnabled.")
 	case c.AppCookie != nil && c.LBCookie != nil:
@@ -113,7 +114,8 @@ func (b *Balancer) validateBackends(u update) *answer {
 			case b.product == lb:
 				return invalid("Duplicate backend %s.", backend.Name)
 			default:
-				return new(failure(http.StatusConflict, "NotAuthorizedOrResourceAlreadyExists", "Backend %s already exists.", backend.Name))
+				return new(failure(http.StatusConflict, "NotAuthorizedOrResourceAlreadyExists",
+					"Backend %s already exists.", backend.Name))
 			}
 		}
 	}
@@ -123,12 +125,13 @@ func (b *Balancer) validateBackends(u update) *answer {
 func (b *Balancer) validateBackend(backend Backend, c checkedFields) *answer {
 	address, err := netip.ParseAddr(backend.Address)
 	target := backend.TargetID
+	validTarget := strings.HasPrefix(target, "ocid1.instance.") || strings.HasPrefix(target, "ocid1.privateip.")
 	switch {
 	case err != nil && (backend.Address != "" || target == ""):
 		return invalid("Backend %s has an invalid ipAddress.", backend.Name)
 	case err == nil && address.Is6() != (b.product == nlb && c.IPVersion == "IPV6"):
 		return invalid("Backend %s is of the wrong IP version.", backend.Name)
-	case target != "" && !strings.HasPrefix(target, "ocid1.instance.") && !strings.HasPrefix(target, "ocid1.privateip."):
+	case target != "" && !validTarget:
 		return invalid("Backend %s has an invalid targetId.", backend.Name)
 	case backend.Port < 0 || backend.Port > 65535 || backend.Port == 0 && b.product == lb:
 		return invalid("Backend %s has an invalid port.", backend.Name)

@@ -53,9 +53,11 @@ func (b *Balancer) admit(req *request, write *Write) (update, *answer) {
 	case len(write.Token) > maxTokenLength:
 		return u, invalid("opc-retry-token is longer than %d characters.", maxTokenLength)
 	case b.tokens[write.Token] != nil:
-		return u, new(failure(http.StatusConflict, "InvalidatedRetryToken", "The retry token was used for another request."))
+		return u, new(failure(http.StatusConflict, "InvalidatedRetryToken",
+			"The retry token was used for another request."))
 	case b.product == nlb && write.Overlapped:
-		return u, new(failure(http.StatusConflict, "Conflict", "Invalid State Transition of NLB lifeCycle state from Updating to Updating"))
+		return u, new(failure(http.StatusConflict, "Conflict",
+			"Invalid State Transition of NLB lifeCycle state from Updating to Updating"))
 	case ifMatch != "" && ifMatch != b.etag(s):
 		return u, new(standardFailure(http.StatusPreconditionFailed))
 	}

@@ -46,14 +46,22 @@ func TestFileAfterAWrite(t *testing.T) {
 		write       provider.Write
 		want, fails string
 	}{
-		{name: "other lines stay byte for byte", write: provider.Write{Add: []provider.Backend{added}}, want: byHand + "server 127.0.0.2:81 weight=2;\n"},
+		{
+			name:  "other lines stay byte for byte",
+			write: provider.Write{Add: []provider.Backend{added}},
+			want:  byHand + "server 127.0.0.2:81 weight=2;\n",
+		},
 		{
 			name:  "a drained server keeps its options and comment",
 			write: provider.Write{Update: []provider.Backend{{Name: "127.0.0.9:81", Weight: 30, Drain: true}}},
 			want: strings.Replace(byHand, "  server 127.0.0.9:81 max_fails=3 weight=30; # rack 4\r",
 				"server 127.0.0.9:81 max_fails=3 weight=30 down; # rack 4", 1),
 		},
-		{name: "what nginx refuses is taken back", write: provider.Write{Update: []provider.Backend{{Name: "127.0.0.10"}}}, want: byHand, fails: `invalid parameter "weight=0"`},
+		{
+			name:  "what nginx refuses is taken back",
+			write: provider.Write{Update: []provider.Backend{{Name: "127.0.0.10"}}},
+			want:  byHand, fails: `invalid parameter "weight=0"`,
+		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			n := start(t)
@@ -83,7 +91,9 @@ func TestWriteIsDoneOnlyOnceNginxServesIt(t *testing.T) {
 	}))
 	defer node.Close()
 	address := netip.MustParseAddrPort(node.Listener.Addr().String())
-	add := provider.Write{Set: "web", Add: []provider.Backend{{Address: address.Addr(), Port: address.Port(), Weight: 1}}}
+	add := provider.Write{
+		Set: "web", Add: []provider.Backend{{Address: address.Addr(), Port: address.Port(), Weight: 1}},
+	}
 	server := nginxtest.New(t, map[string]string{"web": ""})
 	n := &nginx{Dir: server.Dir, Reload: server.Reload, PIDFile: server.PIDFile}
 

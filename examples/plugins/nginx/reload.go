@@ -46,9 +46,10 @@ func (n *nginx) awaitNewWorkers(ctx context.Context, old []string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	isOld := func(pid string) bool { return slices.Contains(old, pid) }
 	for {
 		workers, _ := n.workers() // none while the command restarts nginx
-		if len(workers) > 0 && !slices.ContainsFunc(workers, func(pid string) bool { return slices.Contains(old, pid) }) {
+		if len(workers) > 0 && !slices.ContainsFunc(workers, isOld) {
 			return nil
 		}
 		select {
@@ -82,7 +83,7 @@ func (n *nginx) workers() ([]string, error) {
 		}
 	}
 	if len(workers) == 0 {
-		return nil, fmt.Errorf("the process in %s has no nginx worker: run the plugin in nginx's PID namespace", n.PIDFile)
+		return nil, fmt.Errorf("the process in %s has no worker: start nginx, and share its PID namespace", n.PIDFile)
 	}
 	return workers, nil
 }

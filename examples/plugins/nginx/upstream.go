@@ -37,7 +37,8 @@ func parse(name, content string) (*upstream, error) {
 			l.server, l.options, l.comment = match[1], strings.Fields(match[2]), match[3]
 		} else if rest := strings.TrimSpace(text); rest != "" && rest[0] != '#' {
 			return nil, failure(provider.Misconfigured,
-				"line %d of %s.conf is not one server or a comment: move it to the upstream block", len(u.lines)+1, name)
+				"line %d of %s.conf is not one server or a comment: move it to the upstream block",
+				len(u.lines)+1, name)
 		}
 		u.lines = append(u.lines, l)
 	}

@@ -32,7 +32,9 @@ func TestNoTextCanBecomeConfiguration(t *testing.T) {
 		"--state-file": func(o *Options) *string { return &o.StateFile },
 	}
 	for flag, field := range fields {
-		for _, suffix := range []string{"\n", "\r", " x", "\t", "#", ";", "$X", "%n", `"`, "'", `\`, "<user>", "/../x", "é"} {
+		for _, suffix := range []string{
+			"\n", "\r", " x", "\t", "#", ";", "$X", "%n", `"`, "'", `\`, "<user>", "/../x", "é",
+		} {
 			o := validOptions()
 			*field(&o) += suffix
 			if _, err := Generate(o); err == nil || !strings.Contains(err.Error(), flag) {

@@ -46,11 +46,13 @@ func classify(answer common.ServiceError, resource string) (code provider.Code, 
 	policy := fmt.Sprintf(`an IAM policy lets this identity "use %s" in the balancer's compartment`, resource)
 	switch status := answer.GetHTTPStatusCode(); {
 	case status == http.StatusUnauthorized:
-		return provider.Unauthenticated, "check the tenancy, the user, that the key is among the user's API keys, and that the clock is right"
+		return provider.Unauthenticated,
+			"check the tenancy, the user, that the key is among the user's API keys, and that the clock is right"
 	case status == http.StatusForbidden:
 		return provider.Unauthenticated, "check that " + policy
 	case status == http.StatusNotFound && strings.Contains(strings.ToLower(answer.GetMessage()), "vnic"):
-		return provider.Refused, "check that each backend's instance still exists, and that this identity may read its VNIC"
+		return provider.Refused,
+			"check that each backend's instance still exists, and that this identity may read its VNIC"
 	case status == http.StatusNotFound:
 		return provider.NotFound, "check the OCID, the region, and that " + policy
 	case status == http.StatusBadRequest, answer.GetCode() == "NotAuthorizedOrResourceAlreadyExists":
@@ -71,7 +73,8 @@ type workError struct{ code, message string }
 
 // contentCodes match the codes that mean the write's content was wrong. A Load Balancer
 // has only BAD_INPUT; a Network Load Balancer's are not documented.
-var contentCodes = regexp.MustCompile(`(?i)bad_?input|(invalid|missing)_?parameter|not_?found|limit_?exceeded|already_?exists`)
+var contentCodes = regexp.MustCompile(
+	`(?i)bad_?input|(invalid|missing)_?parameter|not_?found|limit_?exceeded|already_?exists`)
 
 // workFailure gives the work request's id as the request id, since Oracle support asks for that.
 func workFailure(workID string, reasons []workError) *provider.Error {

@@ -26,7 +26,7 @@ func TestStatusCodes(t *testing.T) {
 		{500, provider.Unavailable, provider.Failed, provider.Unavailable, "500"},
 		{503, provider.Unavailable, provider.Failed, provider.Unavailable, "503"},
 	}
-	// Each fault strikes once, so a retry by the SDK would hide it.
+	// Each fault applies once, so a retry by the SDK would hide it.
 	t.Setenv("OCI_SDK_DEFAULT_RETRY_ENABLED", "true")
 	onBothAPIs(t, func(f *fixture) {
 		w := f.adding(node(1))
@@ -119,7 +119,7 @@ func TestUnknownWorkIsNotFound(t *testing.T) {
 	})
 }
 
-func TestQuotable(t *testing.T) {
+func TestSanitize(t *testing.T) {
 	equal(t, "token", sanitize("bad keyId ST$eyJhbGciOiJ9.eyJleHAi.c2ln here."), "bad keyId ST$[token] here")
 	equal(t, "long text", sanitize("a"+strings.Repeat("é", 300)), "a"+strings.Repeat("é", 199)+"…")
 }

@@ -58,7 +58,10 @@ func serve(t *testing.T, h http.Handler) (url string) {
 
 func keyConfig(id, endpoint string) Config {
 	key := ocisim.DefaultKey()
-	return Config{BalancerID: id, Region: ocisim.Region, Endpoint: endpoint, Tenancy: key.Tenancy, User: key.User, PrivateKey: key.PEM}
+	return Config{
+		BalancerID: id, Region: ocisim.Region, Endpoint: endpoint,
+		Tenancy: key.Tenancy, User: key.User, PrivateKey: key.PEM,
+	}
 }
 
 func mustNew(t *testing.T, cfg Config) provider.Balancer {

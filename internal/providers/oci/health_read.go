@@ -50,7 +50,9 @@ func (b *balancer) readHealth(ctx context.Context, o overview, s set, view []pro
 // One backend's checks do have a time, and OCI refreshes a whole set at once.
 func (b *balancer) dateReport(ctx context.Context, s set, history *healthHistory) *provider.Error {
 	unreported := history.unreported(s.backends)
-	i := slices.IndexFunc(unreported, func(b backend) bool { return !b.offline && backendNamePattern.MatchString(b.name) })
+	i := slices.IndexFunc(unreported, func(b backend) bool {
+		return !b.offline && backendNamePattern.MatchString(b.name)
+	})
 	if i < 0 {
 		return nil
 	}

@@ -54,9 +54,11 @@ func apiKey(cfg Config) (credentials, error) {
 	case cfg.Region == "":
 		return credentials{}, errorf(provider.Misconfigured, "an API key needs a region; set apiKey.region")
 	case ocidType(cfg.Tenancy) != "tenancy":
-		return credentials{}, errorf(provider.Misconfigured, "apiKey.tenancy is not a tenancy's OCID, which starts with ocid1.tenancy.")
+		return credentials{}, errorf(provider.Misconfigured,
+			"apiKey.tenancy is not a tenancy's OCID, which starts with ocid1.tenancy.")
 	case ocidType(cfg.User) != "user":
-		return credentials{}, errorf(provider.Misconfigured, "apiKey.user is not a user's OCID, which starts with ocid1.user.")
+		return credentials{}, errorf(provider.Misconfigured,
+			"apiKey.user is not a user's OCID, which starts with ocid1.user.")
 	}
 	key, err := parseKey(cfg.PrivateKey, cfg.Passphrase)
 	if err != nil {

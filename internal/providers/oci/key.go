@@ -36,7 +36,8 @@ func parseKey(pem, passphrase []byte) (*rsa.PrivateKey, error) {
 	key, err := common.PrivateKeyFromBytesWithPassword(pem, bytes.TrimRight(passphrase, "\r\n"))
 	if err != nil {
 		return nil, errorf(provider.Unauthenticated, "cannot read the private key (%v); "+
-			"store one RSA private key in PEM, with its line breaks, and check apiKey.passphrase if it is encrypted", err)
+			"store one RSA private key in PEM, with its line breaks, "+
+			"and check apiKey.passphrase if it is encrypted", err)
 	}
 	return key, nil
 }

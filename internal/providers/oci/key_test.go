@@ -33,7 +33,8 @@ func encodePEM(kind string, der []byte) []byte {
 func encryptedPKCS1(key ocisim.Key) []byte {
 	der := x509.MarshalPKCS1PrivateKey(key.Private)
 	//nolint:staticcheck // Users have such keys.
-	return pem.EncodeToMemory(must(x509.EncryptPEMBlock(rand.Reader, "RSA PRIVATE KEY", der, []byte(passphrase), x509.PEMCipherAES128)))
+	block, err := x509.EncryptPEMBlock(rand.Reader, "RSA PRIVATE KEY", der, []byte(passphrase), x509.PEMCipherAES128)
+	return pem.EncodeToMemory(must(block, err))
 }
 
 func encryptedPKCS8[Key any](key Key) []byte {

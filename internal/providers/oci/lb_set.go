@@ -10,7 +10,9 @@ func lbSet(name string, native lb.BackendSet) (set, error) {
 	if native.Backends == nil || native.HealthChecker == nil {
 		return set{}, errIncomplete("backend set " + name)
 	}
-	s := set{name: name, family: provider.IPv4, limit: maxSetBackends, healthCheckPort: value(native.HealthChecker.Port)}
+	s := set{
+		name: name, family: provider.IPv4, limit: maxSetBackends, healthCheckPort: value(native.HealthChecker.Port),
+	}
 	for _, b := range native.Backends {
 		s.backends = append(s.backends, backend{
 			name:           value(b.Name),
@@ -28,9 +30,10 @@ func lbSet(name string, native lb.BackendSet) (set, error) {
 
 // lbUpdate returns the PUT that changes a set's backends and nothing else.
 func lbUpdate(native lb.BackendSet, backends []backend) lb.UpdateBackendSetDetails {
+	// Backends is never nil, which the SDK cannot send.
 	details := lb.UpdateBackendSetDetails{
 		Policy:                                  native.Policy,
-		Backends:                                make([]lb.BackendDetails, len(backends)), // never nil, which the SDK cannot send
+		Backends:                                make([]lb.BackendDetails, len(backends)),
 		HealthChecker:                           lbHealthChecker(native.HealthChecker),
 		BackendMaxConnections:                   native.BackendMaxConnections,
 		SslConfiguration:                        lbTLS(native.SslConfiguration),

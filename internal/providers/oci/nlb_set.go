@@ -16,7 +16,9 @@ func nlbSet(name string, native nlb.BackendSet) (set, error) {
 	if native.HealthChecker == nil {
 		return set{}, errIncomplete("backend set " + name)
 	}
-	s := set{name: name, family: provider.IPv4, limit: maxSetBackends, healthCheckPort: value(native.HealthChecker.Port)}
+	s := set{
+		name: name, family: provider.IPv4, limit: maxSetBackends, healthCheckPort: value(native.HealthChecker.Port),
+	}
 	if native.IpVersion == nlb.IpVersionIpv6 {
 		s.family = provider.IPv6
 	}
@@ -44,9 +46,10 @@ func nlbSet(name string, native nlb.BackendSet) (set, error) {
 
 // nlbUpdate returns the PUT that changes a set's backends and nothing else.
 func nlbUpdate(native nlb.BackendSet, backends []backend) nlb.UpdateBackendSetDetails {
+	// Backends is never nil, which the SDK leaves out.
 	details := nlb.UpdateBackendSetDetails{
 		Policy:                                  optional(string(native.Policy)),
-		Backends:                                make([]nlb.BackendDetails, len(backends)), // never nil, which the SDK leaves out
+		Backends:                                make([]nlb.BackendDetails, len(backends)),
 		HealthChecker:                           (*nlb.HealthCheckerDetails)(native.HealthChecker),
 		IpVersion:                               native.IpVersion,
 		IsPreserveSource:                        native.IsPreserveSource,

@@ -68,7 +68,8 @@ func New(ctx context.Context, cfg Config) (provider.Balancer, error) {
 		newService = newNLB
 	default:
 		return nil, errorf(provider.Misconfigured,
-			"%q is not a balancer's OCID; it starts with ocid1.loadbalancer. or ocid1.networkloadbalancer.", cfg.BalancerID)
+			"%q is not a balancer's OCID; it starts with ocid1.loadbalancer. or ocid1.networkloadbalancer.",
+			cfg.BalancerID)
 	}
 	if cfg.Region != "" && !regionPattern.MatchString(cfg.Region) {
 		return nil, errorf(provider.Misconfigured, "%q is not a region; use a name such as eu-frankfurt-1", cfg.Region)
@@ -76,7 +77,8 @@ func New(ctx context.Context, cfg Config) (provider.Balancer, error) {
 	endpoint := strings.TrimSuffix(cfg.Endpoint, "/")
 	if endpoint != "" && !isOrigin(endpoint) {
 		// The value is not shown, since it may hold a password.
-		return nil, errorf(provider.Misconfigured, "the OCI endpoint must be a scheme and host alone, such as https://oci.example.com")
+		return nil, errorf(provider.Misconfigured,
+			"the OCI endpoint must be a scheme and host alone, such as https://oci.example.com")
 	}
 
 	identity, region, err := identify(ctx, cfg)
@@ -109,7 +111,8 @@ func isOrigin(endpoint string) bool {
 func checkSetNames(names ...string) error {
 	for _, name := range names {
 		if !setNamePattern.MatchString(name) {
-			return errorf(provider.Misconfigured, "%q is not a backend set's name, which has only letters, digits, - and _", name)
+			return errorf(provider.Misconfigured,
+				"%q is not a backend set's name, which has only letters, digits, - and _", name)
 		}
 	}
 	return nil

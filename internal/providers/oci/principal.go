@@ -31,7 +31,8 @@ func newPrincipals(token serviceAccountToken) map[Auth]*principal {
 		},
 		WorkloadIdentity: {
 			name: "workload identity",
-			fix:  "it needs an enhanced OKE cluster, and OCI_RESOURCE_PRINCIPAL_VERSION and OCI_RESOURCE_PRINCIPAL_REGION set on the pod",
+			fix: "it needs an enhanced OKE cluster, " +
+				"and OCI_RESOURCE_PRINCIPAL_VERSION and OCI_RESOURCE_PRINCIPAL_REGION set on the pod",
 			connect: func() (common.ConfigurationProvider, error) {
 				return auth.OkeWorkloadIdentityConfigurationProviderWithServiceAccountTokenProvider(token)
 			},
@@ -56,7 +57,8 @@ func (p *principal) credentials(ctx context.Context) (credentials, error) {
 		if result.Err != nil {
 			// The SDK's later lines are general advice.
 			cause, _, _ := strings.Cut(result.Err.Error(), "\n")
-			return credentials{}, errorf(provider.Unauthenticated, "the %s got no token (%s); %s", p.name, sanitize(cause), p.fix)
+			return credentials{}, errorf(provider.Unauthenticated,
+				"the %s got no token (%s); %s", p.name, sanitize(cause), p.fix)
 		}
 		return result.Val.(credentials), nil
 	case <-ctx.Done():
@@ -92,7 +94,7 @@ func (p *principal) fetch() (creds credentials, err error) {
 }
 
 // withTimeout bounds calls to the metadata service, which the SDK does not.
-// One that hung would hold up every later fetch.
+// One that hung would block every later fetch.
 func withTimeout(d common.HTTPRequestDispatcher) (common.HTTPRequestDispatcher, error) {
 	if client, ok := d.(*http.Client); ok && client.Timeout == 0 {
 		client.Timeout = 10 * time.Second

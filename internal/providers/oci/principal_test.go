@@ -69,7 +69,8 @@ func selfSigned(ip net.IP) []byte {
 		NotAfter:    time.Now().Add(time.Hour),
 		IPAddresses: []net.IP{ip},
 	}
-	return encodePEM("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, key.Private.Public(), key.Private)))
+	der := must(x509.CreateCertificate(rand.Reader, template, template, key.Private.Public(), key.Private))
+	return encodePEM("CERTIFICATE", der)
 }
 
 func (i *issuer) mockInstance(t *testing.T) {
@@ -187,7 +188,7 @@ func (i *issuer) stall(t *testing.T) (ctx context.Context, resume func()) {
 	return ctx, resume
 }
 
-func TestNoOneWaitsForATokenPastTheirContext(t *testing.T) {
+func TestWaitForATokenEndsWithTheContext(t *testing.T) {
 	asEachPrincipal(t, func(f *fixture, i *issuer) {
 		ctx, resume := i.stall(f.T)
 		_, err := New(ctx, f.config)

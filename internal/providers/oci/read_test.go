@@ -36,10 +36,22 @@ func TestReadDescribesSetsAndCountsTheWholeBalancer(t *testing.T) {
 				Name: "web", Version: got.Sets[0].Version, Family: provider.IPv4, Limit: 512, HealthCheckPort: 10256,
 				Protocol: "TCP",
 				Backends: []provider.Backend{
-					{Name: "10.0.0.1:80", Address: node(1).Address, Port: 80, Weight: 3, Drain: true, Health: provider.Healthy},
-					{Name: "10.0.0.2:80", Address: node(2).Address, Port: 80, Weight: 1, Standby: true, Health: provider.Unhealthy, HealthDetail: "TIMED_OUT"},
-					{Name: "10.0.0.3:80", Address: node(3).Address, Port: 80, Weight: 1, Standby: true, Offline: true, Health: provider.Unhealthy, HealthDetail: "CONNECT_FAILED"},
-					{Name: "10.0.0.4:80", Address: node(4).Address, Port: 80, Weight: 1, Health: provider.HealthUnknown},
+					{
+						Name: "10.0.0.1:80", Address: node(1).Address, Port: 80, Weight: 3,
+						Drain: true, Health: provider.Healthy,
+					},
+					{
+						Name: "10.0.0.2:80", Address: node(2).Address, Port: 80, Weight: 1,
+						Standby: true, Health: provider.Unhealthy, HealthDetail: "TIMED_OUT",
+					},
+					{
+						Name: "10.0.0.3:80", Address: node(3).Address, Port: 80, Weight: 1,
+						Standby: true, Offline: true, Health: provider.Unhealthy, HealthDetail: "CONNECT_FAILED",
+					},
+					{
+						Name: "10.0.0.4:80", Address: node(4).Address, Port: 80, Weight: 1,
+						Health: provider.HealthUnknown,
+					},
 				},
 			}},
 		})
@@ -123,7 +135,9 @@ func TestHealthIsNeverGuessed(t *testing.T) {
 		want  provider.Health
 	}{
 		{"no listener", ocisim.SetOptions{NoListener: true}, func(*ocisim.Balancer) {}, provider.Unchecked},
-		{"no result yet", ocisim.SetOptions{}, func(b *ocisim.Balancer) { b.SetPortHealth(80, ocisim.Unknown) }, provider.HealthUnknown},
+		{"no result yet", ocisim.SetOptions{}, func(b *ocisim.Balancer) {
+			b.SetPortHealth(80, ocisim.Unknown)
+		}, provider.HealthUnknown},
 		{"the read fails", ocisim.SetOptions{NoListener: true}, func(b *ocisim.Balancer) {
 			b.Fail(ocisim.GetHealth, 1, http.StatusInternalServerError)
 		}, provider.HealthUnknown},
@@ -153,10 +167,10 @@ func TestHealthReportForms(t *testing.T) {
 		report healthReport
 		want   provider.Health
 	}{
-		"by name":                   {healthReport{total: 1, failing: []string{"blue"}}, provider.Unhealthy},
-		"by address":                {healthReport{total: 1, failing: []string{"10.0.0.1:80"}}, provider.Unhealthy},
-		"by target":                 {healthReport{total: 1, failing: []string{"ocid1.privateip.oc1..a:80"}}, provider.Unhealthy},
-		"not OK, yet naming no one": {healthReport{total: 1}, provider.HealthUnknown},
+		"by name":         {healthReport{total: 1, failing: []string{"blue"}}, provider.Unhealthy},
+		"by address":      {healthReport{total: 1, failing: []string{"10.0.0.1:80"}}, provider.Unhealthy},
+		"by target":       {healthReport{total: 1, failing: []string{"ocid1.privateip.oc1..a:80"}}, provider.Unhealthy},
+		"not OK, no name": {healthReport{total: 1}, provider.HealthUnknown},
 	} {
 		equal(t, name, tt.report.of(backends, true)[0], tt.want)
 	}
@@ -169,7 +183,8 @@ func TestSetsBehindRoutesHaveAListener(t *testing.T) {
 		"pathRouteSets": {
 			"p": {"pathRoutes": [{"backendSetName": "by-path"}]},
 			"unused": {"pathRoutes": [{"backendSetName": "idle"}]}},
-		"routingPolicies": {"r": {"rules": [{"actions": [{"name": "FORWARD_TO_BACKENDSET", "backendSetName": "by-rule"}]}]}}}`), &native)
+		"routingPolicies": {"r": {"rules": [{"actions": [
+			{"name": "FORWARD_TO_BACKENDSET", "backendSetName": "by-rule"}]}]}}}`), &native)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -181,9 +196,18 @@ func TestNLBSetProperties(t *testing.T) {
 		opts ocisim.SetOptions
 		want provider.Set
 	}{
-		"source preserved":       {ocisim.SetOptions{PreserveSource: true}, provider.Set{Family: provider.IPv4, Limit: 512, WantsInstanceID: true}},
-		"source preserved, IPv6": {ocisim.SetOptions{PreserveSource: true, IPv6: true}, provider.Set{Family: provider.IPv6, Limit: 512}},
-		"active and standby":     {ocisim.SetOptions{Settings: `{"areOperationallyActiveBackendsPreferred": true}`}, provider.Set{Family: provider.IPv4, Limit: 2}},
+		"source preserved": {
+			ocisim.SetOptions{PreserveSource: true},
+			provider.Set{Family: provider.IPv4, Limit: 512, WantsInstanceID: true},
+		},
+		"source preserved, IPv6": {
+			ocisim.SetOptions{PreserveSource: true, IPv6: true},
+			provider.Set{Family: provider.IPv6, Limit: 512},
+		},
+		"active and standby": {
+			ocisim.SetOptions{Settings: `{"areOperationallyActiveBackendsPreferred": true}`},
+			provider.Set{Family: provider.IPv4, Limit: 2},
+		},
 	} {
 		f := newFixture(t, nlbID)
 		f.cloud.AddSet("web", tt.opts)

@@ -88,7 +88,8 @@ func (s set) apply(w provider.Write) (backends []backend, changed bool, err erro
 	for _, update := range w.Update {
 		i := slices.IndexFunc(backends, named(update.Name))
 		if i < 0 {
-			return nil, false, errorf(provider.Conflict, "backend set %s has no backend %q to update", s.name, update.Name)
+			return nil, false, errorf(provider.Conflict,
+				"backend set %s has no backend %q to update", s.name, update.Name)
 		}
 		b := &backends[i]
 		b.weight, b.drain, b.targetID = update.Weight, update.Drain, cmp.Or(update.InstanceID, b.targetID)
@@ -103,7 +104,10 @@ func (s set) apply(w provider.Write) (backends []backend, changed bool, err erro
 		if !add.Address.IsValid() {
 			return nil, false, errorf(provider.Refused, "a new backend of set %s has no address", s.name)
 		}
-		b := backend{address: add.Address.String(), port: int(add.Port), targetID: add.InstanceID, weight: add.Weight, drain: add.Drain}
+		b := backend{
+			address: add.Address.String(), port: int(add.Port), targetID: add.InstanceID,
+			weight: add.Weight, drain: add.Drain,
+		}
 		same := func(other backend) bool { return other.port == b.port && other.addr() == add.Address }
 		if !slices.ContainsFunc(backends, same) {
 			backends = append(backends, b)

@@ -19,18 +19,23 @@ func TestWriteKeepsEverythingElse(t *testing.T) {
 			"healthChecker": {"protocol": "HTTP", "port": 10256, "urlPath": "/healthz", "returnCode": 204,
 				"responseBodyRegex": "^ok$", "retries": 5, "timeoutInMillis": 900, "intervalInMillis": 4000,
 				"isForcePlainText": true, "isDynamicBackendWeightEnabled": true, "defaultWeight": 4},
-			"sslConfiguration": {"certificateName": "shop", "certificateIds": ["a"], "trustedCertificateAuthorityIds": ["b"],
+			"sslConfiguration": {"certificateName": "shop", "certificateIds": ["a"],
+				"trustedCertificateAuthorityIds": ["b"],
 				"verifyPeerCertificate": true, "verifyDepth": 3, "protocols": ["TLSv1.3"], "cipherSuiteName": "modern",
 				"serverOrderPreference": "ENABLED", "hasSessionResumption": true},
-			"lbCookieSessionPersistenceConfiguration": {"cookieName": "lb", "disableFallback": true, "domain": "example.com",
+			"lbCookieSessionPersistenceConfiguration": {"cookieName": "lb", "disableFallback": true,
+				"domain": "example.com",
 				"path": "/cart", "maxAgeInSeconds": 60, "isSecure": false, "isHttpOnly": true}}`},
-		{"LB with the application's cookie", lbID, `{"sessionPersistenceConfiguration": {"cookieName": "app", "disableFallback": true}}`},
+		{"LB with the application's cookie", lbID,
+			`{"sessionPersistenceConfiguration": {"cookieName": "app", "disableFallback": true}}`},
 		{"NLB with a DNS check", nlbID, `{
 			"policy": "TWO_TUPLE", "isPreserveSource": false, "isFailOpen": true,
 			"isInstantFailoverEnabled": true, "isInstantFailoverTcpResetEnabled": false,
 			"healthChecker": {"protocol": "DNS", "port": 53, "retries": 1, "dns": {"domainName": "example.com",
-				"transportProtocol": "TCP", "queryClass": "IN", "queryType": "AAAA", "rcodes": ["NOERROR", "NXDOMAIN"]}}}`},
-		{"NLB with a UDP check", nlbID, `{"healthChecker": {"protocol": "UDP", "requestData": "cGluZw==", "responseData": "cG9uZw=="}}`},
+				"transportProtocol": "TCP", "queryClass": "IN", "queryType": "AAAA",
+				"rcodes": ["NOERROR", "NXDOMAIN"]}}}`},
+		{"NLB with a UDP check", nlbID,
+			`{"healthChecker": {"protocol": "UDP", "requestData": "cGluZw==", "responseData": "cG9uZw=="}}`},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -61,7 +66,9 @@ func TestWriteKeepsEverythingElse(t *testing.T) {
 
 func TestUnusedDefaultWeightDoesNotBlockWrites(t *testing.T) {
 	f := newFixture(t, lbID)
-	f.cloud.AddSet("web", ocisim.SetOptions{Settings: `{"healthChecker": {"isDynamicBackendWeightEnabled": false, "defaultWeight": 1}}`})
+	f.cloud.AddSet("web", ocisim.SetOptions{
+		Settings: `{"healthChecker": {"isDynamicBackendWeightEnabled": false, "defaultWeight": 1}}`,
+	})
 	f.apply(f.adding(node(1)))
 	f.wantEndpoints("10.0.0.1:80")
 }
@@ -186,7 +193,7 @@ func TestLateWriteCannotUndoANewerOne(t *testing.T) {
 	})
 }
 
-func TestWriteThatWasNeverSentCannotLand(t *testing.T) {
+func TestWriteThatWasNeverSentCannotTakeEffect(t *testing.T) {
 	onBothAPIs(t, func(f *fixture) {
 		d, err := f.Balancer.(*balancer).service.draft(sdkContext(f.Context()), "web")
 		if err != nil {
