@@ -77,7 +77,9 @@ func (h webhook) next(want string) post {
 // awaitConsumer waits until the plugin's events are being kept for it.
 func awaitConsumer(w *scenario.World, url string, options ...nats.Option) {
 	w.Helper()
-	conn := must(natstest.Dial(url, append(options, nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))...))
+	options = append(options,
+		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))
+	conn := must(natstest.Dial(url, options...))
 	defer conn.Close()
 	w.Eventually("the consumer", func() error {
 		_, err := must(jetstream.New(conn)).Consumer(w.Context(), bus.EventStream, "plugin-webhook")
@@ -119,7 +121,8 @@ func TestWebhookKilledMidCallLosesNothing(t *testing.T) {
 	w.Eventually("both plugins to be listed", func() error {
 		list := w.Rig.Command(w.Context(), "plugins")
 		list.Env = append(list.Env, as("reader", url)...)
-		if result := w.Exec(list); !regexp.MustCompile(`label-weight .* 1 +1 +Weight.*\nwebhook .* 1 +1 +Events`).MatchString(result.Stdout) {
+		both := regexp.MustCompile(`label-weight .* 1 +1 +Weight.*\nwebhook .* 1 +1 +Events`)
+		if result := w.Exec(list); !both.MatchString(result.Stdout) {
 			return fmt.Errorf("got %+v", result)
 		}
 		return nil

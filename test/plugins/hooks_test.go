@@ -26,7 +26,8 @@ func size(value string) sandbox.NodeOption { return sandbox.WithLabel("size", va
 func weighted(policy v1alpha1.FailurePolicy) func(*scenario.Spec) {
 	return func(s *scenario.Spec) {
 		s.Hooks = []v1alpha1.Hook{{
-			Name: "label-weight", Type: v1alpha1.WeightHook, FailurePolicy: policy, TimeoutSeconds: 4, NodeLabels: []string{"size"}, Config: config(`{"label":"size"}`),
+			Name: "label-weight", Type: v1alpha1.WeightHook, FailurePolicy: policy, TimeoutSeconds: 4,
+			NodeLabels: []string{"size"}, Config: config(`{"label":"size"}`),
 		}}
 	}
 }
@@ -61,15 +62,15 @@ func TestWeightHookKilledMidCallLosesNothing(t *testing.T) {
 	w.AddNode(1, size("3"))
 	w.AddNode(2)
 	w.Register(scenario.Web, weighted(v1alpha1.Fail))
-	w.Register("sibling", scenario.On(w.LB, "plain"))
+	w.Register("other", scenario.On(w.LB, "plain"))
 	awaitWeights(w, "10.0.0.1:3 10.0.0.2:1")
 	w.EditNode(2, size("7"))
 	awaitWeights(w, "10.0.0.1:3 10.0.0.2:7")
-	w.AwaitSynced("sibling")
+	w.AwaitSynced("other")
 	settled := w.AwaitSynced(scenario.Web).Status.Ledger
 
 	calls := overhear(w)
-	w.Barrier("sibling", w.LB)
+	w.Barrier("other", w.LB)
 	if msg, err := calls.NextMsg(0); err == nil {
 		t.Errorf("with nothing new, the hook was asked %s", msg.Data)
 	}
@@ -84,13 +85,14 @@ func TestWeightHookKilledMidCallLosesNothing(t *testing.T) {
 	plugin.Kill()
 	w.AwaitSet(w.LB, "plain", scenario.At(scenario.Port, 1, 2, 3))
 	w.AwaitCondition(scenario.Web, "Ready=False HookFailed", "the Weight hook label-weight failed")
-	w.AwaitSynced("sibling")
+	w.AwaitSynced("other")
 	w.DeleteNode(1)
 	awaitWeights(w, "10.0.0.2:7")
 
 	w.Contains(w.Lbreg("why", scenario.Name(2)), "the hook label-weight gave it the weight 7")
 	w.Contains(w.Lbreg("replay"), "0 different, 0 unknown")
-	w.Contains(w.Exec(w.Rig.Command(w.Context(), "plan", scenario.Web)).Stdout, "the plugin label-weight is not running")
+	w.Contains(w.Exec(w.Rig.Command(w.Context(), "plan", scenario.Web)).Stdout,
+		"the plugin label-weight is not running")
 
 	join(w, example("label-weight"))
 	awaitWeights(w, "10.0.0.2:7 10.0.0.3:5")
@@ -111,7 +113,8 @@ func TestIgnoredHooksLastAnswerSurvivesAColdStart(t *testing.T) {
 
 	w.EditNode(1, size("9"))
 	w.AddNode(2, size("9"))
-	w.Contains(w.Exec(w.Rig.Command(w.Context(), "plan")).Stdout, "the plugin label-weight could not be asked, because NATS is unavailable")
+	w.Contains(w.Exec(w.Rig.Command(w.Context(), "plan")).Stdout,
+		"the plugin label-weight could not be asked, because NATS is unavailable")
 	w.Start()
 	awaitWeights(w, "10.0.0.1:3 10.0.0.2:1")
 	w.AwaitCondition(scenario.Web, "Degraded=True HookFailed", "its last answers stand")
@@ -139,12 +142,14 @@ func TestPluginInTheDocsBuildsElsewhereAndFreezes(t *testing.T) {
 	w, dir := suite.World(t), t.TempDir()
 	w.Must(os.WriteFile(filepath.Join(dir, "main.go"), []byte(fromTheDocs("go")), 0o600))
 	build := exec.Command("sh", "-ec", fromTheDocs("sh"))
-	build.Dir, build.Env = dir, append(os.Environ(), "LBREG="+inCheckout("."), "GOPROXY=off", "GOSUMDB=off", "CGO_ENABLED=0")
+	build.Dir = dir
+	build.Env = append(os.Environ(), "LBREG="+inCheckout("."), "GOPROXY=off", "GOSUMDB=off", "CGO_ENABLED=0")
 	if result := w.Exec(build); result.Code != 0 {
 		t.Fatalf("the commands in the docs failed: %+v", result)
 	}
 	freezeFor := func(d time.Duration) {
-		window := strings.NewReplacer("2027-11-26", "2020-01-01", "2027-11-30T00:00:00Z", time.Now().Add(d).Format(time.RFC3339))
+		window := strings.NewReplacer(
+			"2027-11-26", "2020-01-01", "2027-11-30T00:00:00Z", time.Now().Add(d).Format(time.RFC3339))
 		w.Kubectl("patch", "lbr", scenario.Web, "--type=merge", "--patch", window.Replace(fromTheDocs("yaml")))
 	}
 	w.Serve(2)
@@ -153,7 +158,8 @@ func TestPluginInTheDocsBuildsElsewhereAndFreezes(t *testing.T) {
 	w.AwaitSynced(scenario.Web)
 
 	w.AddNode(3)
-	w.AwaitCondition(scenario.Web, "Synced=False HeldByHook", "waits to add n3", "the hook freeze says: changes are frozen")
+	w.AwaitCondition(scenario.Web, "Synced=False HeldByHook",
+		"waits to add n3", "the hook freeze says: changes are frozen")
 	w.AwaitCondition(scenario.Web, "Ready=True Synced")
 	w.DeleteNode(1)
 	w.AwaitNodes(2)

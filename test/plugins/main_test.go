@@ -62,7 +62,8 @@ func join(w *scenario.World, binary string, env ...string) *process.Process {
 	w.Helper()
 	p := launch(w.T, binary, append(env, "LBREG_NATS_URL="+w.Rig.NATSURL())...)
 	w.Eventually("the plugin to be listed", func() error {
-		if list := w.Exec(w.Rig.Command(w.Context(), "plugins", "--timeout=200ms")); !strings.Contains(list.Stdout, "\n"+filepath.Base(binary)+" ") {
+		list := w.Exec(w.Rig.Command(w.Context(), "plugins", "--timeout=200ms"))
+		if !strings.Contains(list.Stdout, "\n"+filepath.Base(binary)+" ") {
 			return fmt.Errorf("got %+v", list)
 		}
 		return nil

@@ -35,7 +35,8 @@ func nginxConfig(server *nginxtest.Nginx, reload []string) string {
 func TestContractHoldsAcrossTheWire(t *testing.T) {
 	t.Parallel()
 	providertest.Run(t, func(t *testing.T) providertest.Fixture {
-		url, server := natstest.New(t, "").ClientURL(), nginxtest.New(t, map[string]string{"web": "", "shared": "server 127.0.0.9:81 max_fails=3;\n"})
+		url := natstest.New(t, "").ClientURL()
+		server := nginxtest.New(t, map[string]string{"web": "", "shared": "server 127.0.0.9:81 max_fails=3;\n"})
 		launch(t, example("nginx"), "LBREG_NATS_URL="+url, nginxConfig(server, server.Reload))
 		balancer := plugins.On(natstest.Bus(t, url)).Balancer(v1alpha1.Plugin{Name: "nginx"})
 		check.Eventually(t, "the plugin", func() error { _, err := balancer.Read(t.Context(), nil); return err })
@@ -62,7 +63,8 @@ func newSite(t *testing.T) site {
 	t.Cleanup(reserved.Release)
 	s := site{w, nginxtest.New(t, map[string]string{"web": ""}), reserved.Port()}
 	w.Register(scenario.Web, func(spec *scenario.Spec) {
-		spec.LoadBalancerID, spec.APIKey, spec.Plugin, spec.Port = "", nil, &v1alpha1.Plugin{Name: "nginx"}, int32(s.port)
+		spec.LoadBalancerID, spec.APIKey = "", nil
+		spec.Plugin, spec.Port = &v1alpha1.Plugin{Name: "nginx"}, int32(s.port)
 	})
 	w.Start()
 	return s
@@ -71,7 +73,9 @@ func newSite(t *testing.T) site {
 func (s site) addNode(n int) {
 	server := &httptest.Server{
 		Listener: must(net.Listen("tcp", netip.AddrPortFrom(loopback(n), s.port).String())),
-		Config:   &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, scenario.Name(n)) })},
+		Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, scenario.Name(n))
+		})},
 	}
 	server.Start()
 	s.Cleanup(server.Close)
@@ -117,15 +121,28 @@ func TestNginxMovesTraffic(t *testing.T) {
 
 	shipped := inCheckout("examples/plugins/registrar.yaml")
 	s.Kubectl("apply", "--dry-run=server", "--filename", shipped)
-	s.Contains(s.Exec(s.Rig.Command(s.Context(), "plan", "--filename", shipped)).Stdout, "web add 127.0.1.2:30080", "the hook label-weight failed, and was ignored", "the plugin label-weight is not running")
-	for patch, want := range map[string]string{
-		`{"spec":{"plugin":{"name":"other"}}}`:                                                            "the provider cannot change",
-		`{"spec":{"plugin":null,"haproxy":{"instances":[{"name":"a","address":"unix:///a"}]}}}`:           "the provider cannot change",
-		`{"spec":{"hooks":[{"name":"a","type":"Write","timeoutSeconds":4},{"name":"b","type":"Write"}]}}`: "add up to more than 4 seconds",
-		`{"spec":{"hooks":[{"name":"a.>","type":"Write"}]}}`:                                              "must be the plugin's name",
+	s.Contains(s.Exec(s.Rig.Command(s.Context(), "plan", "--filename", shipped)).Stdout, "web add 127.0.1.2:30080",
+		"the hook label-weight failed, and was ignored", "the plugin label-weight is not running")
+	for _, tc := range []struct{ patch, want string }{
+		{
+			`{"spec":{"plugin":{"name":"other"}}}`,
+			"the provider cannot change",
+		},
+		{
+			`{"spec":{"plugin":null,"haproxy":{"instances":[{"name":"a","address":"unix:///a"}]}}}`,
+			"the provider cannot change",
+		},
+		{
+			`{"spec":{"hooks":[{"name":"a","type":"Write","timeoutSeconds":4},{"name":"b","type":"Write"}]}}`,
+			"add up to more than 4 seconds",
+		},
+		{
+			`{"spec":{"hooks":[{"name":"a.>","type":"Write"}]}}`,
+			"must be the plugin's name",
+		},
 	} {
-		_, err := s.Rig.Kubectl(s.Context(), "patch", "lbr", scenario.Web, "--type=merge", "--patch", patch)
-		s.Contains(fmt.Sprint(err), want)
+		_, err := s.Rig.Kubectl(s.Context(), "patch", "lbr", scenario.Web, "--type=merge", "--patch", tc.patch)
+		s.Contains(fmt.Sprint(err), tc.want)
 	}
 }
 
@@ -133,13 +150,14 @@ func TestNginxKilledDuringAWriteLosesNothing(t *testing.T) {
 	s := newSite(t)
 	// While the trap exists, the plugin dies with the file written and nginx not reloaded.
 	trap := filepath.Join(t.TempDir(), "trap")
-	settings := nginxConfig(s.nginx, append([]string{"sh", "-c", `if rm "$0"; then kill -9 $PPID; else exec "$@"; fi`, trap}, s.nginx.Reload...))
+	dieOnTrap := []string{"sh", "-c", `if rm "$0"; then kill -9 $PPID; else exec "$@"; fi`, trap}
+	settings := nginxConfig(s.nginx, append(dieOnTrap, s.nginx.Reload...))
 	plugin := join(s.World, example("nginx"), settings)
 	dieDuring := func(change func()) {
 		s.AwaitSynced(scenario.Web)
 		s.Must(os.WriteFile(trap, nil, 0o600))
 		change()
-		s.Eventually("the trap to spring", func() error {
+		s.Eventually("the plugin to die", func() error {
 			if plugin.Signal(syscall.Signal(0)) == nil {
 				return errors.New("the plugin still runs")
 			}
