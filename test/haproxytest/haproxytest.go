@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lbreg/lbreg/internal/pki"
 	"github.com/lbreg/lbreg/test/sandbox/check"
-	"github.com/lbreg/lbreg/test/sandbox/pki"
 	"github.com/lbreg/lbreg/test/sandbox/port"
 	"github.com/lbreg/lbreg/test/sandbox/process"
 )

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/lbreg/lbreg/test/sandbox/pki"
+	"github.com/lbreg/lbreg/internal/pki"
 )
 
 const (

@@ -13,11 +13,11 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/pki"
 	"github.com/lbreg/lbreg/test/haproxytest"
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox"
 	"github.com/lbreg/lbreg/test/sandbox/check"
-	"github.com/lbreg/lbreg/test/sandbox/pki"
 	"github.com/lbreg/lbreg/test/traffic"
 )
 

@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lbreg/lbreg/internal/pki"
 	"github.com/lbreg/lbreg/internal/providers/haproxy"
 	"github.com/lbreg/lbreg/provider"
 	"github.com/lbreg/lbreg/test/haproxytest"
 	"github.com/lbreg/lbreg/test/sandbox/check"
-	"github.com/lbreg/lbreg/test/sandbox/pki"
 )
 
 func TestNewRefusesWhatCannotWork(t *testing.T) {
