@@ -176,7 +176,7 @@ func (r *run) batch(ctx context.Context) bool {
 	r.outbox.log(delta.Events...)
 	r.outbox.wakes.Add(wake.Batch{
 		Delta: delta, Cluster: current, Caches: seen.caches, Records: seen.records, Sweep: r.sweep,
-		Registrars: seen.registrars, Earlier: r.registrars, RegistrarsVersion: seen.watchedVersion,
+		Registrars: seen.registrars, Earlier: r.registrars, Orphans: seen.orphans, Watched: seen.watched,
 	})
 	r.unstored = r.unstored || delta.Changed() || r.sweep != "" || current.CurrentAt.Sub(r.stored.CurrentAt) > 10*time.Second
 	r.registrars, r.sweep = seen.registrars, ""

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
@@ -25,8 +26,9 @@ type watches struct {
 	log     *slog.Logger
 	running *sync.WaitGroup
 
-	nodes, nodeCleans, services, slices, registrars *informer
-	pods                                            map[string]*podInformer
+	nodes, nodeCleans, services, slices, registrars, ledgers *informer
+	pods                                                     map[string]*podInformer
+	joiner                                                   projection.Joiner
 
 	// changed has a value while there may be something to take.
 	changed chan struct{}
@@ -49,9 +51,10 @@ type seen struct {
 	dirty      projection.Dirty
 	records    sets.Set[string]
 	registrars []*v1alpha1.LBRegistrar
-	// watchedVersion is how far the watch of registrars has come, deletions included.
-	watchedVersion string
-	currentAt      time.Time
+	orphans    []projection.Orphan
+	// watched is how far the watches of registrars and ledgers have come, deletions included.
+	watched   kube.Versions
+	currentAt time.Time
 }
 
 func startWatches(ctx context.Context, client *kube.Client, running *sync.WaitGroup, log *slog.Logger) *watches {
@@ -68,31 +71,39 @@ func startWatches(ctx context.Context, client *kube.Client, running *sync.WaitGr
 		name := cmp.Or(after, before).Name
 		w.note(func() { w.dirty.Nodes.Insert(name); w.records.Insert(name) })
 	})
-	w.registrars = newInformer(client.Registrars, &v1alpha1.LBRegistrar{}, "", func(_, _ *v1alpha1.LBRegistrar) { w.note(func() {}) })
+	w.registrars = newInformer(client.Registrars, &v1alpha1.LBRegistrar{}, "", func(_, _ *v1alpha1.LBRegistrar) {
+		w.note(func() {})
+	})
+	w.ledgers = newInformer(client.Ledgers, &v1alpha1.LBLedger{}, "", func(_, _ *v1alpha1.LBLedger) { w.note(func() {}) })
 	w.services = newInformer(client.CoreV1().Services(""), &corev1.Service{}, "", func(before, after *corev1.Service) {
 		service := cmp.Or(after, before)
 		if slices.Contains(w.currentScope().Services, snapshot.ServiceKey(service.Namespace, service.Name)) {
 			w.note(func() {})
 		}
 	})
-	w.slices = newInformer(client.DiscoveryV1().EndpointSlices(""), &discoveryv1.EndpointSlice{}, discoveryv1.LabelServiceName, func(before, after *discoveryv1.EndpointSlice) {
-		followed := w.currentScope().Endpoints
-		if slices.Contains(followed, projection.ServiceOf(cmp.Or(after, before))) || slices.Contains(followed, projection.ServiceOf(cmp.Or(before, after))) {
-			w.note(func() { w.dirty.Endpoints = true })
-		}
-	})
+	w.slices = newInformer(client.DiscoveryV1().EndpointSlices(""), &discoveryv1.EndpointSlice{},
+		discoveryv1.LabelServiceName, w.sliceChanged)
 	for _, i := range w.required() {
 		running.Go(func() { i.controller.RunWithContext(ctx) })
 	}
 	return w
 }
 
+func (w *watches) sliceChanged(before, after *discoveryv1.EndpointSlice) {
+	followed := w.currentScope().Endpoints
+	was, is := projection.ServiceOf(cmp.Or(before, after)), projection.ServiceOf(cmp.Or(after, before))
+	if slices.Contains(followed, was) || slices.Contains(followed, is) {
+		w.note(func() { w.dirty.Endpoints = true })
+	}
+}
+
 // required are the informers that there is no snapshot without.
 func (w *watches) required() []*informer {
-	return []*informer{w.nodes, w.nodeCleans, w.services, w.slices, w.registrars}
+	return []*informer{w.nodes, w.nodeCleans, w.services, w.slices, w.registrars, w.ledgers}
 }
 
 func (w *watches) awaitSync(ctx context.Context) bool {
+	defer time.AfterFunc(time.Second, func() { w.explainLedgerAccess(ctx) }).Stop()
 	for _, i := range w.required() {
 		select {
 		case <-i.controller.HasSyncedChecker().Done():
@@ -101,6 +112,16 @@ func (w *watches) awaitSync(ctx context.Context) bool {
 		}
 	}
 	return true
+}
+
+// explainLedgerAccess gives the fix for an upgrade that changed the image but not the roles.
+func (w *watches) explainLedgerAccess(ctx context.Context) {
+	if w.ledgers.controller.HasSynced() {
+		return
+	}
+	if _, _, err := w.client.ListLedgers(ctx, ""); apierrors.IsForbidden(err) {
+		w.log.ErrorContext(ctx, "no balancer is synced until lbreg can read its ledgers", "error", err)
+	}
 }
 
 func (w *watches) note(mark func()) {
@@ -122,14 +143,15 @@ func (w *watches) currentScope() snapshot.Scope {
 // setScope says which Services matter. One that has just begun to may have
 // changed unnoticed since the batch read it, so another batch follows.
 func (w *watches) setScope(scope snapshot.Scope) {
-	if last := w.currentScope(); !slices.Equal(last.Services, scope.Services) || !slices.Equal(last.Endpoints, scope.Endpoints) {
+	last := w.currentScope()
+	if !slices.Equal(last.Services, scope.Services) || !slices.Equal(last.Endpoints, scope.Endpoints) {
 		w.note(func() { w.scope, w.dirty.Endpoints = scope, true })
 	}
 }
 
 // take returns what has changed since it was last called.
 func (w *watches) take(ctx context.Context) seen {
-	// The time is read before the caches, so that it never flatters them.
+	// The time is read before the caches, so that they are at least that current.
 	s := seen{currentAt: time.Now()}
 	for _, i := range w.required() {
 		if at := i.currentAt(); at.Before(s.currentAt) {
@@ -141,23 +163,29 @@ func (w *watches) take(ctx context.Context) seen {
 	w.dirty, w.records = projection.Dirty{Nodes: sets.New[string]()}, sets.New[string]()
 	w.mu.Unlock()
 
-	s.registrars = w.listRegistrars()
-	s.watchedVersion = w.registrars.LastStoreSyncResourceVersion()
-	s.caches = projection.Caches{Nodes: w.nodes, NodeCleans: w.nodeCleans, Services: w.services, Slices: w.slices, Pods: w.followPods(ctx, s.registrars)}
+	s.registrars, s.orphans = w.joiner.Join(list[v1alpha1.LBRegistrar](w.registrars), list[v1alpha1.LBLedger](w.ledgers))
+	s.watched = kube.Versions{
+		Registrars: w.registrars.LastStoreSyncResourceVersion(), Ledgers: w.ledgers.LastStoreSyncResourceVersion(),
+	}
+	s.caches = projection.Caches{
+		Nodes: w.nodes, NodeCleans: w.nodeCleans, Services: w.services, Slices: w.slices,
+		Pods: w.followPods(ctx, s.registrars),
+	}
 	return s
 }
 
-func (w *watches) listRegistrars() []*v1alpha1.LBRegistrar {
-	var registrars []*v1alpha1.LBRegistrar
-	for _, object := range w.registrars.List() {
-		registrars = append(registrars, object.(*v1alpha1.LBRegistrar))
+func list[T any](store cache.Store) []*T {
+	var objects []*T
+	for _, object := range store.List() {
+		objects = append(objects, object.(*T))
 	}
-	slices.SortFunc(registrars, func(a, b *v1alpha1.LBRegistrar) int { return cmp.Compare(a.Name, b.Name) })
-	return registrars
+	return objects
 }
 
+// anyLedger reports whether lbreg has run in this cluster before.
 func (w *watches) anyLedger() bool {
-	return slices.ContainsFunc(w.listRegistrars(), func(r *v1alpha1.LBRegistrar) bool { return r.Status.Ledger != nil })
+	hasLegacyLedger := func(r *v1alpha1.LBRegistrar) bool { return r.Status.LegacyLedger != nil }
+	return len(w.ledgers.ListKeys()) > 0 || slices.ContainsFunc(list[v1alpha1.LBRegistrar](w.registrars), hasLegacyLedger)
 }
 
 // followPods runs an informer for each selector that a gate names, and returns
@@ -185,7 +213,8 @@ func (w *watches) followPods(ctx context.Context, registrars []*v1alpha1.LBRegis
 
 func (w *watches) startPods(ctx context.Context, selector projection.PodSelector) *podInformer {
 	ctx, stop := context.WithCancel(ctx)
-	pods := newInformer(w.client.CoreV1().Pods(selector.Namespace), &corev1.Pod{}, selector.Labels, func(before, after *corev1.Pod) {
+	client := w.client.CoreV1().Pods(selector.Namespace)
+	pods := newInformer(client, &corev1.Pod{}, selector.Labels, func(before, after *corev1.Pod) {
 		w.note(func() { w.dirty.Nodes.Insert(cmp.Or(before, after).Spec.NodeName, cmp.Or(after, before).Spec.NodeName) })
 	})
 	w.running.Go(func() { pods.controller.RunWithContext(ctx) })

@@ -117,8 +117,8 @@ func (r *LBRegistrar) Suspended() bool {
 // that are still in the ledger.
 func (r *LBRegistrar) BalancerIDs() []string {
 	ids := r.Spec.BalancerIDs()
-	if r.Status.Ledger != nil {
-		for _, record := range r.Status.Ledger.Balancers {
+	if r.Ledger != nil {
+		for _, record := range r.Ledger.Balancers {
 			if !slices.Contains(ids, record.ID) {
 				ids = append(ids, record.ID)
 			}
@@ -139,5 +139,5 @@ func (r *LBRegistrar) BelongsTo(cluster types.UID) bool {
 	if owner, ok := r.Annotations[ClusterAnnotation]; ok && owner != string(cluster) {
 		return false
 	}
-	return r.Status.Ledger == nil || r.Status.Ledger.Cluster == cluster
+	return r.Ledger == nil || r.Ledger.Cluster == cluster
 }

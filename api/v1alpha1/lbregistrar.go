@@ -30,6 +30,10 @@ type LBRegistrar struct {
 	// +kubebuilder:default={observedGeneration:-1}
 	// +optional
 	Status LBRegistrarStatus `json:"status,omitzero"`
+
+	// Ledger is not stored in this object. It is put together from the registrar's
+	// LBLedgers by whoever reads both, and is nil if there are none.
+	Ledger *Ledger `json:"-"`
 }
 
 // LBRegistrarList is a list of LBRegistrars.

@@ -1,5 +1,6 @@
-// Package v1alpha1 holds lbreg's two custom resources: LBRegistrar, which says
-// which nodes belong in which balancer, and NodeClean, each node's own record.
+// Package v1alpha1 holds lbreg's custom resources. An LBRegistrar says which
+// nodes belong in which balancer, an LBLedger lists the backends that it owns
+// there, and a NodeClean is one node's record.
 //
 // +kubebuilder:object:generate=true
 // +groupName=nodes.peppy-ratio.dev
@@ -14,9 +15,10 @@ import (
 // GroupVersion is shared with oci-lb-controller, so that its objects stay valid.
 var GroupVersion = schema.GroupVersion{Group: "nodes.peppy-ratio.dev", Version: "v1alpha1"}
 
-// AddToScheme registers both kinds.
+// AddToScheme registers every kind.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &LBRegistrar{}, &LBRegistrarList{}, &NodeClean{}, &NodeCleanList{})
+	scheme.AddKnownTypes(GroupVersion,
+		&LBRegistrar{}, &LBRegistrarList{}, &LBLedger{}, &LBLedgerList{}, &NodeClean{}, &NodeCleanList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }
@@ -28,16 +30,20 @@ const (
 	// SuspendedAnnotation on an LBRegistrar acts like spec.suspend. It is outside
 	// the spec so that a GitOps tool leaves it alone.
 	SuspendedAnnotation = "lbreg.dev/suspended"
-	// ClusterAnnotation on an LBRegistrar repeats the ledger's cluster, for
-	// backups that leave the status out.
+	// ClusterAnnotation on an LBRegistrar names the cluster that syncs it, so
+	// that a backup which is restored into another cluster changes nothing.
 	ClusterAnnotation = "lbreg.dev/cluster"
 	// InstanceIDAnnotation on a Node names its cloud instance when its providerID does not.
 	InstanceIDAnnotation = "lbreg.dev/instance-id"
 )
 
+// RegistrarLabel on an LBLedger has the name of its registrar, shortened if that is too long for a label.
+const RegistrarLabel = "lbreg.dev/registrar"
+
 // Finalizers that lbreg sets.
 const (
-	// DeregisterFinalizer holds an LBRegistrar until its backends are gone.
+	// DeregisterFinalizer holds an LBRegistrar until its backends are gone,
+	// or under Retain until the drain flags that lbreg set are cleared.
 	DeregisterFinalizer = "lbreg.dev/deregister"
 	// CleanFinalizer holds a NodeClean until no ledger lists its node.
 	CleanFinalizer = "lbreg.dev/clean"

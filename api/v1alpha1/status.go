@@ -28,9 +28,30 @@ type LBRegistrarStatus struct {
 	// Planned lists what would change without dryRun, up to 100 lines a set.
 	// +optional
 	Planned []string `json:"planned,omitempty"`
-	// Ledger is lbreg's record of what it owns. Do not edit it; "lbreg release" clears it.
+	// LedgerErrors has the balancers whose LBLedger cannot be saved. Nothing is written to them meanwhile.
 	// +optional
-	Ledger *Ledger `json:"ledger,omitempty"`
+	LedgerErrors []LedgerError `json:"ledgerErrors,omitempty"`
+	// Ledger is where earlier releases kept the ledger. lbreg moves it to LBLedger objects.
+	// +optional
+	LegacyLedger *Ledger `json:"ledger,omitempty"`
+}
+
+// LedgerError says why the ledger of one balancer cannot be saved.
+type LedgerError struct {
+	// Balancer is its ID.
+	Balancer string `json:"balancer"`
+	// Message is the cause and the fix.
+	Message string `json:"message"`
+}
+
+// LedgerError returns why the balancer's ledger cannot be saved, or "".
+func (s *LBRegistrarStatus) LedgerError(balancer string) string {
+	for _, e := range s.LedgerErrors {
+		if e.Balancer == balancer {
+			return e.Message
+		}
+	}
+	return ""
 }
 
 // BackendCounts counts backends by state.
@@ -41,6 +62,10 @@ type BackendCounts struct {
 	Registered int32 `json:"registered"`
 	// Healthy is how many of those take traffic and pass the balancer's check.
 	Healthy int32 `json:"healthy"`
+	// Unknown is how many of those have no known health, as while the registrar
+	// is suspended or the balancer does not answer.
+	// +optional
+	Unknown int32 `json:"unknown,omitempty"`
 	// Draining is how many of those are draining.
 	Draining int32 `json:"draining"`
 	// Held is how many of those should leave, and wait for a safeguard.

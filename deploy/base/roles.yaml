@@ -11,7 +11,7 @@ rules:
     resources: [endpointslices]
     verbs: [list, watch]
   - apiGroups: [nodes.peppy-ratio.dev]
-    resources: [lbregistrars, nodecleans]
+    resources: [lbregistrars, lbledgers, nodecleans]
     verbs: [list, watch]
   # Its UID names the cluster.
   - apiGroups: [""]
@@ -57,6 +57,10 @@ rules:
     resources: [lbregistrars]
     verbs: [get, patch]
   - apiGroups: [nodes.peppy-ratio.dev]
+    resources: [lbledgers]
+    verbs: [get, list, create, update, delete]
+  # To report a ledger that cannot be saved, and to move one out of the status.
+  - apiGroups: [nodes.peppy-ratio.dev]
     resources: [lbregistrars/status]
     verbs: [patch]
   # To tell the deletion of a registrar from that of the CRD.
@@ -84,7 +88,7 @@ rules:
     resources: [nodes]
     verbs: [get]
   - apiGroups: [nodes.peppy-ratio.dev]
-    resources: [lbregistrars]
+    resources: [lbregistrars, lbledgers]
     verbs: [get, list]
   - apiGroups: [nodes.peppy-ratio.dev]
     resources: [nodecleans]

@@ -876,6 +876,12 @@ spec:
                       draining ones included.
                     format: int32
                     type: integer
+                  unknown:
+                    description: |-
+                      Unknown is how many of those have no known health, as while the registrar
+                      is suspended or the balancer does not answer.
+                    format: int32
+                    type: integer
                   wanted:
                     description: Wanted is how many the spec and the cluster call
                       for.
@@ -980,8 +986,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               ledger:
-                description: Ledger is lbreg's record of what it owns. Do not edit
-                  it; "lbreg release" clears it.
+                description: Ledger is where earlier releases kept the ledger. lbreg
+                  moves it to LBLedger objects.
                 properties:
                   balancers:
                     description: |-
@@ -1481,6 +1487,24 @@ spec:
                 required:
                 - cluster
                 type: object
+              ledgerErrors:
+                description: LedgerErrors has the balancers whose LBLedger cannot
+                  be saved. Nothing is written to them meanwhile.
+                items:
+                  description: LedgerError says why the ledger of one balancer cannot
+                    be saved.
+                  properties:
+                    balancer:
+                      description: Balancer is its ID.
+                      type: string
+                    message:
+                      description: Message is the cause and the fix.
+                      type: string
+                  required:
+                  - balancer
+                  - message
+                  type: object
+                type: array
               notOurs:
                 description: NotOurs lists backends that no registrar owns, up to
                   20 a set.

@@ -4,103 +4,120 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/provider"
 )
 
-// follow looks once at the write in flight.
-func (t *turn) follow(ctx context.Context) {
-	write := t.record.Write
+const (
+	// maxPoll is the longest time between two checks of a write.
+	maxPoll = 5 * time.Second
+	// overdue is how long a write may run before that counts as a failure.
+	overdue = 10 * time.Minute
+)
+
+// follow checks once on each write in flight, and returns the registrars whose write has ended.
+func (s *balancerSync) follow(ctx context.Context, active []*registrar) (finished []*registrar) {
+	for _, r := range active {
+		if r.record.Write == nil {
+			continue
+		}
+		if s.followWrite(ctx, r); r.record.Write == nil {
+			finished = append(finished, r)
+		}
+	}
+	return finished
+}
+
+// writeInFlight reports whether a write of ours is running, or may be. One that
+// cannot be followed does not count, so that it does not hold up the other registrars.
+func (s *balancerSync) writeInFlight(active []*registrar) bool {
+	return slices.ContainsFunc(active, func(r *registrar) bool {
+		write := r.record.Write
+		return write != nil && (write.WorkID == "" || !s.backingOff(r))
+	})
+}
+
+func (s *balancerSync) followWrite(ctx context.Context, r *registrar) {
+	write := r.record.Write
 	switch {
-	case write.WorkID == "" && t.Now().Before(write.SendBy.Time):
+	case write.WorkID == "" && s.Now().Before(write.SendBy.Time):
 		// Its worker died, or is paused and may yet send it.
-		t.occupied = true
-		t.againBy(write.SendBy.Time)
+		s.againBy(write.SendBy.Time)
 		return
 	case write.WorkID == "":
-		t.finish(ctx, &provider.Error{Code: provider.Unavailable, Message: "the worker stopped before it learned the outcome"}, 0)
-		t.record.Failure = nil // the read that follows shows how things stand
+		s.endWrite(ctx, r, unavailable("the worker stopped before it learned the outcome"), 0)
+		r.record.Failure = nil // the read that follows shows what happened
 		return
-	case t.backingOff():
+	case s.backingOff(r):
+		s.againBy(r.record.Failure.NotBefore.Time)
 		return
-	case t.Now().Before(t.firstPoll()):
-		t.occupied = true
-		t.againBy(t.firstPoll())
+	case s.Now().Before(r.firstPoll()):
+		s.againBy(r.firstPoll())
 		return
 	}
 
-	progress, err := t.progress(ctx, write.WorkID)
+	progress, err := s.progress(ctx, r)
 	switch {
 	case provider.CodeOf(err) == provider.NotFound:
-		t.finish(ctx, &provider.Error{Code: provider.Unavailable, Message: err.Error()}, 0)
+		s.endWrite(ctx, r, unavailable(err.Error()), 0)
 	case err != nil:
-		t.balancerFailed(ctx, err)
+		s.balancerFailed(ctx, r, err)
 	case progress.Done:
-		t.finish(ctx, progress.Failure, progress.Took)
-	case t.Now().Sub(write.Started.Time) > 10*time.Minute:
-		t.fail(ctx, v1alpha1.ReasonBalancerBusy, fmt.Sprintf("the work request %s has run for over 10 minutes: look at it in the provider's console", write.WorkID), write.Set)
+		s.endWrite(ctx, r, progress.Failure, progress.Took)
+	case s.Now().Sub(write.Started.Time) > overdue:
+		s.fail(ctx, r, v1alpha1.ReasonBalancerBusy, write.Set, fmt.Sprintf(
+			"the work request %s has run for over 10 minutes: look at it in the provider's console", write.WorkID))
 	default:
-		t.occupied = true
-		t.againBy(t.nextPoll())
+		s.againBy(s.nextPoll(r))
 	}
 }
 
-func (t *turn) progress(ctx context.Context, workID string) (provider.Progress, error) {
+func (s *balancerSync) progress(ctx context.Context, r *registrar) (provider.Progress, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if err := t.open(ctx); err != nil {
+	if err := s.open(ctx, r); err != nil {
 		return provider.Progress{}, err
 	}
-	return t.opened.Progress(ctx, workID)
+	return r.opened.Progress(ctx, r.record.Write.WorkID)
 }
 
-// maxPoll is the longest between two looks at a write.
-const maxPoll = 5 * time.Second
-
-// firstPoll expects a write to take as long as the last did: users are throttled on calls.
-func (t *turn) firstPoll() time.Time {
+// firstPoll expects a write to take as long as the last one did, since providers throttle calls.
+func (r *registrar) firstPoll() time.Time {
 	expected := 20 * time.Millisecond
-	if last := t.record.LastWrite; last != nil {
+	if last := r.record.LastWrite; last != nil {
 		expected += last.Took.Duration + last.Took.Duration/50
 	}
-	return t.record.Write.Started.Add(min(expected, 3*maxPoll))
+	return r.record.Write.Started.Add(min(expected, 3*maxPoll))
 }
 
 // nextPoll backs off once a write is late. It also waits at least as long as
-// this pass has taken, so that under load polls yield to writes yet to be sent.
-func (t *turn) nextPoll() time.Time {
-	now, first := t.Now(), t.firstPoll()
-	pause := now.Sub(t.started)
+// this sync has taken, so that under load polls yield to writes yet to be sent.
+func (s *balancerSync) nextPoll(r *registrar) time.Time {
+	now, first := s.Now(), r.firstPoll()
+	pause := now.Sub(s.started)
 	if !now.Before(first) {
 		pause = max(pause, 50*time.Millisecond+now.Sub(first)*2/3)
 	}
 	return now.Add(max(first.Sub(now), min(pause, maxPoll)))
 }
 
-// finish ends the write in flight, in the log and in the record.
-func (t *turn) finish(ctx context.Context, failure *provider.Error, took time.Duration) {
-	write, now := t.record.Write, t.now()
-	outcome := event.Outcome{
-		Target: t.target(write.Set), Decision: write.Token, Cause: write.Cause, Summary: write.Summary,
-		WorkID: write.WorkID, RequestID: write.RequestID, Failure: failure,
-	}
-	eventType := event.WriteConfirmed
+// endWrite ends the write in flight, in the record and in the log. Failure is nil if it succeeded.
+func (s *balancerSync) endWrite(ctx context.Context, r *registrar, failure *provider.Error, took time.Duration) {
+	write, now := r.record.Write, s.now()
 	if failure == nil {
-		ledger.Succeed(&t.record, took, now)
-		t.Log.InfoContext(ctx, "write confirmed", "registrar", t.registrar.Name, "set", write.Set, "changes", write.Summary, "request", write.RequestID)
+		ledger.Succeed(&r.record, took, now)
+		s.Log.InfoContext(ctx, "write confirmed",
+			"registrar", r.Name, "set", write.Set, "changes", write.Summary, "request", write.RequestID)
 	} else {
-		eventType = event.WriteFailed
-		t.writeFailed(ctx, write, failure, ledger.Fail(&t.record, failure, now))
+		reason := cmp.Or(reasons[failure.Code], v1alpha1.ReasonWriteFailed)
+		if isolated := ledger.Fail(&r.record, failure, now); isolated {
+			reason = v1alpha1.ReasonRefused
+		}
+		s.fail(ctx, r, reason, write.Set, fmt.Sprintf("could not %s in set %q: %v", write.Summary, write.Set, failure))
 	}
-
-	e := event.New(event.NewID(), source, eventType, t.registrar.Name, now, outcome)
-	event.SetCause(&e, cmp.Or(write.Cause, write.Token))
-	if err := t.Bus.Log(ctx, e); err != nil {
-		// History is worth less than the ledger, which is saved regardless.
-		t.Log.WarnContext(ctx, "cannot log the outcome of a write", "registrar", t.registrar.Name, "error", err)
-	}
+	s.logOutcome(ctx, r, write, failure)
 }

@@ -1,90 +1,89 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/internal/text"
 )
 
-// errOvertaken means that what the turn rests on has changed, so it must start again.
-var errOvertaken = errors.New("the registrar changed during the pass")
+// reportTimeout is the extra time that a sync gets to report an error, which may be that its own time ran out.
+const reportTimeout = 3 * time.Second
 
-// withRecord returns a shallow copy of the registrar whose ledger has the turn's record.
-func (t *turn) withRecord() *v1alpha1.LBRegistrar {
-	registrar := *t.registrar
-	registrar.Status.Ledger = t.ledger(t.registrar.Status.Ledger)
-	return &registrar
-}
+// ledgerError is a failure to read or save an LBLedger.
+type ledgerError struct{ error }
 
-// ledger returns the stored ledger with the turn's record in it. A blank record is left out.
-func (t *turn) ledger(stored *v1alpha1.Ledger) *v1alpha1.Ledger {
-	ledger := &v1alpha1.Ledger{Cluster: t.cluster.Cluster}
-	if stored != nil {
-		ledger.Balancers = slices.DeleteFunc(slices.Clone(stored.Balancers), func(r v1alpha1.BalancerRecord) bool { return r.ID == t.balancer })
-	}
-	if !equality.Semantic.DeepEqual(t.record, v1alpha1.BalancerRecord{ID: t.balancer}) {
-		ledger.Balancers = append(ledger.Balancers, t.record)
-	}
-	slices.SortFunc(ledger.Balancers, func(a, b v1alpha1.BalancerRecord) int { return strings.Compare(a.ID, b.ID) })
-	return ledger
-}
+func (e ledgerError) Unwrap() error { return e.error }
 
-// save stores the record if it has changed, conditional on the resourceVersion.
-// Status, and passes at the registrar's other balancers, write to the same
-// object, so a conflict is only final if it touches what the record rests on.
-func (t *turn) save(ctx context.Context) error {
-	stored := t.registrar.Status.Ledger.Balancer(t.balancer)
-	if t.abandoned || equality.Semantic.DeepEqual(stored, t.record) {
+// saved returns a copy of the record as it was last saved.
+func (r *registrar) saved() v1alpha1.BalancerRecord { return r.Ledger.Balancer(r.record.ID) }
+
+// save stores the record if it has changed. It fails if another worker has saved one since it was read.
+func (s *balancerSync) save(ctx context.Context, r *registrar) error {
+	// Trimming comes before the comparison, or a record that needs it would be saved at every sync.
+	ledger.Fit(&r.record)
+	if equality.Semantic.DeepEqual(r.saved(), r.record) {
 		return nil
 	}
-	const attempts = 8
-	latest := t.registrar
-	for range attempts {
-		saved, err := kube.Patch(ctx, t.Kube.Registrars, latest, func(r *v1alpha1.LBRegistrar) { r.Status.Ledger = t.ledger(r.Status.Ledger) }, "status")
-		switch {
-		case err == nil && saved.Status.Ledger == nil:
-			return errors.New("the API server dropped status.ledger, so the CRD is not lbreg's: apply deploy/crds again")
-		case err == nil:
-			t.keep(saved)
-			return nil
-		case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
-			return fmt.Errorf("save the ledger: %w", err)
-		}
-		if latest, err = kube.Find(ctx, t.Kube.Registrars.Get, t.registrar.Name); err != nil {
-			return fmt.Errorf("save the ledger: %w", err)
-		}
-		if !t.stillStands(latest, stored) {
-			break
+	if err := s.store(ctx, r); err != nil {
+		return err
+	}
+	all := &v1alpha1.Ledger{Cluster: s.cluster.Cluster}
+	if r.object != nil {
+		all.Balancers = append(all.Balancers, r.object.Spec.Record)
+	}
+	for _, record := range cmp.Or(r.Ledger, &v1alpha1.Ledger{}).Balancers {
+		if record.ID != s.balancer {
+			all.Balancers = append(all.Balancers, record)
 		}
 	}
-	return errOvertaken
+	r.Ledger = all
+	return nil
 }
 
-// stillStands lets the outcome of a write be saved past an edit of the spec, but not a plan.
-func (t *turn) stillStands(latest *v1alpha1.LBRegistrar, stored v1alpha1.BalancerRecord) bool {
-	if latest == nil || latest.UID != t.registrar.UID || !equality.Semantic.DeepEqual(latest.Status.Ledger.Balancer(t.balancer), stored) {
-		return false
+// store writes the record's LBLedger. An empty record has none.
+func (s *balancerSync) store(ctx context.Context, r *registrar) (err error) {
+	var stored *v1alpha1.LBLedger
+	switch {
+	case !equality.Semantic.DeepEqual(r.record, v1alpha1.BalancerRecord{ID: s.balancer}):
+		stored, err = s.Kube.SaveLedger(ctx, r.object, ledger.NewObject(r.LBRegistrar, s.cluster.Cluster, r.record))
+	case r.object != nil:
+		err = s.Kube.DeleteLedger(ctx, r.object)
 	}
-	return !t.planned || t.sameSpec(latest)
-}
-
-func (t *turn) sameSpec(latest *v1alpha1.LBRegistrar) bool {
-	return latest.Generation == t.registrar.Generation && latest.Suspended() == t.registrar.Suspended()
-}
-
-// keep takes the saved object as the turn's own. If that shows a new spec, the turn is over.
-func (t *turn) keep(saved *v1alpha1.LBRegistrar) {
-	if !t.sameSpec(saved) {
-		t.settled = true
-		t.again(0)
+	if err != nil {
+		return ledgerError{err}
 	}
-	t.registrar, t.planned = saved, false
+	r.object = stored
+	return nil
+}
+
+// reportLedgerError notes a [ledgerError] in the registrar's status, since it
+// cannot go in the ledger, and clears the note if err is nil. It returns err.
+func (s *balancerSync) reportLedgerError(ctx context.Context, r *v1alpha1.LBRegistrar, err error) error {
+	var message string
+	if errors.As(err, new(ledgerError)) && !kube.IsRace(err) {
+		message = text.Truncate(text.Clean(err.Error()), maxMessage)
+	} else if err != nil {
+		return err
+	}
+	if r.Status.LedgerError(s.balancer) == message {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTimeout)
+	defer cancel()
+	return cmp.Or(err, s.patch(ctx, &registrar{LBRegistrar: r}, func(r *v1alpha1.LBRegistrar) {
+		errs := slices.DeleteFunc(r.Status.LedgerErrors, func(e v1alpha1.LedgerError) bool { return e.Balancer == s.balancer })
+		if message != "" {
+			errs = append(errs, v1alpha1.LedgerError{Balancer: s.balancer, Message: message})
+		}
+		r.Status.LedgerErrors = errs
+	}, "status"))
 }

@@ -1,8 +1,8 @@
 // Package reconcile is the function that changes balancers.
 //
-// A call takes one balancer, under its lease, and gives each of its registrars
-// a turn: read, plan, record, confirm, submit. It never waits. While a write or
-// a drain runs it asks to be called again, and finds its place in the ledger.
+// One call syncs one balancer, under its lease, for every registrar that uses
+// it. It never waits. While a write or a drain runs it asks to be called again,
+// and the next call finds its place in the ledger.
 package reconcile
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/parallel"
 	"github.com/lbreg/lbreg/internal/plugins"
 	"github.com/lbreg/lbreg/internal/providers"
 	"github.com/lbreg/lbreg/internal/snapshot"
@@ -33,6 +34,7 @@ type Function struct {
 	Bus       messageBus
 	Balancers opener
 	Plugins   plugins.Client
+	Parallel  parallel.Runner
 	Now       func() time.Time
 	Log       *slog.Logger
 	// Synced, if set, is told of each read that left a registrar nothing to write.
@@ -60,8 +62,10 @@ func (f *Function) Handle(ctx context.Context, e event.Event) error {
 	if err != nil {
 		return err
 	}
-	if e.Type() != bus.WakeBalancer || wake.Balancer == "" || slices.ContainsFunc(wake.Registrars, func(name string) bool { return !kube.IsName(name) }) {
-		return fmt.Errorf("%w: reconcile takes %s with a balancer and the names of its registrars", event.ErrMalformed, bus.WakeBalancer)
+	badName := slices.ContainsFunc(wake.Registrars, func(name string) bool { return !kube.IsName(name) })
+	if e.Type() != bus.WakeBalancer || wake.Balancer == "" || badName {
+		return fmt.Errorf("%w: reconcile takes %s with a balancer and the names of its registrars",
+			event.ErrMalformed, bus.WakeBalancer)
 	}
 
 	release, err := f.Bus.Lease(ctx, wake.Balancer)
@@ -73,16 +77,48 @@ func (f *Function) Handle(ctx context.Context, e event.Event) error {
 		return err
 	}
 	defer release()
+	return f.sync(ctx, wake)
+}
 
-	p := &pass{Function: f, balancer: wake.Balancer, started: f.Now()}
-	if err := p.load(ctx, wake.Registrars); err != nil {
+// sync is one sync of one balancer. One registrar's error does not stop the others.
+//
+// The order of record, confirm and submit keeps the promises. The ledger is
+// saved first, so a crash leaks no backend. The registrar and the nodes are read
+// after that, so an edit or a deletion either stops the write or finds it in the ledger.
+func (f *Function) sync(ctx context.Context, wake bus.BalancerWake) error {
+	s, err := f.load(ctx, wake)
+	if err != nil {
 		return err
 	}
-	if err := p.run(ctx); err != nil {
-		return err
+	active := s.prepare(ctx)
+	finished := s.follow(ctx, active)
+
+	var written []string
+	for _, group := range readOrder(active, finished) {
+		if s.writeInFlight(active) {
+			break
+		}
+		for _, read := range s.read(ctx, group) {
+			d := s.plan(ctx, read)
+			if d == nil {
+				continue
+			}
+			if s.writeInFlight(active) || d.readsAny(written) {
+				continue // a write has outdated the read, and brings the next sync
+			}
+			if err := s.record(ctx, d); err != nil {
+				d.err = err
+				continue
+			}
+			if err := s.confirm(ctx, d); err != nil {
+				d.err = s.withdraw(ctx, d, err)
+				continue
+			}
+			d.err = s.submit(ctx, d)
+			written = append(written, d.set.Name)
+		}
 	}
-	if p.againAt.IsZero() {
-		return nil
-	}
-	return event.Again(p.againAt.Sub(f.Now()))
+
+	s.finish(ctx, active)
+	return s.result(ctx)
 }

@@ -2,118 +2,60 @@ package reconcile
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"fmt"
 	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/internal/history"
 	"github.com/lbreg/lbreg/internal/ledger"
-	"github.com/lbreg/lbreg/internal/plan"
-	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
 )
 
-// submit makes one write. The order is what keeps the promises: the ledger
-// first, so that nothing leaks; then the live check, which a deletion of the
-// node either precedes or finds in the ledger; then the log; then the balancer.
-func (t *turn) submit(ctx context.Context, in *plan.Input, next *plan.Plan, set *plan.Set) error {
-	t.settled, t.planned = true, true
-	input := t.storeInput(ctx, in)
-	defer input()
-	t.record = next.Begin(set, event.NewID(), t.now())
-	if failure := t.record.Failure; failure != nil {
-		failure.NotBefore = failure.At // this is the retry; its count stays until it succeeds
-	}
-	write := t.record.Write
-	write.Cause = oldestCause(set.Changes)
-	if err := t.save(ctx); err != nil {
-		return err
-	}
+// slowAPIServer is how long recording and confirming may take before the log says so.
+const slowAPIServer = 1500 * time.Millisecond
 
-	current, err := t.confirm(ctx, set.Changes)
-	if err == nil && current {
-		err = t.Bus.Log(ctx, history.Announce(write, event.Decision{Target: t.target(set.Name), Changes: set.Changes, Input: input()})...)
+// submit logs the decision, sends the write, and saves the balancer's answer.
+func (s *balancerSync) submit(ctx context.Context, d *decision) error {
+	r, write := d.registrar, d.record.Write
+	apiTime := s.Now().Sub(write.Started.Time).Round(100 * time.Millisecond)
+	if apiTime >= slowAPIServer {
+		s.Log.WarnContext(ctx, "the API server is slow, which delays each write", "registrar", r.Name, "delay", apiTime.String())
 	}
-	if err != nil || !current {
-		ledger.Withdraw(&t.record)
-		t.again(2 * time.Second) // the bridge is behind, and will say when it has caught up
-		return errors.Join(err, t.save(ctx))
-	}
+	s.logDecision(ctx, d)
 
-	// Other workers take the write for lost after SendBy, so it must not leave later.
-	remaining := write.SendBy.Sub(t.Now())
+	// Other workers count the write as lost after SendBy, so it must not be sent later.
+	remaining := write.SendBy.Sub(s.Now())
 	if remaining <= 0 {
-		ledger.Disclaim(&t.record)
-		t.finish(ctx, &provider.Error{Code: provider.Conflict, Message: "the worker was held up, and did not send the write"}, 0)
-		return t.save(ctx)
+		s.giveUp(ctx, r, apiTime)
+		return s.save(ctx, r)
 	}
-	t.Log.InfoContext(ctx, "writing", "registrar", t.registrar.Name, "set", set.Name, "changes", write.Summary)
+	s.Log.InfoContext(ctx, "writing", "registrar", r.Name, "set", write.Set, "changes", write.Summary)
 	sendCtx, cancel := context.WithTimeout(ctx, remaining)
-	receipt, err := t.opened.Write(sendCtx, set.Write(write.Token))
+	receipt, err := r.opened.Write(sendCtx, d.set.Write(write.Token))
 	cancel()
 
 	write.WorkID, write.RequestID = receipt.WorkID, receipt.RequestID
 	switch {
 	case err != nil:
 		// A set with no version may have taken part of the write.
-		if set.Version != "" && provider.CodeOf(err) == provider.Conflict {
-			ledger.Disclaim(&t.record)
+		if d.set.Version != "" && provider.CodeOf(err) == provider.Conflict {
+			ledger.Disclaim(&r.record)
 		}
-		t.finish(ctx, asProviderError(err), 0)
+		s.endWrite(ctx, r, asProviderError(err), 0)
 	case receipt.WorkID == "":
-		t.finish(ctx, nil, 0)
-		t.again(0)
+		s.endWrite(ctx, r, nil, 0)
+		s.again(0)
 	default:
-		t.occupied = true
-		t.againBy(t.nextPoll())
+		s.againBy(s.nextPoll(r))
 	}
-	return t.save(ctx)
+	return s.save(ctx, r)
 }
 
-// oldestCause passes over the end of a drain, which is late on purpose.
-func oldestCause(changes []event.Change) string {
-	var causes []string
-	for _, change := range changes {
-		drained := change.Action == v1alpha1.ActionRemove && change.Before.Drain && change.Reason != v1alpha1.ReasonNodeGone
-		if change.Cause != "" && !drained {
-			causes = append(causes, change.Cause)
-		}
-	}
-	if len(causes) == 0 {
-		return ""
-	}
-	return slices.Min(causes)
-}
-
-// confirm asks the API server itself whether the nodes to add still exist, and
-// whether those to remove as gone are gone.
-func (t *turn) confirm(ctx context.Context, changes []event.Change) (bool, error) {
-	changes = slices.DeleteFunc(slices.Clone(changes), func(c event.Change) bool {
-		return c.Action != v1alpha1.ActionAdd && c.Reason != v1alpha1.ReasonNodeGone
-	})
-	var names []string
-	for _, change := range changes {
-		names = append(names, change.Node)
-	}
-	likely := ""
-	if selector, err := target.Selector(&t.registrar.Spec); err == nil {
-		likely = selector.String()
-	}
-	live, err := t.Kube.LiveNodes(ctx, likely, slices.Compact(slices.Sorted(slices.Values(names)))...)
-	if err != nil {
-		return false, err
-	}
-	for _, change := range changes {
-		if exists := live[change.Node] == change.NodeUID; exists != (change.Action == v1alpha1.ActionAdd) {
-			t.Log.InfoContext(ctx, "withdrew a write: the snapshot is behind the cluster", "registrar", t.registrar.Name, "node", change.Node)
-			return false, nil
-		}
-	}
-	return true, nil
-}
-
-func (t *turn) target(set string) event.Target {
-	return event.Target{Registrar: t.registrar.Name, Balancer: t.balancer, Set: set}
+// giveUp ends a write that was recorded too long ago to be sent.
+func (s *balancerSync) giveUp(ctx context.Context, r *registrar, apiTime time.Duration) {
+	write := r.record.Write
+	cause := fmt.Sprintf("saving the ledger and checking the nodes took %s, which left no time to send the write", apiTime)
+	ledger.Withdraw(&r.record)
+	s.fail(ctx, r, v1alpha1.ReasonAPIServerSlow, write.Set,
+		fmt.Sprintf("could not %s in set %q: %s; check the API server's latency", write.Summary, write.Set, cause))
+	s.logOutcome(ctx, r, write, &provider.Error{Code: provider.Conflict, Message: cause})
 }

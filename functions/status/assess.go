@@ -12,6 +12,10 @@ import (
 	"github.com/lbreg/lbreg/internal/text"
 )
 
+// stallAttempts is how often a failure must repeat before it needs a person.
+// Until then it may be a Secret that a GitOps tool is about to create.
+const stallAttempts = 5
+
 // finding is a reason with its message. The zero value is "nothing to report".
 type finding struct {
 	reason  v1alpha1.Reason
@@ -22,7 +26,7 @@ func found(reason v1alpha1.Reason, format string, args ...any) finding {
 	return finding{reason, fmt.Sprintf(format, args...)}
 }
 
-// assessment is what a registrar's ledger amounts to.
+// assessment is what a registrar's ledger means for its conditions.
 type assessment struct {
 	// stalled needs a person, failing turns Ready False, and unsynced is why the sets differ from the plan.
 	stalled, failing, unsynced finding
@@ -40,7 +44,7 @@ func assess(r *v1alpha1.LBRegistrar, cluster types.UID) assessment {
 	}
 	all := assessment{confirmed: true}
 	for _, id := range r.BalancerIDs() {
-		record := r.Status.Ledger.Balancer(id)
+		record := r.Ledger.Balancer(id)
 		one := assessBalancer(r, &record)
 		status := v1alpha1.BalancerStatus{
 			Name: r.Spec.BalancerName(id), Synced: one.unsynced.reason == "",
@@ -51,8 +55,9 @@ func assess(r *v1alpha1.LBRegistrar, cluster types.UID) assessment {
 		}
 		all.balancers = append(all.balancers, status)
 
+		// A balancer with a name of its own is one instance among several.
 		where := func(f finding) finding {
-			if f.reason != "" && r.Spec.HAProxy != nil {
+			if f.reason != "" && status.Name != id {
 				f.message = status.Name + ": " + f.message
 			}
 			return f
@@ -74,10 +79,14 @@ func assessBalancer(r *v1alpha1.LBRegistrar, record *v1alpha1.BalancerRecord) as
 	named := slices.Contains(r.Spec.BalancerIDs(), record.ID)
 	a := assessment{confirmed: !named || record.ConfirmedGeneration == r.Generation}
 	if r.Suspended() {
-		a.unsynced = found(v1alpha1.ReasonSuspended, "nothing is read or written until spec.suspend is cleared, or lbreg unsuspend %s is run", r.Name)
+		a.unsynced = found(v1alpha1.ReasonSuspended,
+			"the registrar is suspended; to sync again, clear spec.suspend or run: lbreg unsuspend %s", r.Name)
 		return a
 	}
-	if record.Generation == r.Generation { // else its troubles were those of an earlier spec
+	if cause := r.Status.LedgerError(record.ID); cause != "" {
+		a.failing = found(v1alpha1.ReasonLedgerNotSaved, "the balancer is not changed until its ledger can be saved: %s", cause)
+	}
+	if record.Generation == r.Generation { // otherwise its problems were those of an earlier spec
 		a.addNotices(record.Notices)
 		if record.Failure != nil {
 			a.addFailure(r, record, named)
@@ -85,7 +94,8 @@ func assessBalancer(r *v1alpha1.LBRegistrar, record *v1alpha1.BalancerRecord) as
 	}
 	a.unsynced = cmp.Or(a.stalled, a.failing, a.unsynced, pending(r, record))
 	if !a.confirmed {
-		a.unsynced = cmp.Or(a.unsynced, found(v1alpha1.ReasonProgressing, "generation %d is not confirmed at the balancer yet", r.Generation))
+		a.unsynced = cmp.Or(a.unsynced,
+			found(v1alpha1.ReasonProgressing, "generation %d is not confirmed at the balancer yet", r.Generation))
 	}
 	return a
 }
@@ -104,32 +114,32 @@ func (a *assessment) addNotices(notices []v1alpha1.Notice) {
 	}
 }
 
-// How often a failure must repeat before a blip counts as a failing sync, and
-// before a Secret that Git is about to create counts as needing a person.
-const (
-	blipAttempts  = 3
-	stallAttempts = 5
-)
-
 func (a *assessment) addFailure(r *v1alpha1.LBRegistrar, record *v1alpha1.BalancerRecord, named bool) {
 	failure := record.Failure
-	f := finding{failure.Reason, failure.Message}
+	f, lasting := finding{failure.Reason, failure.Message}, failure.Attempts >= ledger.LastingFailure
 	a.unsynced = f
+	work := "remove " + ledger.LeftBehind(record)
+	fix := "to leave them there, set deletionPolicy: Retain"
+	if r.Spec.DeletionPolicy != v1alpha1.Deregister {
+		work, fix = "clear lbreg's drain flags", "to leave them set, run: lbreg release "+r.Name
+	}
 	switch {
-	case r.DeletionTimestamp != nil && failure.Attempts >= blipAttempts:
-		a.stalled = found(f.reason, "%s; deletion waits, since %s would be left behind; to let go of them, run: lbreg release %s", f.message, ledger.LeftBehind(record), r.Name)
+	case r.DeletionTimestamp != nil && lasting:
+		a.stalled = found(f.reason, "%s; deletion waits, since it must first %s; to skip that, run: lbreg release %s",
+			f.message, work, r.Name)
 		return
 	case !named:
 		a.warnings = append(a.warnings, found(v1alpha1.ReasonFormerBalancerFailed,
-			"cannot remove %s from the former balancer %s: %s; to leave them there, set deletionPolicy: Retain", ledger.LeftBehind(record), record.ID, f.message))
+			"cannot %s at the former balancer %s: %s; %s", work, record.ID, f.message, fix))
 		return
 	}
 	switch failure.Reason {
 	case v1alpha1.ReasonRefused:
 		// The fault is a node's, and the plan's notices say which.
-	case v1alpha1.ReasonThrottled, v1alpha1.ReasonBalancerUnavailable, v1alpha1.ReasonBalancerBusy:
-		if failure.Attempts >= blipAttempts {
-			a.failing = f
+	case v1alpha1.ReasonThrottled, v1alpha1.ReasonBalancerUnavailable, v1alpha1.ReasonBalancerBusy,
+		v1alpha1.ReasonAPIServerSlow:
+		if lasting {
+			a.failing = cmp.Or(a.failing, f)
 		}
 	case v1alpha1.ReasonCredentialsInvalid, v1alpha1.ReasonBalancerNotFound, v1alpha1.ReasonInvalidSpec:
 		a.failing = f
@@ -146,12 +156,6 @@ func pending(r *v1alpha1.LBRegistrar, record *v1alpha1.BalancerRecord) finding {
 	if write := record.Write; write != nil {
 		return found(v1alpha1.ReasonProgressing, "writing to set %q: %s", write.Set, write.Summary)
 	}
-	notice := func(reason v1alpha1.Reason) finding {
-		if i := slices.IndexFunc(record.Notices, func(n v1alpha1.Notice) bool { return n.Reason == reason }); i >= 0 {
-			return finding{reason, record.Notices[i].Message}
-		}
-		return finding{}
-	}
 	if r.Spec.DryRun {
 		if slices.ContainsFunc(record.Sets, func(set v1alpha1.SetRecord) bool { return len(set.Planned) > 0 }) {
 			return finding{v1alpha1.ReasonDryRun, "status.planned lists what would change without spec.dryRun"}
@@ -160,25 +164,35 @@ func pending(r *v1alpha1.LBRegistrar, record *v1alpha1.BalancerRecord) finding {
 	}
 
 	var held finding
-	var leaving, joining []string
+	names := map[ledger.State][]string{}
 	for _, backend := range record.Backends() {
-		switch name := cmp.Or(backend.Node, backend.Address); {
-		case backend.Held != "":
-			held = cmp.Or(held, notice(backend.Held))
-		case backend.Leaving != "" && backend.Registered && !backend.Drained:
-			leaving = append(leaving, name)
-		case backend.Leaving == "" && !backend.Registered:
-			joining = append(joining, name)
+		if backend.Held != "" {
+			held = cmp.Or(held, noticeOf(record, backend.Held))
+		} else if state := ledger.StateOf(backend); state == ledger.Joining || backend.Registered {
+			names[state] = append(names[state], cmp.Or(backend.Node, backend.Address))
 		}
 	}
-	if f := cmp.Or(held, notice(v1alpha1.ReasonHeldByHook), notice(v1alpha1.ReasonRefused), notice(v1alpha1.ReasonBalancerBusy)); f.reason != "" {
-		return f
+	progress := func(state ledger.State, reason v1alpha1.Reason, verb string) finding {
+		if len(names[state]) == 0 {
+			return finding{}
+		}
+		return found(reason, "%s %s", verb, text.Some(names[state]))
 	}
-	switch {
-	case len(leaving) > 0:
-		return found(v1alpha1.ReasonDraining, "draining %s", text.Some(leaving))
-	case len(joining) > 0:
-		return found(v1alpha1.ReasonProgressing, "adding %s", text.Some(joining))
+	return cmp.Or(
+		held,
+		noticeOf(record, v1alpha1.ReasonHeldByHook),
+		noticeOf(record, v1alpha1.ReasonRefused),
+		noticeOf(record, v1alpha1.ReasonBalancerBusy),
+		progress(ledger.Draining, v1alpha1.ReasonDraining, "draining"),
+		progress(ledger.Leaving, v1alpha1.ReasonProgressing, "about to drain"),
+		progress(ledger.Removing, v1alpha1.ReasonProgressing, "removing"),
+		progress(ledger.Joining, v1alpha1.ReasonProgressing, "adding"),
+	)
+}
+
+func noticeOf(record *v1alpha1.BalancerRecord, reason v1alpha1.Reason) finding {
+	if i := slices.IndexFunc(record.Notices, func(n v1alpha1.Notice) bool { return n.Reason == reason }); i >= 0 {
+		return finding{reason, record.Notices[i].Message}
 	}
 	return finding{}
 }

@@ -8,25 +8,42 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/ledger"
 )
 
-// registrarCache lets a backlog of nodes share one list of the registrars.
+// latest asks a [registrarCache] for a live list.
+var latest kube.Versions
+
+// registrarCache lets a backlog of nodes share one list of the registrars and their ledgers.
 type registrarCache struct {
-	mu      sync.Mutex
-	list    []*v1alpha1.LBRegistrar
-	version string
+	mu   sync.Mutex
+	list []*v1alpha1.LBRegistrar
+	at   kube.Versions
 }
 
-// since returns a list that is at least as new as the version, or a live one if the version is empty.
-func (c *registrarCache) since(ctx context.Context, client *kube.Client, version string) ([]*v1alpha1.LBRegistrar, error) {
+// since returns a list that is at least as new as the versions.
+func (c *registrarCache) since(ctx context.Context, client *kube.Client, want kube.Versions) ([]*v1alpha1.LBRegistrar, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if order, err := resourceversion.CompareResourceVersion(c.version, version); err == nil && order >= 0 {
-		return c.list, nil
+	switch {
+	case !atLeast(c.at.Registrars, want.Registrars):
+		list, at, err := client.ListRegistrars(ctx)
+		if err != nil {
+			return nil, err
+		}
+		c.list, c.at = list, at
+	case !atLeast(c.at.Ledgers, want.Ledgers):
+		objects, version, err := client.ListLedgers(ctx, "")
+		if err != nil {
+			return nil, err
+		}
+		c.list, c.at.Ledgers = ledger.JoinAll(c.list, objects), version
 	}
-	list, version, err := client.ListRegistrars(ctx)
-	if err == nil {
-		c.list, c.version = list, version
-	}
-	return list, err
+	return c.list, nil
+}
+
+// atLeast is false if either version is empty.
+func atLeast(have, want string) bool {
+	order, err := resourceversion.CompareResourceVersion(have, want)
+	return err == nil && order >= 0
 }

@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,7 +26,8 @@ func (c conditions) set(conditionType string, holds bool, f finding) {
 		status = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(c.list, metav1.Condition{
-		Type: conditionType, Status: status, ObservedGeneration: c.generation, LastTransitionTime: metav1.NewTime(c.now),
+		Type: conditionType, Status: status,
+		ObservedGeneration: c.generation, LastTransitionTime: metav1.NewTime(c.now),
 		Reason: string(f.reason), Message: text.Truncate(text.Clean(f.message), 4096),
 	})
 }
@@ -39,11 +41,12 @@ func (c conditions) flag(conditionType string, f finding) {
 	c.set(conditionType, true, f)
 }
 
-func setConditions(r *v1alpha1.LBRegistrar, a assessment, now time.Time) {
-	c := conditions{&r.Status.Conditions, r.Generation, now}
+func setConditions(status *v1alpha1.LBRegistrarStatus, r *v1alpha1.LBRegistrar, a assessment, now time.Time) {
+	c := conditions{&status.Conditions, r.Generation, now}
 	ready, why := readiness(r, a)
 	c.set(v1alpha1.ReadyCondition, ready, why)
-	c.set(v1alpha1.SyncedCondition, a.unsynced.reason == "", cmp.Or(a.unsynced, finding{v1alpha1.ReasonSynced, "the sets equal the plan"}))
+	synced := finding{v1alpha1.ReasonSynced, "the sets equal the plan"}
+	c.set(v1alpha1.SyncedCondition, a.unsynced.reason == "", cmp.Or(a.unsynced, synced))
 	c.flag(v1alpha1.StalledCondition, a.stalled)
 	c.flag(v1alpha1.DegradedCondition, combine(a.warnings))
 	var reconciling finding
@@ -52,14 +55,14 @@ func setConditions(r *v1alpha1.LBRegistrar, a assessment, now time.Time) {
 	}
 	c.flag(v1alpha1.ReconcilingCondition, reconciling)
 
-	r.Status.ObservedGeneration, r.Status.Balancers = r.Generation, a.balancers
+	status.ObservedGeneration, status.Balancers = r.Generation, a.balancers
 	switch {
 	case ready:
-		r.Status.Phase = v1alpha1.RegistrarReady
+		status.Phase = v1alpha1.RegistrarReady
 	case a.failing.reason != "" || r.Suspended():
-		r.Status.Phase = v1alpha1.RegistrarPending
+		status.Phase = v1alpha1.RegistrarPending
 	default:
-		r.Status.Phase = v1alpha1.RegistrarRegistering
+		status.Phase = v1alpha1.RegistrarRegistering
 	}
 }
 
@@ -70,7 +73,7 @@ func readiness(r *v1alpha1.LBRegistrar, a assessment) (bool, finding) {
 	case r.DeletionTimestamp != nil:
 		return false, finding{v1alpha1.ReasonRegistrarDeleted, "it is being deleted"}
 	case r.Suspended():
-		// Nothing new is learned, so the last verdict stands.
+		// Nothing new is learned, so Ready stays as it was.
 		return meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.ReadyCondition), a.unsynced
 	case !a.confirmed:
 		return false, a.unsynced
@@ -80,9 +83,13 @@ func readiness(r *v1alpha1.LBRegistrar, a assessment) (bool, finding) {
 	return true, finding{v1alpha1.ReasonSynced, "the spec is confirmed at the balancer"}
 }
 
+// combine joins warnings. The first gives the reason, so an outage goes first.
 func combine(findings []finding) finding {
 	if len(findings) == 0 {
 		return finding{}
+	}
+	if i := slices.IndexFunc(findings, func(f finding) bool { return f.reason == v1alpha1.ReasonNoHealthyBackend }); i > 0 {
+		findings = slices.Concat(findings[i:i+1], findings[:i], findings[i+1:])
 	}
 	messages := make([]string, len(findings))
 	for i, f := range findings {

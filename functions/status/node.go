@@ -15,12 +15,12 @@ import (
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
-func (f *Function) syncNode(ctx context.Context, name, registrarsVersion string) error {
+func (f *Function) syncNode(ctx context.Context, name string, since kube.Versions) error {
 	before, err := kube.Find(ctx, f.Kube.NodeCleans.Get, name)
 	if err != nil || before == nil {
 		return err
 	}
-	registrars, err := f.registrars.since(ctx, f.Kube, registrarsVersion)
+	registrars, err := f.registrars.since(ctx, f.Kube, since)
 	if err != nil {
 		return err
 	}
@@ -34,8 +34,8 @@ func (f *Function) syncNode(ctx context.Context, name, registrarsVersion string)
 		return err
 	}
 	if !caughtUp(cluster, before, registrars) {
-		// After a late event it may be the cached list that is behind, and waiting would never mend that.
-		if _, err := f.registrars.since(ctx, f.Kube, ""); err != nil {
+		// After a late event it may be the cached list that is behind, and waiting would never fix that.
+		if _, err := f.registrars.since(ctx, f.Kube, latest); err != nil {
 			return err
 		}
 		return event.Again(time.Second) // the bridge's own wake-up will come first
@@ -49,7 +49,7 @@ func (f *Function) syncNode(ctx context.Context, name, registrarsVersion string)
 	if err != nil {
 		return fmt.Errorf("patch the status of NodeClean %s: %w", name, err)
 	}
-	f.announce(ctx, after, "NodeClean", nodeNews(before, after))
+	f.createEvents(ctx, after, "NodeClean", nodeEvents(before, after))
 	if changesAt.IsZero() {
 		return nil
 	}
@@ -73,24 +73,28 @@ func caughtUp(cluster *snapshot.Snapshot, record *v1alpha1.NodeClean, registrars
 	})
 }
 
-// releaseIfClean lets a deleted NodeClean go. The Node is read before the
-// ledgers, and both live: reconcile records a backend before it checks the
-// Node, so one of us always sees the other.
-func (f *Function) releaseIfClean(ctx context.Context, record *v1alpha1.NodeClean, registrars []*v1alpha1.LBRegistrar) (bool, error) {
-	live, err := f.Kube.LiveNodes(ctx, "", record.Name)
+// releaseIfClean removes the finalizer of a deleted NodeClean. It reads the Node
+// and then the ledgers, both live. Reconcile saves a ledger and then reads the
+// Node. So either reconcile finds the Node gone, or this finds it in a ledger.
+func (f *Function) releaseIfClean(
+	ctx context.Context, record *v1alpha1.NodeClean, registrars []*v1alpha1.LBRegistrar,
+) (bool, error) {
+	node, err := kube.Find(ctx, f.Kube.CoreV1().Nodes().Get, record.Name)
 	if err != nil {
 		return false, err
 	}
 	// The record of a live node was deleted by hand, or with its CRD, and has nothing to wait for.
-	if uid := record.Spec.NodeUID; live[record.Name] != uid {
+	if uid := record.Spec.NodeUID; node == nil || node.UID != uid {
 		if listed(registrars, uid) {
 			return false, nil
 		}
-		if registrars, err = f.registrars.since(ctx, f.Kube, ""); err != nil || listed(registrars, uid) {
+		if registrars, err = f.registrars.since(ctx, f.Kube, latest); err != nil || listed(registrars, uid) {
 			return false, err
 		}
 	}
-	_, err = kube.Patch(ctx, f.Kube.NodeCleans, record, func(record *v1alpha1.NodeClean) { kube.SetFinalizer(record, v1alpha1.CleanFinalizer, false) })
+	_, err = kube.Patch(ctx, f.Kube.NodeCleans, record, func(record *v1alpha1.NodeClean) {
+		kube.SetFinalizer(record, v1alpha1.CleanFinalizer, false)
+	})
 	if err != nil {
 		return false, fmt.Errorf("release NodeClean %s: %w", record.Name, err)
 	}
@@ -100,7 +104,7 @@ func (f *Function) releaseIfClean(ctx context.Context, record *v1alpha1.NodeClea
 
 func listed(registrars []*v1alpha1.LBRegistrar, node types.UID) bool {
 	for _, r := range registrars {
-		for _, backend := range r.Status.Ledger.Backends() {
+		for _, backend := range r.Ledger.Backends() {
 			if backend.NodeUID == node {
 				return true
 			}

@@ -18,7 +18,7 @@ func TestANodeIsNotDrainedUntilItsBalancerHasBeenRead(t *testing.T) {
 	for ledger, want := range map[*v1alpha1.Ledger]bool{nil: false, read: true} {
 		r := &v1alpha1.LBRegistrar{
 			Spec:   v1alpha1.LBRegistrarSpec{LoadBalancerID: "lb", BackendSetName: "http", Port: 80},
-			Status: v1alpha1.LBRegistrarStatus{Ledger: ledger},
+			Ledger: ledger,
 		}
 		record := &v1alpha1.NodeClean{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: v1alpha1.NodeCleanSpec{NodeUID: "1"}}
 		setProgress(record, []*v1alpha1.LBRegistrar{r}, cluster, time.Now())

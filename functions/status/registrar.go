@@ -3,45 +3,58 @@ package status
 import (
 	"context"
 	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/ledger"
 )
 
-func (f *Function) syncRegistrar(ctx context.Context, name string) error {
-	before, err := kube.Find(ctx, f.Kube.Registrars.Get, name)
-	if err != nil || before == nil {
+// syncRegistrar updates a registrar's status. Balancers names its former balancers, which only their ledgers show.
+func (f *Function) syncRegistrar(ctx context.Context, name string, balancers []string) error {
+	stored, err := kube.Find(ctx, f.Kube.Registrars.Get, name)
+	if err != nil || stored == nil {
+		return err
+	}
+	objects, err := f.Kube.FindLedgers(ctx, name, sets.List(sets.New(balancers...).Insert(stored.Spec.BalancerIDs()...))...)
+	if err != nil {
 		return err
 	}
 	cluster, err := f.clusterID(ctx)
 	if err != nil {
 		return err
 	}
-	after, err := kube.Patch(ctx, f.Kube.Registrars, before, func(r *v1alpha1.LBRegistrar) {
-		summarize(r)
-		setConditions(r, assess(r, cluster), f.Now())
-	}, "status")
-	if err != nil {
+	r := ledger.Join(stored, objects...)
+	status := statusOf(r, cluster, f.Now())
+	if _, err := kube.Patch(ctx, f.Kube.Registrars, stored, func(r *v1alpha1.LBRegistrar) { r.Status = *status }, "status"); err != nil {
 		return fmt.Errorf("patch the status of registrar %s: %w", name, err)
 	}
-	f.announce(ctx, after, "LBRegistrar", registrarNews(before, after))
+	f.createEvents(ctx, r, "LBRegistrar", registrarEvents(r, status))
 	return nil
 }
 
+// statusOf returns the registrar's next status.
+func statusOf(r *v1alpha1.LBRegistrar, cluster types.UID, now time.Time) *v1alpha1.LBRegistrarStatus {
+	status := r.Status.DeepCopy()
+	summarize(status, r)
+	setConditions(status, r, assess(r, cluster), now)
+	return status
+}
+
 // summarize fills in the counts and lists.
-func summarize(r *v1alpha1.LBRegistrar) {
-	status := &r.Status
+func summarize(status *v1alpha1.LBRegistrarStatus, r *v1alpha1.LBRegistrar) {
 	status.Backends, status.NotOurs, status.Planned = nil, nil, nil
-	if status.Ledger == nil {
+	if r.Ledger == nil {
 		return
 	}
-	status.Backends = &v1alpha1.BackendCounts{}
-	for _, record := range status.Ledger.Balancers {
+	status.Backends = new(ledger.Count(r))
+	for _, record := range r.Ledger.Balancers {
 		for _, set := range record.Sets {
-			count(status.Backends, &r.Spec, set)
 			where := set.Name
-			if len(status.Ledger.Balancers) > 1 {
+			if len(r.Ledger.Balancers) > 1 {
 				where = r.Spec.BalancerName(record.ID) + "/" + set.Name
 			}
 			for _, backend := range set.NotOursSample {
@@ -54,25 +67,5 @@ func summarize(r *v1alpha1.LBRegistrar) {
 	}
 	if !r.Spec.DryRun {
 		status.Planned = nil
-	}
-}
-
-func count(counts *v1alpha1.BackendCounts, spec *v1alpha1.LBRegistrarSpec, set v1alpha1.SetRecord) {
-	counts.Wanted += set.Wanted
-	counts.NotOurs += set.NotOurs
-	for _, backend := range set.Backends {
-		if !backend.Registered {
-			continue
-		}
-		counts.Registered++
-		if ledger.Good(spec, &backend) {
-			counts.Healthy++
-		}
-		if backend.DrainStart != nil {
-			counts.Draining++
-		}
-		if backend.Held != "" {
-			counts.Held++
-		}
 	}
 }

@@ -1,7 +1,7 @@
-// Package status is the function that tells people how things stand.
+// Package status is the function that writes conditions, phases and Kubernetes Events.
 //
-// It derives everything from the ledgers and the snapshot, never from an
-// event's payload, and patches only its own fields, only when they change.
+// It derives everything from the ledgers and the snapshot. An event only says
+// where to look. It patches only its own fields, and only when they change.
 package status
 
 import (
@@ -29,6 +29,7 @@ type Function struct {
 
 	cluster    atomic.Pointer[types.UID]
 	registrars registrarCache
+	eventLimit eventLimit
 }
 
 type snapshots interface {
@@ -39,14 +40,18 @@ type snapshots interface {
 func (f *Function) Handle(ctx context.Context, e event.Event) (err error) {
 	switch named := kube.IsName(e.Subject()); {
 	case named && e.Type() == bus.WakeRegistrar:
-		err = f.syncRegistrar(ctx, e.Subject())
+		var wake bus.RegistrarWake
+		if wake, err = event.DataOf[bus.RegistrarWake](e); err == nil {
+			err = f.syncRegistrar(ctx, e.Subject(), wake.Balancers)
+		}
 	case named && e.Type() == bus.WakeNode:
 		var wake bus.NodeWake
 		if wake, err = event.DataOf[bus.NodeWake](e); err == nil {
-			err = f.syncNode(ctx, e.Subject(), wake.RegistrarsVersion)
+			err = f.syncNode(ctx, e.Subject(), kube.Versions{Registrars: wake.RegistrarsVersion, Ledgers: wake.LedgersVersion})
 		}
 	default:
-		err = fmt.Errorf("%w: status takes %s or %s with a name as the subject", event.ErrMalformed, bus.WakeRegistrar, bus.WakeNode)
+		err = fmt.Errorf("%w: status takes %s or %s with a name as the subject",
+			event.ErrMalformed, bus.WakeRegistrar, bus.WakeNode)
 	}
 	switch {
 	case kube.IsRace(err):

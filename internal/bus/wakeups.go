@@ -6,7 +6,7 @@ import "github.com/lbreg/lbreg/event"
 // earlier one for the same place, and is not logged.
 const (
 	WakeBalancer  = "dev.lbreg.wake.balancer"  // BalancerWake
-	WakeRegistrar = "dev.lbreg.wake.registrar" // the subject is all
+	WakeRegistrar = "dev.lbreg.wake.registrar" // RegistrarWake
 	WakeNode      = "dev.lbreg.wake.node"      // NodeWake
 )
 
@@ -17,11 +17,18 @@ type BalancerWake struct {
 	Registrars []string `json:"registrars"`
 }
 
+// RegistrarWake asks for the status of the registrar named in the subject to be brought up to date.
+type RegistrarWake struct {
+	// Balancers is all that it names, or still has a ledger for.
+	Balancers []string `json:"balancers,omitempty"`
+}
+
 // NodeWake asks for the NodeClean named in the subject to be brought up to date.
 type NodeWake struct {
 	// Deleted is the Node as it last was, if it has just been deleted.
 	Deleted *event.Node `json:"deleted,omitempty"`
-	// RegistrarsVersion is a resourceVersion. A list of the registrars that is at
-	// least this new shows whatever caused the wake-up.
+	// RegistrarsVersion and LedgersVersion are resourceVersions. Lists that are at
+	// least this new show whatever caused the wake-up.
 	RegistrarsVersion string `json:"registrarsVersion,omitempty"`
+	LedgersVersion    string `json:"ledgersVersion,omitempty"`
 }

@@ -68,7 +68,7 @@ func (c cluster) registrars(names ...string) {
 func (c cluster) limited(rules ...string) cluster {
 	c.t.Helper()
 	c.kubectl("create", "serviceaccount", "limited")
-	for i, rule := range append(rules, "--verb=get,list --resource=lbregistrars") {
+	for i, rule := range append(rules, "--verb=get,list --resource=lbregistrars,lbledgers") {
 		role := fmt.Sprint("role-", i)
 		c.kubectl(append([]string{"create", "clusterrole", role}, strings.Fields(rule)...)...)
 		c.kubectl("create", "clusterrolebinding", role, "--clusterrole="+role, "--serviceaccount=default:limited")

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/kube"
 )
 
 // pick returns the named registrars, or all of them if none is named.
@@ -24,20 +22,6 @@ func pick(all []*v1alpha1.LBRegistrar, names []string) ([]*v1alpha1.LBRegistrar,
 		picked = append(picked, all[i])
 	}
 	return picked, nil
-}
-
-// registrars connects, and returns the named registrars, or all of them.
-func (c *cluster) registrars(ctx context.Context, names []string) (*kube.Client, []*v1alpha1.LBRegistrar, error) {
-	client, err := c.installed(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	all, _, err := client.ListRegistrars(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	picked, err := pick(all, names)
-	return client, picked, err
 }
 
 // namesOrAll makes acting on every registrar something that is asked for.

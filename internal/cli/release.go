@@ -20,13 +20,13 @@ func newRelease(c *cluster) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "release (REGISTRAR... | --all)",
-		Short: "Let go of registrars and NodeCleans, and leave the balancers as they are",
-		Long: `Clear the ledger and finalizer of registrars, and with --all delete every
-NodeClean too. No balancer is touched.
+		Short: "Delete ledgers and finalizers, and leave the balancers as they are",
+		Long: `Delete the ledgers and the finalizer of registrars. With --all, delete every
+LBLedger and NodeClean. No balancer is touched.
 
 To roll back or uninstall, stop lbreg first: --all refuses while it runs.
-To adopt a registrar that was restored from another cluster, or to let go of one
-whose deletion is stuck, name it; lbreg may keep running.`,
+To adopt a registrar that was restored from another cluster, or to finish a
+deletion that is stuck, name it; lbreg may keep running.`,
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "release every registrar and every NodeClean")
 	o := addOutput(cmd)
@@ -38,7 +38,7 @@ whose deletion is stuck, name it; lbreg may keep running.`,
 		if err != nil {
 			return err
 		}
-		report, err := letGo(cmd.Context(), client, names)
+		report, err := releaseAll(cmd.Context(), client, names)
 		if err != nil && len(report.Registrars)+report.NodeCleans == 0 {
 			return err
 		}
@@ -47,23 +47,28 @@ whose deletion is stuck, name it; lbreg may keep running.`,
 	return cmd
 }
 
-// letGo releases the named registrars, or with no name everything.
-func letGo(ctx context.Context, client *kube.Client, names []string) (report releaseReport, err error) {
+// releaseAll releases the named registrars, or with no name everything.
+func releaseAll(ctx context.Context, client *kube.Client, names []string) (report releaseReport, err error) {
 	if len(names) == 0 {
 		if err := release.RequireStopped(ctx, client); err != nil {
 			return report, err
 		}
 	}
-	registrars, _, err := client.ListRegistrars(ctx)
+	registrars, _, err := client.ListRegistrarsOnly(ctx)
 	if err != nil {
 		return report, client.Unreachable(err)
 	}
 	if registrars, err = pick(registrars, names); err != nil {
 		return report, err
 	}
-	if report.Registrars, err = release.Registrars(ctx, client, registrars); err == nil && len(names) == 0 {
-		report.NodeCleans, err = release.NodeCleans(ctx, client)
+	if report.Registrars, err = release.Registrars(ctx, client, registrars); err != nil || len(names) > 0 {
+		return report, err
 	}
+	orphans, err := release.Orphans(ctx, client)
+	if report.Registrars = append(report.Registrars, orphans...); err != nil {
+		return report, err
+	}
+	report.NodeCleans, err = release.NodeCleans(ctx, client)
 	return report, err
 }
 

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -38,8 +38,15 @@ func newStatus(c *cluster) *cobra.Command {
 	}
 	o := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		_, registrars, err := c.registrars(cmd.Context(), names)
+		client, err := c.installed(cmd.Context())
 		if err != nil {
+			return err
+		}
+		registrars, _, err := client.ListRegistrars(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if registrars, err = pick(registrars, names); err != nil {
 			return err
 		}
 		reports := []registrarReport{}
@@ -54,15 +61,16 @@ func newStatus(c *cluster) *cobra.Command {
 func reportOn(r *v1alpha1.LBRegistrar) registrarReport {
 	report := registrarReport{
 		Name: r.Name, Phase: r.Status.Phase, Conditions: r.Status.Conditions,
-		Counts: *cmp.Or(r.Status.Backends, &v1alpha1.BackendCounts{}), Backends: []backendReport{},
+		Counts: ledger.Count(r), Backends: []backendReport{},
 	}
 	for _, id := range r.BalancerIDs() {
-		for _, set := range r.Status.Ledger.Balancer(id).Sets {
+		record := r.Ledger.Balancer(id)
+		for _, set := range record.Sets {
 			where := backendReport{Balancer: r.Spec.BalancerName(id), Set: set.Name}
 			for _, b := range set.Backends {
 				row := where
 				row.Address, row.Node = b.Address, b.Node
-				row.State, row.Reason = stateOf(b)
+				row.State, row.Reason = describeBackend(&b, ledger.Outdated(r, &record))
 				report.Backends = append(report.Backends, row)
 			}
 			for _, address := range set.NotOursSample {
@@ -75,23 +83,22 @@ func reportOn(r *v1alpha1.LBRegistrar) registrarReport {
 	return report
 }
 
-func stateOf(b v1alpha1.BackendRecord) (string, v1alpha1.Reason) {
-	switch {
+// describeBackend adds to a backend's state what a person needs next: why it is stuck, or its health.
+func describeBackend(b *v1alpha1.BackendRecord, outdated v1alpha1.Reason) (string, v1alpha1.Reason) {
+	switch state, health := ledger.StateOf(b), provider.Health(b.Health); {
 	case b.Refusal != nil:
-		return "Refused", ""
-	case b.Pending == v1alpha1.ActionRemove || !b.Registered && b.Leaving != "":
-		return "Removing", b.Leaving
-	case !b.Registered:
+		return "Refused", b.Leaving
+	case state == ledger.Joining:
 		return "Adding", ""
-	case b.Held != "":
+	case b.Held != "" && state != ledger.Removing:
 		return "Held", b.Held
-	case b.Drained:
-		return "Drained", b.Leaving
-	case b.Leaving != "":
-		return "Draining", b.Leaving
+	case state != ledger.Serving:
+		return string(state), b.Leaving
+	case outdated != "":
+		return "Unknown", outdated
 	case b.Standby:
 		return "Standby", ""
-	case provider.Health(b.Health) == provider.Healthy || provider.Health(b.Health) == provider.Unhealthy:
+	case health == provider.Healthy || health == provider.Unhealthy:
 		return b.Health, ""
 	}
 	return "Registered", ""

@@ -24,7 +24,8 @@ It sets an annotation and leaves the spec alone, so a GitOps tool does not undo 
 	}
 	return editsRegistrars(cmd, c, func(r *v1alpha1.LBRegistrar) string {
 		if !metav1.HasAnnotation(r.ObjectMeta, v1alpha1.SuspendedAnnotation) {
-			metav1.SetMetaDataAnnotation(&r.ObjectMeta, v1alpha1.SuspendedAnnotation, time.Now().UTC().Format(time.RFC3339))
+			now := time.Now().UTC().Format(time.RFC3339)
+			metav1.SetMetaDataAnnotation(&r.ObjectMeta, v1alpha1.SuspendedAnnotation, now)
 		}
 		return "is suspended; even deleted nodes stay in its balancer until: lbreg unsuspend " + r.Name
 	})
@@ -48,18 +49,28 @@ func editsRegistrars(cmd *cobra.Command, c *cluster, edit func(*v1alpha1.LBRegis
 		if err := namesOrAll(names, *all); err != nil {
 			return err
 		}
-		client, registrars, err := c.registrars(cmd.Context(), names)
+		client, err := c.client()
 		if err != nil {
+			return err
+		}
+		// It needs no ledger, so it also works when they cannot be read.
+		registrars, _, err := client.ListRegistrarsOnly(cmd.Context())
+		if err != nil {
+			return client.Unreachable(err)
+		}
+		if registrars, err = pick(registrars, names); err != nil {
 			return err
 		}
 		if len(registrars) == 0 {
 			say(cmd.OutOrStdout(), "There are no registrars.")
 		}
-		// This is the emergency brake, so one failure must not leave the rest running.
+		// This is for emergencies, so one failure must not leave the rest running.
 		var errs []error
 		for _, r := range registrars {
 			var outcome string
-			_, err := kube.Edit(cmd.Context(), client.Registrars, r.Name, func(r *v1alpha1.LBRegistrar) { outcome = edit(r) })
+			_, err := kube.Edit(cmd.Context(), client.Registrars, r.Name, func(r *v1alpha1.LBRegistrar) {
+				outcome = edit(r)
+			})
 			if err == nil {
 				say(cmd.OutOrStdout(), "%s %s", r.Name, outcome)
 			} else if !apierrors.IsNotFound(err) {

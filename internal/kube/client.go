@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/parallel"
 )
 
 // FieldManager is not kubectl's, so GitOps tools leave alone what lbreg sets.
@@ -25,6 +26,7 @@ const FieldManager = "lbreg"
 // The resources that are asked for by name.
 var (
 	RegistrarResource = v1alpha1.GroupVersion.WithResource("lbregistrars")
+	LedgerResource    = v1alpha1.GroupVersion.WithResource("lbledgers")
 	NodeCleanResource = v1alpha1.GroupVersion.WithResource("nodecleans")
 	NodeResource      = corev1.SchemeGroupVersion.WithResource("nodes")
 )
@@ -42,6 +44,7 @@ type Resource[T Object, L runtime.Object] interface {
 	List(ctx context.Context, opts metav1.ListOptions) (L, error)
 	Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error)
 	Create(ctx context.Context, object T, opts metav1.CreateOptions) (T, error)
+	Update(ctx context.Context, object T, opts metav1.UpdateOptions) (T, error)
 	Delete(ctx context.Context, name string, opts metav1.DeleteOptions) error
 }
 
@@ -50,7 +53,10 @@ type Client struct {
 	kubernetes.Interface
 	Metadata   metadata.Interface
 	Registrars Resource[*v1alpha1.LBRegistrar, *v1alpha1.LBRegistrarList]
+	Ledgers    Resource[*v1alpha1.LBLedger, *v1alpha1.LBLedgerList]
 	NodeCleans Resource[*v1alpha1.NodeClean, *v1alpha1.NodeCleanList]
+	// Parallel makes the calls of a read that takes several.
+	Parallel parallel.Runner
 	// Host is the API server's address, for messages.
 	Host string
 }
@@ -90,6 +96,9 @@ func New(config *rest.Config) (*Client, error) {
 	c.Registrars = gentype.NewClientWithList(RegistrarResource.Resource, ours, codec, "",
 		func() *v1alpha1.LBRegistrar { return &v1alpha1.LBRegistrar{} },
 		func() *v1alpha1.LBRegistrarList { return &v1alpha1.LBRegistrarList{} })
+	c.Ledgers = gentype.NewClientWithList(LedgerResource.Resource, ours, codec, "",
+		func() *v1alpha1.LBLedger { return &v1alpha1.LBLedger{} },
+		func() *v1alpha1.LBLedgerList { return &v1alpha1.LBLedgerList{} })
 	c.NodeCleans = gentype.NewClientWithList(NodeCleanResource.Resource, ours, codec, "",
 		func() *v1alpha1.NodeClean { return &v1alpha1.NodeClean{} },
 		func() *v1alpha1.NodeCleanList { return &v1alpha1.NodeCleanList{} })

@@ -38,7 +38,7 @@ type view struct {
 // reports false if the registrar neither selects the node nor has a backend for it.
 func Of(r *v1alpha1.LBRegistrar, cluster *snapshot.Snapshot, name string, uid types.UID, now time.Time) (Progress, bool) {
 	v := view{Rules: target.NewRules(&r.Spec, cluster), registrar: r, node: cluster.Machine(name, uid)}
-	for _, b := range r.Status.Ledger.Backends() {
+	for _, b := range r.Ledger.Backends() {
 		if b.NodeUID == uid {
 			v.backends = append(v.backends, b)
 		}
@@ -84,7 +84,7 @@ func Unread(r *v1alpha1.LBRegistrar) bool {
 
 // recordOf does not copy, since it is called for every node.
 func recordOf(r *v1alpha1.LBRegistrar, balancer string) *v1alpha1.BalancerRecord {
-	if l := r.Status.Ledger; l != nil {
+	if l := r.Ledger; l != nil {
 		if i := slices.IndexFunc(l.Balancers, func(b v1alpha1.BalancerRecord) bool { return b.ID == balancer }); i >= 0 {
 			return &l.Balancers[i]
 		}

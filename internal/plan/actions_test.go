@@ -142,7 +142,7 @@ func create(name string, edits ...specEdit) action {
 		w.registrars = append(w.registrars, &v1alpha1.LBRegistrar{
 			ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(epoch.Add(time.Duration(w.serial) * time.Second))},
 			Spec:       spec{LoadBalancerID: "lb", BackendSetName: "http", Port: 80},
-			Status:     v1alpha1.LBRegistrarStatus{Ledger: &v1alpha1.Ledger{}},
+			Ledger:     &v1alpha1.Ledger{},
 		})
 		w.cluster.Registrars = append(w.cluster.Registrars, event.Registrar{Name: name})
 		editOf(name, edits...)(w)

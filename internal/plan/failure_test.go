@@ -128,7 +128,7 @@ func TestAWriteInFlightKeepsItsEntriesUntilWithdrawn(t *testing.T) {
 	all(gone("a"), settle)(w)
 	equal(t, "ledger in flight", w.ledger("web"), "a")
 
-	ledger.Withdraw(&r.Status.Ledger.Balancers[0])
+	ledger.Withdraw(&r.Ledger.Balancers[0])
 	settle(w)
 	equal(t, "ledger after", w.ledger("web"), "")
 }

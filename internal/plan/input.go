@@ -58,14 +58,14 @@ func registrarAt(balancer string, r *v1alpha1.LBRegistrar) Registrar {
 		Generation: r.Generation,
 		Deleting:   r.DeletionTimestamp != nil,
 		Spec:       r.Spec,
-		Record:     r.Status.Ledger.Balancer(balancer),
+		Record:     r.Ledger.Balancer(balancer),
 		Serving:    isServing(r),
 	}
 }
 
 func isServing(r *v1alpha1.LBRegistrar) bool {
 	for _, id := range r.Spec.BalancerIDs() {
-		record := r.Status.Ledger.Balancer(id)
+		record := r.Ledger.Balancer(id)
 		if record.ConfirmedGeneration != r.Generation {
 			return false
 		}

@@ -92,7 +92,7 @@ func TestOtherRegistrars(t *testing.T) {
 		{"two that may each want a backend do not both drop it", given(service("x", 80), service("y", 81), edit(from("x", "http")), nodes("a"), settle), []step{
 			{do: func(w *world) {
 				create("api", from("y", "http"))(w)
-				w.save(w.registrar("api"), w.registrar("web").Status.Ledger.Balancer("lb"))
+				w.save(w.registrar("api"), w.registrar("web").Ledger.Balancer("lb"))
 				all(service("x", 0), service("y", 0))(w)
 			}, notices: "Warning/HandingOver Error/ServiceUnavailable api:Warning/HandingOver api:Error/ServiceUnavailable", ledger: "a", check: apiOwns("a")},
 		}},

@@ -141,7 +141,7 @@ func (c *chaos) someNodeHas(addr netip.Addr) bool {
 func (c *chaos) checkOwnership(t *rapid.T) {
 	owned := map[string]bool{}
 	for _, r := range c.registrars {
-		for _, b := range r.Status.Ledger.Backends() {
+		for _, b := range r.Ledger.Backends() {
 			owned[b.Address] = true
 		}
 	}

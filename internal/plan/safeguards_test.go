@@ -151,7 +151,7 @@ func TestDryRun(t *testing.T) {
 	planned := func(want string) func(*testing.T, *world) {
 		return func(t *testing.T, w *world) {
 			var got []string
-			for _, set := range w.registrar("web").Status.Ledger.Balancer("lb").Sets {
+			for _, set := range w.registrar("web").Ledger.Balancer("lb").Sets {
 				got = append(got, set.Planned...)
 			}
 			equal(t, "planned", strings.Join(got, "; "), want)

@@ -81,7 +81,7 @@ func writes(lines ...string) []string  { return lines }
 func confirmed(want bool) func(*testing.T, *world) {
 	return func(t *testing.T, w *world) {
 		r := w.registrar("web")
-		equal(t, "confirmed", r.Status.Ledger.Balancer(r.Spec.LoadBalancerID).ConfirmedGeneration == r.Generation, want)
+		equal(t, "confirmed", r.Ledger.Balancer(r.Spec.LoadBalancerID).ConfirmedGeneration == r.Generation, want)
 	}
 }
 

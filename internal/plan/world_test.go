@@ -99,7 +99,7 @@ func (w *world) save(r *v1alpha1.LBRegistrar, record v1alpha1.BalancerRecord) {
 	if err := json.Unmarshal([]byte(w.encode(record)), &stored); err != nil {
 		w.t.Fatalf("decode the ledger: %v", err)
 	}
-	ledger := r.Status.Ledger
+	ledger := r.Ledger
 	if i := slices.IndexFunc(ledger.Balancers, func(b v1alpha1.BalancerRecord) bool { return b.ID == record.ID }); i >= 0 {
 		ledger.Balancers[i] = stored
 	} else {
@@ -194,7 +194,7 @@ func (w *world) sync(r *v1alpha1.LBRegistrar, balancer string) time.Duration {
 		if in.Registrar.Serving && len(in.Registrar.Record.Sets) > len(r.Spec.SetNames()) && again {
 			continue
 		}
-		if after := w.encode(r.Status.Ledger.Balancer(balancer)); again || after != before {
+		if after := w.encode(r.Ledger.Balancer(balancer)); again || after != before {
 			w.t.Fatalf("a second pass of %s changed something\nbefore: %s\nafter:  %s", r.Name, before, after)
 		}
 		return wait
@@ -239,7 +239,7 @@ func (w *world) backends(set string) string {
 // ledger lists the nodes that a registrar owns a backend of.
 func (w *world) ledger(registrar string) string {
 	var list []string
-	for _, b := range w.registrar(registrar).Status.Ledger.Backends() {
+	for _, b := range w.registrar(registrar).Ledger.Backends() {
 		list = append(list, cmp.Or(b.Node, b.Address))
 	}
 	slices.Sort(list)
@@ -250,7 +250,7 @@ func (w *world) ledger(registrar string) string {
 func (w *world) notices() (reasons, messages string) {
 	var list []string
 	for _, r := range w.registrars {
-		for _, record := range r.Status.Ledger.Balancers {
+		for _, record := range r.Ledger.Balancers {
 			for _, n := range record.Notices {
 				text := fmt.Sprintf("%s/%s", n.Severity, n.Reason)
 				if r.Name != "web" {

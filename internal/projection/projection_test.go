@@ -112,7 +112,7 @@ func TestReturningNameIsAnotherMachine(t *testing.T) {
 	}
 	c.step("nodeclean.changed")
 
-	c.web.Status.Ledger = &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{{Sets: []v1alpha1.SetRecord{{Backends: []v1alpha1.BackendRecord{{NodeUID: "first"}}}}}}}
+	c.web.Ledger = &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{{Sets: []v1alpha1.SetRecord{{Backends: []v1alpha1.BackendRecord{{NodeUID: "first"}}}}}}}
 	c.node.UID = "second"
 	if c.step("node.deleted", "node.added"); c.seen().Drain != nil {
 		t.Error("it inherited the drain")
@@ -120,7 +120,7 @@ func TestReturningNameIsAnotherMachine(t *testing.T) {
 	if c.step(); c.Snapshot(c.now).Departed["first"] == "" {
 		t.Error("the cause of the deletion was dropped while a ledger lists the node")
 	}
-	c.web.Status.Ledger = nil
+	c.web.Ledger = nil
 	if c.step(); len(c.Snapshot(c.now).Departed) > 0 {
 		t.Error("the cause of the deletion outlived the ledger")
 	}

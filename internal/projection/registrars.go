@@ -61,7 +61,7 @@ func (s *step) keepDeparted(registrars []*v1alpha1.LBRegistrar) {
 		return
 	}
 	for _, r := range registrars {
-		for _, backend := range r.Status.Ledger.Backends() {
+		for _, backend := range r.Ledger.Backends() {
 			if cause, ok := s.departed[backend.NodeUID]; ok {
 				if s.next.Departed == nil {
 					s.next.Departed = map[types.UID]string{}

@@ -31,7 +31,7 @@ func newInterest(r *v1alpha1.LBRegistrar) *interest {
 func (i *interest) holds(nameOrAddress string) bool {
 	if i.held == nil {
 		i.held = sets.New[string]()
-		for _, backend := range i.Status.Ledger.Backends() {
+		for _, backend := range i.Ledger.Backends() {
 			ip, _, _ := net.SplitHostPort(backend.Address)
 			i.held.Insert(backend.Node, ip)
 		}

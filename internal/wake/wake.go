@@ -12,6 +12,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/phase"
 	"github.com/lbreg/lbreg/internal/projection"
@@ -28,8 +29,9 @@ type Batch struct {
 	Caches  projection.Caches
 	// Registrars are as they are now, and Earlier as the last batch saw them.
 	Registrars, Earlier []*v1alpha1.LBRegistrar
-	// RegistrarsVersion is how far their watch has come, deletions included.
-	RegistrarsVersion string
+	Orphans             []projection.Orphan
+	// Watched is how far the watches of registrars and ledgers have come, deletions included.
+	Watched kube.Versions
 	// Records names the NodeCleans that have changed.
 	Records sets.Set[string]
 	// Sweep, if set, wakes everything, and is the lane for balancers that nothing else wakes.
@@ -96,8 +98,14 @@ func (w *waker) gather() {
 			w.wakeBalancers(i.LBRegistrar, "") // a gate may have begun or ceased to see its pods
 		}
 		if earlier := w.earlier[i.Name]; earlier != i.LBRegistrar || w.Sweep != "" {
-			add(w.ups, Key{bus.Queue{Function: bus.Status, Lane: bus.Urgent}, bus.WakeRegistrar, i.Name}, w.Cluster.Registrar(i.Name).Cause, struct{}{})
-			w.ledgerChanged(earlier, i)
+			key := Key{bus.Queue{Function: bus.Status, Lane: bus.Urgent}, bus.WakeRegistrar, i.Name}
+			add(w.ups, key, w.Cluster.Registrar(i.Name).Cause, bus.RegistrarWake{Balancers: i.BalancerIDs()})
+			w.ledgerChanged(cmp.Or(earlier, &v1alpha1.LBRegistrar{}), i)
+		}
+	}
+	for _, orphan := range w.Orphans {
+		if orphan.New {
+			w.wakeBalancer(orphan.Balancer, "")
 		}
 	}
 	for name := range w.Records {
@@ -143,24 +151,29 @@ func (w *waker) registrarChanged(change event.RegistrarChange) {
 	}
 }
 
-// ledgerChanged wakes status, and never reconcile, for the nodes whose phase may have moved.
+// ledgerChanged wakes status for the nodes whose phase may have moved. A change
+// within a record never wakes reconcile, or a failure would cancel its own backoff.
 func (w *waker) ledgerChanged(earlier *v1alpha1.LBRegistrar, now *interest) {
-	before := &v1alpha1.Ledger{}
-	if earlier != nil {
-		before = earlier.Status.Ledger
+	named := now.Spec.BalancerIDs()
+	for _, id := range now.BalancerIDs() {
+		had, has := ledger.Has(earlier.Ledger, id), ledger.Has(now.Ledger, id)
+		deleted := had && !has
+		// Ledgers have a watch of their own, so one may arrive after the edit that left its balancer.
+		arrivedLate := !had && has && !slices.Contains(named, id)
+		if deleted || arrivedLate {
+			w.wakeBalancer(id, "")
+		}
 	}
-	was, is := backendsByNode(before), backendsByNode(now.Status.Ledger)
+
+	was, is := backendsByNode(earlier.Ledger), backendsByNode(now.Ledger)
 	for name := range sets.KeySet(was).Union(sets.KeySet(is)) {
 		if name != "" && !equality.Semantic.DeepEqual(was[name], is[name]) {
 			w.wakeNode(name, "")
 		}
 	}
-	if !slices.Equal(obstacles(before), obstacles(now.Status.Ledger)) || earlier != nil && phase.Unread(earlier) != phase.Unread(now.LBRegistrar) {
-		for _, node := range w.Cluster.Nodes {
-			if now.covers(node) {
-				w.wakeNode(node.Name, "")
-			}
-		}
+	firstRead := phase.Unread(earlier) != phase.Unread(now.LBRegistrar)
+	if firstRead || !slices.Equal(obstacles(earlier), obstacles(now.LBRegistrar)) {
+		w.wakeNodesOf(now, "")
 	}
 }
 
@@ -172,10 +185,13 @@ func backendsByNode(l *v1alpha1.Ledger) map[string][]*v1alpha1.BackendRecord {
 	return byNode
 }
 
-// obstacles lists what a ledger says keeps nodes from joining.
-func obstacles(l *v1alpha1.Ledger) []v1alpha1.Reason {
+// obstacles lists what a ledger says that affects every node of its registrar.
+func obstacles(r *v1alpha1.LBRegistrar) []v1alpha1.Reason {
 	var reasons []v1alpha1.Reason
-	for _, record := range cmp.Or(l, &v1alpha1.Ledger{}).Balancers {
+	for _, record := range cmp.Or(r.Ledger, &v1alpha1.Ledger{}).Balancers {
+		if outdated := ledger.Outdated(r, &record); outdated != "" {
+			reasons = append(reasons, outdated)
+		}
 		if record.Failure != nil {
 			reasons = append(reasons, record.Failure.Reason)
 		}
@@ -190,12 +206,16 @@ func obstacles(l *v1alpha1.Ledger) []v1alpha1.Reason {
 
 func (w *waker) wakeAllOf(i *interest, cause string) {
 	w.wakeBalancers(i.LBRegistrar, cause)
+	w.wakeNodesOf(i, cause)
+}
+
+func (w *waker) wakeNodesOf(i *interest, cause string) {
 	for _, node := range w.Cluster.Nodes {
 		if i.covers(node) {
 			w.wakeNode(node.Name, cause)
 		}
 	}
-	for _, backend := range i.Status.Ledger.Backends() {
+	for _, backend := range i.Ledger.Backends() {
 		if backend.Node != "" {
 			w.wakeNode(backend.Node, cause)
 		}
@@ -207,9 +227,11 @@ func (w *waker) wakeNode(name, cause string) { w.nodes[name] = max(w.nodes[name]
 
 func (w *waker) wakeBalancers(r *v1alpha1.LBRegistrar, cause string) {
 	for _, id := range r.BalancerIDs() {
-		w.balancers[id] = max(w.balancers[id], cause)
+		w.wakeBalancer(id, cause)
 	}
 }
+
+func (w *waker) wakeBalancer(id, cause string) { w.balancers[id] = max(w.balancers[id], cause) }
 
 func (w *waker) queueBalancers() {
 	if len(w.balancers) == 0 && w.Sweep == "" {
@@ -221,6 +243,9 @@ func (w *waker) queueBalancers() {
 			registrars[id] = append(registrars[id], r.Name)
 		}
 	}
+	for _, orphan := range w.Orphans {
+		registrars[orphan.Balancer] = append(registrars[orphan.Balancer], orphan.Registrar)
+	}
 	for id, names := range registrars {
 		lane := w.Sweep
 		cause, affected := w.balancers[id]
@@ -228,12 +253,13 @@ func (w *waker) queueBalancers() {
 			lane = bus.Urgent
 		}
 		if lane != "" {
-			add(w.ups, Key{bus.Queue{Function: bus.Reconcile, Lane: lane}, bus.WakeBalancer, id}, cause, bus.BalancerWake{Balancer: id, Registrars: names})
+			key := Key{bus.Queue{Function: bus.Reconcile, Lane: lane}, bus.WakeBalancer, id}
+			add(w.ups, key, cause, bus.BalancerWake{Balancer: id, Registrars: names})
 		}
 	}
 }
 
-// queueNodes passes over nodes whose NodeClean, as far as the caches show, needs nothing.
+// queueNodes skips nodes whose NodeClean, as far as the caches show, needs nothing.
 func (w *waker) queueNodes() {
 	var forNodeEvents, forStatus []string
 	for name := range w.nodes {
@@ -251,7 +277,9 @@ func (w *waker) queueNodes() {
 			if len(names) > backlogSize {
 				queue.Lane = bus.Bulk
 			}
-			add(w.ups, Key{queue, bus.WakeNode, name}, w.nodes[name], bus.NodeWake{Deleted: w.deleted[name], RegistrarsVersion: w.RegistrarsVersion})
+			add(w.ups, Key{queue, bus.WakeNode, name}, w.nodes[name], bus.NodeWake{
+				Deleted: w.deleted[name], RegistrarsVersion: w.Watched.Registrars, LedgersVersion: w.Watched.Ledgers,
+			})
 		}
 	}
 }

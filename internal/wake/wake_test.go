@@ -18,9 +18,9 @@ func TestWhichNodesWakeABalancer(t *testing.T) {
 	blue := map[string]string{"pool": "blue"}
 	web := []*v1alpha1.LBRegistrar{{
 		Spec: v1alpha1.LBRegistrarSpec{LoadBalancerID: "lb", NodeSelector: &metav1.LabelSelector{MatchLabels: blue}},
-		Status: v1alpha1.LBRegistrarStatus{Ledger: &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{{
+		Ledger: &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{{
 			ID: "lb", Sets: []v1alpha1.SetRecord{{Backends: []v1alpha1.BackendRecord{{Node: "a", Address: "10.0.0.1:80"}}}},
-		}}}},
+		}}},
 	}}
 	at := func(address string) []v1alpha1.NodeAddress { return []v1alpha1.NodeAddress{{Address: address}} }
 	for _, tc := range []struct {

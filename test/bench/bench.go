@@ -128,7 +128,9 @@ func (b *bench) stopAll() {
 func (b *bench) reset() {
 	b.stopAll()
 	must(os.RemoveAll(b.DataDir()))
-	get(b.Kubectl(b.ctx, "delete", "--raw", "/apis/"+v1alpha1.GroupVersion.String()+"/lbregistrars"))
+	for _, resource := range []string{"lbregistrars", "lbledgers"} {
+		get(b.Kubectl(b.ctx, "delete", "--raw", "/apis/"+v1alpha1.GroupVersion.String()+"/"+resource))
+	}
 }
 
 func (b *bench) newBalancers(n int) []*ocisim.Balancer {

@@ -94,7 +94,7 @@ func (b *bench) apiCalls() calls {
 		if verb == "GET" || verb == "LIST" {
 			kind = "reads"
 		}
-		if verb != "WATCH" && (slices.Contains([]string{"lbregistrars", "nodecleans", "secrets", "events"}, resource) || resource == "nodes" && kind == "reads") {
+		if verb != "WATCH" && (slices.Contains([]string{"lbregistrars", "lbledgers", "nodecleans", "secrets", "events"}, resource) || resource == "nodes" && kind == "reads") {
 			counts[kind] += get(strconv.ParseFloat(match[3], 64))
 		}
 	}

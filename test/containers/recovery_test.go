@@ -122,7 +122,8 @@ func (t faultTest) converged() error {
 	if err := t.audit().difference(want); err != nil {
 		return err
 	}
-	status := t.Registrar(scenario.Web).Status
+	registrar := t.Registrar(scenario.Web)
+	status := registrar.Status
 	if status.Phase != v1alpha1.RegistrarReady || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.SyncedCondition) || int(status.Backends.Registered) != len(want)-1 {
 		return fmt.Errorf("the status has %+v and %+v", status.Backends, status.Conditions)
 	}
@@ -131,7 +132,7 @@ func (t faultTest) converged() error {
 		return err
 	}
 	// A node that a write with no known outcome may yet touch is not clean for another minute.
-	ledger, doubted := status.Ledger.Balancer(t.LB.ID), sets.New[types.UID]()
+	ledger, doubted := registrar.Ledger.Balancer(t.LB.ID), sets.New[types.UID]()
 	for _, backend := range ledger.Backends() {
 		if backend.DoubtUntil != nil && time.Now().Before(backend.DoubtUntil.Time) {
 			doubted.Insert(backend.NodeUID)

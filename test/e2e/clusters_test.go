@@ -9,6 +9,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	. "github.com/lbreg/lbreg/test/e2e/scenario" //nolint:revive // these tests speak as the scenarios do
 	"github.com/lbreg/lbreg/test/ocisim"
@@ -16,34 +17,55 @@ import (
 	"github.com/lbreg/lbreg/test/sandbox"
 )
 
-// restore creates a registrar as a backup of another cluster has it, with or without its status.
-func restore(w *World, name string, withStatus bool) {
+// backup is what a backup of another cluster has of a registrar, beside its spec.
+type backup struct{ annotation, ledgerObject, statusLedger bool }
+
+// restore creates a registrar from a backup. Its ledger comes first, as in a restore that goes by the kinds' names.
+func restore(w *World, name string, has backup) {
 	const elsewhere = "another-cluster"
 	r := w.NewRegistrar(name, On(w.LB, name), Deregister, func(s *Spec) { s.Ownership = v1alpha1.Exclusive })
-	r.Finalizers, r.Annotations = []string{v1alpha1.DeregisterFinalizer}, map[string]string{v1alpha1.ClusterAnnotation: elsewhere}
+	backends := []v1alpha1.BackendRecord{{Address: At(Port, 50)[0], Node: Name(50), NodeUID: "over-there", Registered: true}}
+	record := v1alpha1.BalancerRecord{
+		ID: w.LB.ID, Generation: 1, ConfirmedGeneration: 1, Sets: []v1alpha1.SetRecord{{Name: name, Backends: backends}},
+	}
+	if has.ledgerObject {
+		object := ledger.NewObject(r, elsewhere, record)
+		object.Spec.RegistrarUID = "as-it-was"
+		_, err := w.Kube.SaveLedger(w.Context(), nil, object)
+		w.Must(err)
+	}
+	r.Finalizers = []string{v1alpha1.DeregisterFinalizer}
+	if has.annotation {
+		r.Annotations = map[string]string{v1alpha1.ClusterAnnotation: elsewhere}
+	}
 	_, err := w.Kube.Registrars.Create(w.Context(), r, metav1.CreateOptions{})
-	if w.Must(err); !withStatus {
+	if w.Must(err); !has.statusLedger {
 		return
 	}
 	_, err = kube.Edit(w.Context(), w.Kube.Registrars, name, func(r *v1alpha1.LBRegistrar) {
-		backends := []v1alpha1.BackendRecord{{Address: At(Port, 50)[0], Node: Name(50), NodeUID: "over-there", Registered: true}}
-		r.Status.Ledger = &v1alpha1.Ledger{Cluster: elsewhere, Balancers: []v1alpha1.BalancerRecord{{
-			ID: w.LB.ID, Generation: 1, ConfirmedGeneration: 1, Sets: []v1alpha1.SetRecord{{Name: name, Backends: backends}},
-		}}}
+		r.Status.LegacyLedger = &v1alpha1.Ledger{Cluster: elsewhere, Balancers: []v1alpha1.BalancerRecord{record}}
 	}, "status")
 	w.Must(err)
 }
 
 func TestRestoredRegistrarsStallUntilAdopted(t *testing.T) {
 	w := suite.World(t)
-	for name, withStatus := range map[string]bool{"whole": true, "bare": false, "doomed": true} {
+	backups := map[string]backup{
+		"whole":    {annotation: true, ledgerObject: true},
+		"bare":     {annotation: true},
+		"from-git": {ledgerObject: true},
+		"released": {statusLedger: true},
+		"doomed":   {annotation: true, ledgerObject: true},
+	}
+	for name, has := range backups {
 		w.LB.AddSet(name, ocisim.SetOptions{})
 		w.LB.Add(name, ocisim.Backend{Address: IP(50), Port: Port})
-		restore(w, name, withStatus)
+		restore(w, name, has)
 	}
 	w.Serve(1)
-	w.AwaitCondition("whole", "Stalled=True ForeignLedger", "lbreg release whole")
-	w.AwaitCondition("bare", "Stalled=True ForeignLedger", "lbreg release bare")
+	for name := range backups {
+		w.AwaitCondition(name, "Stalled=True ForeignLedger", "lbreg release "+name)
+	}
 	w.Unregister("doomed")
 	w.AwaitGone("doomed")
 	w.Barrier(Web, w.LB)
@@ -51,10 +73,12 @@ func TestRestoredRegistrarsStallUntilAdopted(t *testing.T) {
 		t.Fatalf("%d writes, want only that of the cluster's own registrar", len(writes))
 	}
 
-	w.Edit("whole", func(s *Spec) { s.Ownership = v1alpha1.Shared })
-	w.Lbreg("release", "whole")
-	w.AwaitSynced("whole")
-	w.AwaitSet(w.LB, "whole", At(Port, 1, 50))
+	for _, name := range []string{"whole", "from-git", "released"} {
+		w.Edit(name, func(s *Spec) { s.Ownership = v1alpha1.Shared })
+		w.Lbreg("release", name)
+		w.AwaitSynced(name)
+		w.AwaitSet(w.LB, name, At(Port, 1, 50))
+	}
 }
 
 // After a restore, NATS may still hold the former cluster's snapshot.
@@ -72,8 +96,8 @@ func TestAnotherClustersSnapshotClaimsNoRegistrar(t *testing.T) {
 	w.AddNode(1)
 	w.Register(Web)
 	w.Must(f.pass(0))
-	if r := w.Registrar(Web); len(r.Annotations) > 0 || r.Status.Ledger != nil {
-		t.Fatalf("it was claimed: %v, %+v", r.Annotations, r.Status.Ledger)
+	if r := w.Registrar(Web); len(r.Annotations) > 0 || r.Ledger != nil {
+		t.Fatalf("it was claimed: %v, %+v", r.Annotations, r.Ledger)
 	}
 	f.startBridge()
 	f.awaitSnapshot(1)

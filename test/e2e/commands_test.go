@@ -133,8 +133,8 @@ func TestReleaseLetsGoOfEverythingButTheBalancer(t *testing.T) {
 
 	calls := w.LB.Count(ocisim.AnyCall)
 	w.Contains(w.Lbreg("release", "--all"), "its 2 backends stay", "web/10.0.0.2:30080 is left draining", "deleted 2 NodeCleans")
-	if r := w.Registrar(Web); r.Status.Ledger != nil || len(r.Finalizers) > 0 {
-		t.Errorf("it still has the finalizers %q and the ledger %+v", r.Finalizers, r.Status.Ledger)
+	if r := w.Registrar(Web); r.Ledger != nil || len(r.Finalizers) > 0 {
+		t.Errorf("it still has the finalizers %q and the ledger %+v", r.Finalizers, r.Ledger)
 	}
 	w.AwaitNoRecord(1)
 	w.AwaitNoRecord(2)

@@ -95,7 +95,7 @@ func (f *functions) settle(ahead time.Duration, nodes ...int) {
 	w.Eventually("the balancer to settle", func() error {
 		w.Must(f.pass(ahead))
 		r := w.Registrar(Web)
-		record := r.Status.Ledger.Balancer(w.LB.ID)
+		record := r.Ledger.Balancer(w.LB.ID)
 		if got := w.LB.Endpoints(Web); !slices.Equal(got, At(Port, nodes...)) || record.Write != nil || record.Failure != nil || record.ConfirmedGeneration != r.Generation {
 			return fmt.Errorf("it holds %q, and the ledger %+v", got, record)
 		}
@@ -115,7 +115,7 @@ func serveByHand(w *World) *functions {
 
 // ledgerNodes returns the nodes in the ledger of the registrar [Web].
 func ledgerNodes(w *World) (nodes []string) {
-	for _, backend := range w.Registrar(Web).Status.Ledger.Backends() {
+	for _, backend := range w.Registrar(Web).Ledger.Backends() {
 		nodes = append(nodes, backend.Node)
 	}
 	return nodes

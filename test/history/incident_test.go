@@ -72,11 +72,11 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 		}
 		check.Eventually(t, fmt.Sprint("the set to be ", want), func() error {
 			got := balancer.Endpoints("web")
-			stored, err := r.Kube.Registrars.Get(ctx, "web", metav1.GetOptions{})
+			stored, err := r.Kube.FindRegistrar(ctx, "web")
 			if err != nil {
 				return err
 			}
-			record := stored.Status.Ledger.Balancer(balancer.ID)
+			record := stored.Ledger.Balancer(balancer.ID)
 			if !slices.Equal(got, want) || record.Write != nil || !meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.SyncedCondition) {
 				return fmt.Errorf("it is %v, and the ledger %+v", got, record)
 			}

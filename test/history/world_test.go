@@ -115,7 +115,7 @@ func (w *world) input() *plan.Input {
 }
 
 func (w *world) record(record v1alpha1.BalancerRecord) {
-	w.registrar.Status.Ledger = &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{record}}
+	w.registrar.Ledger = &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{record}}
 }
 
 func (w *world) storeInput(in *plan.Input) string {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -126,9 +127,24 @@ func (s *store[T]) Create(_ context.Context, object T, _ metav1.CreateOptions) (
 			return object, apierrors.NewAlreadyExists(s.resource(), object.GetName())
 		}
 		created := clone(object)
-		field(created, "Status").SetZero()
+		if status := field(created, "Status"); status.IsValid() {
+			status.SetZero()
+		}
 		s.add(created)
 		return clone(created), nil
+	})
+}
+
+func (s *store[T]) Update(_ context.Context, object T, _ metav1.UpdateOptions) (T, error) {
+	return s.with("update", object.GetName(), func(before T) (T, error) {
+		s.noteWrite("an update of " + object.GetName())
+		if object.GetResourceVersion() != before.GetResourceVersion() {
+			return object, apierrors.NewConflict(s.resource(), object.GetName(), errors.New("the object has been modified"))
+		}
+		after := clone(object)
+		after.SetManagedFields(nil)
+		s.update(before, after)
+		return clone(after), nil
 	})
 }
 
@@ -137,6 +153,9 @@ func (s *store[T]) Delete(_ context.Context, name string, options metav1.DeleteO
 		s.noteWrite("the deletion of " + name)
 		if p := options.Preconditions; p != nil && p.UID != nil && *p.UID != object.GetUID() {
 			return object, apierrors.NewConflict(s.resource(), name, errors.New("another UID"))
+		}
+		if p := options.Preconditions; p != nil && p.ResourceVersion != nil && *p.ResourceVersion != object.GetResourceVersion() {
+			return object, apierrors.NewConflict(s.resource(), name, errors.New("the object has been modified"))
 		}
 		s.remove(name)
 		return object, nil
@@ -177,7 +196,10 @@ func (*store[T]) Watch(context.Context, metav1.ListOptions) (watch.Interface, er
 
 // client panics, on a nil interface, at any call that the model does not have.
 func (w *world) client() *kube.Client {
-	return &kube.Client{Interface: clientset{w: w}, Metadata: metadataClient{w}, Registrars: registrarClient{w.registrars}, NodeCleans: recordClient{w.records}}
+	return &kube.Client{
+		Interface: clientset{w: w}, Metadata: metadataClient{w: w}, Parallel: inOrder,
+		Registrars: registrarClient{w.registrars}, Ledgers: ledgerClient{w.ledgers}, NodeCleans: recordClient{w.records},
+	}
 }
 
 type registrarClient struct{ *store[*v1alpha1.LBRegistrar] }
@@ -195,6 +217,22 @@ func (c registrarClient) List(context.Context, metav1.ListOptions) (*v1alpha1.LB
 		list := &v1alpha1.LBRegistrarList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(c.version)}}
 		for _, r := range sorted(c.objects) {
 			list.Items = append(list.Items, *clone(r))
+		}
+		return list, nil
+	})
+}
+
+type ledgerClient struct{ *store[*v1alpha1.LBLedger] }
+
+func (c ledgerClient) List(_ context.Context, options metav1.ListOptions) (*v1alpha1.LBLedgerList, error) {
+	selector, err := labels.Parse(options.LabelSelector)
+	c.must(err)
+	return call(c.world, "list ledgers", func() (*v1alpha1.LBLedgerList, error) {
+		list := &v1alpha1.LBLedgerList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(c.version)}}
+		for _, object := range sorted(c.objects) {
+			if selector.Matches(labels.Set(object.Labels)) {
+				list.Items = append(list.Items, *clone(object))
+			}
 		}
 		return list, nil
 	})
@@ -254,25 +292,14 @@ func (c eventClient) Create(_ context.Context, e *corev1.Event, _ metav1.CreateO
 	})
 }
 
-type metadataClient struct{ w *world }
-
-func (c metadataClient) Resource(resource schema.GroupVersionResource) metadata.Getter {
-	return metadataGetter{w: c.w, ofNodes: resource == kube.NodeResource}
-}
-
-type metadataGetter struct {
+// metadataClient finds the registrars' CRD, which is never being deleted.
+type metadataClient struct {
 	metadata.Getter
-	w       *world
-	ofNodes bool
+	w *world
 }
 
-func (g metadataGetter) Get(ctx context.Context, name string, options metav1.GetOptions, _ ...string) (*metav1.PartialObjectMetadata, error) {
-	if !g.ofNodes {
-		return call(g.w, "get crds", func() (*metav1.PartialObjectMetadata, error) { return &metav1.PartialObjectMetadata{}, nil })
-	}
-	node, err := g.w.nodes.Get(ctx, name, options)
-	if err != nil {
-		return nil, err
-	}
-	return &metav1.PartialObjectMetadata{ObjectMeta: node.ObjectMeta}, nil
+func (c metadataClient) Resource(schema.GroupVersionResource) metadata.Getter { return c }
+
+func (c metadataClient) Get(context.Context, string, metav1.GetOptions, ...string) (*metav1.PartialObjectMetadata, error) {
+	return call(c.w, "get crds", func() (*metav1.PartialObjectMetadata, error) { return &metav1.PartialObjectMetadata{}, nil })
 }

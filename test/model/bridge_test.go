@@ -40,8 +40,11 @@ type bridge struct {
 	projector *projection.Projector
 	caches    projection.Caches
 	published view
-	// watchedVersion is how far the watch of registrars has come.
-	watchedVersion int
+	joiner    projection.Joiner
+	// joined has the published registrars with seenLedgers, and watched how far those two watches have come.
+	joined      []*v1alpha1.LBRegistrar
+	seenLedgers []*v1alpha1.LBLedger
+	watched     kube.Versions
 	// stalled has when each watch that is behind was last current.
 	stalled    map[string]time.Time
 	due, sweep bool
@@ -117,26 +120,29 @@ func catchUp[T kube.Object](b *bridge, s *store[T], known *map[string]T, into ca
 }
 
 func (b *bridge) batch() {
-	earlier := b.published.registrars
 	if _, stalled := b.stalled[b.registrars.kind]; !stalled {
-		b.published.registrars, b.watchedVersion = maps.Clone(b.registrars.objects), b.version
+		b.published.registrars, b.watched.Registrars = maps.Clone(b.registrars.objects), strconv.Itoa(b.version)
 	}
+	if _, stalled := b.stalled[b.ledgers.kind]; !stalled {
+		b.seenLedgers, b.watched.Ledgers = sorted(b.ledgers.objects), strconv.Itoa(b.version)
+	}
+	joined, orphans := b.joiner.Join(sorted(b.published.registrars), b.seenLedgers)
 	catchUp(b, b.services, &b.published.services, b.caches.Services)
 	records := catchUp(b, b.records, &b.published.records, b.caches.NodeCleans)
 	dirty := projection.Dirty{Nodes: catchUp(b, b.nodes, &b.published.nodes, b.caches.Nodes).Union(records)}
-	delta := b.projector.Advance(b.now, b.caches, sorted(b.published.registrars), dirty)
+	delta := b.projector.Advance(b.now, b.caches, joined, dirty)
 	if b.nats.snapshot != nil || b.sweep {
 		b.nats.snapshot = b.projector.Snapshot(b.now)
 	}
 	batch := wake.Batch{
 		Delta: delta, Cluster: b.projector.Snapshot(b.now), Caches: b.caches, Records: records,
-		Registrars: sorted(b.published.registrars), Earlier: sorted(earlier), RegistrarsVersion: strconv.Itoa(b.watchedVersion),
+		Registrars: joined, Earlier: b.joined, Orphans: orphans, Watched: b.watched,
 	}
 	if b.sweep {
 		batch.Sweep = bus.Urgent
 	}
 	b.send(batch)
-	b.due, b.sweep = false, false
+	b.joined, b.due, b.sweep = joined, false, false
 }
 
 // send keeps to one order, so that a seed repeats.

@@ -281,7 +281,7 @@ func (h *history) editByHand() {
 
 func (h *history) stallWatch() {
 	d := pick(h, spells[0], 2*staleAfter, spells[1])
-	h.bridge.stall(pick(h, h.nodes.kind, h.services.kind, h.registrars.kind, h.records.kind), d)
+	h.bridge.stall(pick(h, h.nodes.kind, h.services.kind, h.registrars.kind, h.ledgers.kind, h.records.kind), d)
 	if d > staleAfter {
 		h.run(pick(h, staleAfter, 0))
 	}
@@ -323,7 +323,7 @@ func (h *history) setTrap() {
 	t := pick(h,
 		trap{function: bus.Reconcile, call: writeCall},
 		trap{function: bus.Reconcile},
-		trap{function: bus.Reconcile, call: "patch registrars", skip: pick(h, 0, 1, 2)},
+		trap{function: bus.Reconcile, call: pick(h, "update ledgers", "create ledgers", "patch registrars"), skip: pick(h, 0, 1, 2)},
 		trap{function: bus.Reconcile, call: "read the balancer"},
 		trap{function: bus.Status},
 		trap{function: bus.NodeEvents},

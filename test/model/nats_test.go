@@ -119,13 +119,14 @@ func (n *nats) Lease(_ context.Context, name string) (release func(), err error)
 }
 
 func (n *nats) Log(_ context.Context, events ...event.Event) error {
+	// A write goes ahead if the log fails, so what counts is that its worker tried.
+	for _, e := range events {
+		if e.Type() == event.WriteDecided {
+			n.worker.decisions[e.ID()] = dataOf[event.Decision](n.world, e)
+		}
+	}
 	_, err := call(n.world, "log", func() (struct{}, error) {
 		n.noteWrite("to the log")
-		for _, e := range events {
-			if e.Type() == event.WriteDecided {
-				n.worker.decisions[e.ID()] = dataOf[event.Decision](n.world, e)
-			}
-		}
 		return struct{}{}, nil
 	})
 	return err

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -197,9 +197,6 @@ func (o *oracle) registrarStored(_, r *v1alpha1.LBRegistrar) {
 		o.pasts[r.UID] = &past{wanted: sets.New[slot](), named: sets.New[place](), retained: sets.New[place](), confirmed: map[place]sets.Set[int64]{}}
 	}
 	past := o.pasts[r.UID]
-	if past.latest != nil {
-		o.noteLostDrains(past.latest)
-	}
 	past.latest = r
 	ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ReadyCondition)
 	claimsReady := ready != nil && ready.Status == "True" && ready.ObservedGeneration == r.Generation
@@ -216,28 +213,32 @@ func (o *oracle) registrarStored(_, r *v1alpha1.LBRegistrar) {
 	o.checkNothingIsForgotten()
 }
 
+func (o *oracle) ledgerStored(before, _ *v1alpha1.LBLedger) {
+	if before != nil {
+		o.noteLostDrains(&before.Spec.Record)
+	}
+	o.checkNothingIsForgotten()
+}
+
 // noteLostDrains counts a drain as sent if its worker recorded it and was never
 // heard from again. Nothing that comes later can tell whether it was.
-func (o *oracle) noteLostDrains(r *v1alpha1.LBRegistrar) {
-	for _, record := range cmp.Or(r.Status.Ledger, &v1alpha1.Ledger{}).Balancers {
-		lost := record.Write != nil && record.Write.WorkID == "" && !o.now.Before(record.Write.SendBy.Time)
-		for set, entry := range record.Backends() {
-			if lost && entry.Pending == v1alpha1.ActionDrain {
-				o.flagged.Insert(slot{place{record.ID, set}, entry.Address})
-			}
+func (o *oracle) noteLostDrains(record *v1alpha1.BalancerRecord) {
+	lost := record.Write != nil && record.Write.WorkID == "" && !o.now.Before(record.Write.SendBy.Time)
+	for set, entry := range record.Backends() {
+		if lost && entry.Pending == v1alpha1.ActionDrain {
+			o.flagged.Insert(slot{place{record.ID, set}, entry.Address})
 		}
 	}
 }
 
-func entryFor(r *v1alpha1.LBRegistrar, p place, address string) *v1alpha1.BackendRecord {
-	if r.Status.Ledger == nil {
+func (o *oracle) entryFor(r *v1alpha1.LBRegistrar, p place, address string) *v1alpha1.BackendRecord {
+	object := o.ledgers.objects[ledger.ObjectName(r.Name, p.balancer)]
+	if object == nil || object.Spec.RegistrarUID != r.UID {
 		return nil
 	}
-	for _, record := range r.Status.Ledger.Balancers {
-		for set, entry := range record.Backends() {
-			if (place{record.ID, set}) == p && entry.Address == address {
-				return entry
-			}
+	for set, entry := range object.Spec.Record.Backends() {
+		if set == p.set && entry.Address == address {
+			return entry
 		}
 	}
 	return nil
@@ -252,7 +253,7 @@ func (o *oracle) checkNothingIsForgotten() {
 			}
 			var keepers []types.UID
 			for _, r := range o.registrars.objects {
-				if entryFor(r, set.place, b.Name) != nil {
+				if o.entryFor(r, set.place, b.Name) != nil {
 					keepers = append(keepers, r.UID)
 				}
 			}
@@ -291,7 +292,7 @@ func (o *oracle) recordStored(_, record *v1alpha1.NodeClean) {
 	for _, set := range o.sets() {
 		for _, b := range set.backends {
 			for _, r := range o.registrars.objects {
-				entry := entryFor(r, set.place, b.Name)
+				entry := o.entryFor(r, set.place, b.Name)
 				o.expect(b.node != uid || len(b.keepers) == 0 || entry == nil || entry.NodeUID != uid, "promise 4: the NodeClean of %s is released while %s is in %v", uid, b.Name, set.place)
 			}
 		}

@@ -54,6 +54,10 @@ func (w *world) checkOutcome() {
 	for _, record := range sorted(w.records.objects) {
 		w.expect(w.truth().machine(record.Spec.NodeUID) != nil, "promise 4: the NodeClean of the deleted %s is not released", record.Spec.NodeUID)
 	}
+	for _, object := range sorted(w.ledgers.objects) {
+		r := w.registrars.objects[object.Spec.Registrar]
+		w.expect(r != nil && r.UID == object.Spec.RegistrarUID, "the ledger of the deleted %s is left", object.Spec.RegistrarUID)
+	}
 	for _, node := range sorted(w.nodes.objects) {
 		w.expect(w.records.objects[node.Name] != nil, "promise 5: %s has no NodeClean", node.Name)
 	}
@@ -80,7 +84,7 @@ func (w *world) checkEmptied(set *backendSet, wishes []wish) {
 			continue
 		}
 		for _, r := range sorted(w.registrars.objects) {
-			entry := entryFor(r, set.place, b.Name)
+			entry := w.oracle.entryFor(r, set.place, b.Name)
 			if entry == nil || entry.NodeUID == "" {
 				continue
 			}
@@ -117,7 +121,7 @@ func (w *world) checkStatus(r *v1alpha1.LBRegistrar) {
 		w.expect(!wish.unknown || !meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.ReadyCondition), "promise 1: %s is Ready without its Service", r.Name)
 		troubled = troubled || wish.unknown
 		for address := range set.backends {
-			if entry := entryFor(r, set.place, address); entry != nil {
+			if entry := w.oracle.entryFor(r, set.place, address); entry != nil {
 				registered++
 				troubled = troubled || entry.Held != ""
 			}

@@ -16,7 +16,11 @@ import (
 	"github.com/lbreg/lbreg/functions/reconcile"
 	"github.com/lbreg/lbreg/functions/status"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/parallel"
 )
+
+// inOrder keeps every call on its worker's coroutine.
+var inOrder = parallel.Runner{Sequential: true}
 
 // instance is a process that has the functions, with whatever they have cached.
 type instance map[bus.Function]event.Handler
@@ -31,7 +35,7 @@ func (w *world) takeInstance() instance {
 	client, log, now := w.client(), slog.New(slog.DiscardHandler), func() time.Time { return w.now }
 	return instance{
 		bus.NodeEvents: &nodeevents.Function{Kube: client, Log: log},
-		bus.Reconcile:  &reconcile.Function{Kube: client, Snapshots: w.nats, Bus: w.nats, Balancers: opener{w}, Now: now, Log: log},
+		bus.Reconcile:  &reconcile.Function{Kube: client, Snapshots: w.nats, Bus: w.nats, Balancers: opener{w}, Parallel: inOrder, Now: now, Log: log},
 		bus.Status:     &status.Function{Kube: client, Snapshots: w.nats, Now: now, Log: log},
 	}
 }

@@ -31,6 +31,7 @@ type world struct {
 	services   *store[*corev1.Service]
 	records    *store[*v1alpha1.NodeClean]
 	registrars *store[*v1alpha1.LBRegistrar]
+	ledgers    *store[*v1alpha1.LBLedger]
 	balancers  map[string]*balancer
 	nats       *nats
 	bridge     *bridge
@@ -59,11 +60,13 @@ func newWorld(t *rapid.T, seed uint64, kind balancerKind) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: epoch, version: 1, balancers: map[string]*balancer{}}
 	w.nodes, w.services = newStore[*corev1.Node](w, "nodes"), newStore[*corev1.Service](w, "services")
 	w.records, w.registrars = newStore[*v1alpha1.NodeClean](w, "nodecleans"), newStore[*v1alpha1.LBRegistrar](w, "registrars")
+	w.ledgers = newStore[*v1alpha1.LBLedger](w, "ledgers")
 	for _, id := range balancerIDs {
 		w.balancers[id] = newBalancer(w, id, kind)
 	}
 	w.nats, w.bridge, w.oracle = newNATS(w), newBridge(w), newOracle(w)
 	w.registrars.stored, w.records.stored = w.oracle.registrarStored, w.oracle.recordStored
+	w.ledgers.stored = w.oracle.ledgerStored
 	return w
 }
 

@@ -67,14 +67,14 @@ func TestWeightHookKilledMidCallLosesNothing(t *testing.T) {
 	w.EditNode(2, size("7"))
 	awaitWeights(w, "10.0.0.1:3 10.0.0.2:7")
 	w.AwaitSynced("other")
-	settled := w.AwaitSynced(scenario.Web).Status.Ledger
+	settled := w.AwaitSynced(scenario.Web).Ledger
 
 	calls := overhear(w)
 	w.Barrier("other", w.LB)
 	if msg, err := calls.NextMsg(0); err == nil {
 		t.Errorf("with nothing new, the hook was asked %s", msg.Data)
 	}
-	if diff := cmp.Diff(settled, w.Registrar(scenario.Web).Status.Ledger); diff != "" {
+	if diff := cmp.Diff(settled, w.Registrar(scenario.Web).Ledger); diff != "" {
 		t.Errorf("with nothing new, the ledger changed:\n%s", diff)
 	}
 

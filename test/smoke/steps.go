@@ -107,7 +107,7 @@ func (s *smoke) checkScratch(ctx context.Context) error {
 	for _, r := range registrars {
 		s.polled = s.polled || r.Spec.HAProxy != nil
 		for _, id := range s.spec.BalancerIDs() {
-			inLedger := slices.ContainsFunc(r.Status.Ledger.Balancer(id).Sets, func(set v1alpha1.SetRecord) bool { return set.Name == string(s.spec.BackendSetName) })
+			inLedger := slices.ContainsFunc(r.Ledger.Balancer(id).Sets, func(set v1alpha1.SetRecord) bool { return set.Name == string(s.spec.BackendSetName) })
 			if inLedger || slices.Contains(r.Spec.BalancerIDs(), id) && r.Spec.BackendSetName == s.spec.BackendSetName {
 				return fmt.Errorf("the registrar %s uses it: give a set that serves nothing", r.Name)
 			}

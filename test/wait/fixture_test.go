@@ -10,7 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/cli"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/test/sandbox"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
@@ -75,14 +78,28 @@ func (f fixture) registrar(name string) {
 apiVersion: nodes.peppy-ratio.dev/v1alpha1
 kind: LBRegistrar
 metadata: {name: %s}
-spec: {backendSetName: http, port: 80, haproxy: {instances: [{name: a, address: "unix:///unused"}]}}`, name)))
+spec:
+  backendSetName: http
+  port: 80
+  nodeSelector: {matchLabels: {registrar: %[1]s}}
+  haproxy: {instances: [{name: a, address: "unix:///unused"}]}`, name)))
 }
 
 // holds makes a node the only entry of a registrar's ledger.
 func (f fixture) holds(registrar, node string, uid types.UID) {
 	f.t.Helper()
-	f.setStatus("lbr/"+registrar, fmt.Sprintf(
-		`{ledger: {cluster: c, balancers: [{id: a, sets: [{name: http, backends: [{address: "10.0.0.1:80", node: %s, nodeUID: %q, registered: true}]}]}]}}`, node, uid))
+	client, err := kube.New(f.Config)
+	check.NoError(f.t, err)
+	r, err := client.FindRegistrar(f.t.Context(), registrar)
+	check.NoError(f.t, err)
+	backends := []v1alpha1.BackendRecord{{Address: "10.0.0.1:80", Node: node, NodeUID: uid, Registered: true}}
+	next := ledger.NewObject(r, "cluster", v1alpha1.BalancerRecord{
+		ID: r.Spec.BalancerIDs()[0], Sets: []v1alpha1.SetRecord{{Name: "http", Backends: backends}},
+	})
+	old, err := kube.Find(f.t.Context(), client.Ledgers.Get, next.Name)
+	check.NoError(f.t, err)
+	_, err = client.SaveLedger(f.t.Context(), old, next)
+	check.NoError(f.t, err)
 }
 
 func (f fixture) event(node string, uid types.UID, message string) *corev1.Event {

@@ -196,6 +196,14 @@ func forClean(t *testing.T, f fixture) {
 	byName.exits(t, 0, "no ledger lists it")
 
 	f.wait("node/leevar", "--for=clean").exits(t, 0, "or the name is wrong")
+
+	// As the Clean condition does, it waits for a balancer that may hold the node from before lbreg.
+	f.registrar("unread")
+	f.node("selected", sandbox.WithLabel("registrar", "unread"))
+	selected := f.wait("node/selected", "--for=clean")
+	selected.Shows(t, "unread has yet to read its balancer")
+	f.holds("unread", "other", "other")
+	selected.exits(t, 0, "no ledger lists it")
 }
 
 func cleanGoesByUID(t *testing.T, f fixture) {

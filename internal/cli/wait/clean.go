@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,10 +16,12 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/cli/wait/judge"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/internal/phase"
 )
 
-// Clean waits until no ledger lists the node. It reads the ledgers themselves,
-// which are written before the balancers are, and not a status that trails them.
+// Clean waits until the node is clean, by the rule of its Clean condition. It reads the
+// ledgers themselves, which are saved before each write, and not a status that follows them.
 func (t *Tracker) Clean(ctx context.Context, target Target) error {
 	if target.kind != nodeKind && target.kind != nodeCleanKind {
 		return fmt.Errorf("only a node can be clean, and %s is none: give node/NAME or nodeclean/NAME", target)
@@ -28,24 +32,72 @@ func (t *Tracker) Clean(ctx context.Context, target Target) error {
 		return err
 	}
 	known := uid != ""
-	err = w.until(ctx, judge.Clean, query{resource: kube.RegistrarResource}, func(objects []*unstructured.Unstructured) (judge.Verdict, error) {
-		registrars := make([]*v1alpha1.LBRegistrar, len(objects))
-		for i, object := range objects {
-			// One that cannot be read may hold the node.
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &registrars[i]); err != nil {
-				return judge.Verdict{}, fmt.Errorf("read the registrar %s: %w", object.GetName(), err)
-			}
+	w.recheck = recheckInterval // the Node is not watched, and its deletion can end the wait
+	err = w.until(ctx, judge.Clean, func(views [][]*unstructured.Unstructured) (judge.Verdict, error) {
+		registrars, err := joinViews(views[0], views[1])
+		if err != nil {
+			return judge.Verdict{}, err
 		}
-		v := judge.Ledgers(registrars, target.name, uid)
+		v := w.cleanVerdict(ctx, registrars, uid)
 		if known = known || v.State != judge.Clean; !known {
 			v.Message = "no Node, NodeClean or ledger has this name: either it is gone already, or the name is wrong"
 		}
 		return v, nil
-	})
+	}, query{resource: kube.RegistrarResource}, query{resource: kube.LedgerResource})
 	if apierrors.IsNotFound(err) {
 		return kube.ErrNoCRDs
 	}
 	return err
+}
+
+func (w *wait) cleanVerdict(ctx context.Context, watched []*v1alpha1.LBRegistrar, uid types.UID) judge.Verdict {
+	ctx, cancel := context.WithTimeout(ctx, minLookupTime)
+	defer cancel()
+	node, err := kube.Find(ctx, w.kube.CoreV1().Nodes().Get, w.target.name)
+	blockers := blockersOf(watched, w.target.name, uid, node)
+	if err == nil && len(blockers) == 0 {
+		// One watch can be ahead of the other, so a live read confirms it.
+		var live []*v1alpha1.LBRegistrar
+		live, _, err = w.kube.ListRegistrars(ctx)
+		blockers = blockersOf(live, w.target.name, uid, node)
+	}
+	switch {
+	case len(blockers) > 0:
+		return judge.Verdict{State: judge.Waiting, Message: phase.Describe(blockers)}
+	case err != nil:
+		return judge.Verdict{State: judge.Waiting, Message: "cannot confirm that it is clean: " + err.Error()}
+	}
+	return judge.Verdict{State: judge.Clean, Message: "no ledger lists it"}
+}
+
+// blockersOf is for the node with the UID. Live is the Node that has its name now, or nil.
+func blockersOf(registrars []*v1alpha1.LBRegistrar, name string, uid types.UID, live *corev1.Node) []phase.Blocker {
+	node := phase.Node{Name: name, UID: uid}
+	if live != nil && live.UID == uid {
+		node.Exists, node.Labels = true, live.Labels
+	}
+	return phase.Blockers(registrars, node)
+}
+
+func joinViews(registrarView, ledgerView []*unstructured.Unstructured) ([]*v1alpha1.LBRegistrar, error) {
+	registrars, err := convert[v1alpha1.LBRegistrar](registrarView)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(registrars, func(a, b *v1alpha1.LBRegistrar) int { return cmp.Compare(a.Name, b.Name) })
+	objects, err := convert[v1alpha1.LBLedger](ledgerView)
+	return ledger.JoinAll(registrars, objects), err
+}
+
+// convert fails on an object that it cannot read, since that one may list the node.
+func convert[T any](objects []*unstructured.Unstructured) ([]*T, error) {
+	typed := make([]*T, len(objects))
+	for i, object := range objects {
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed[i]); err != nil {
+			return nil, fmt.Errorf("read %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return typed, nil
 }
 
 // identify returns the node's UID, or none if both the Node and the NodeClean

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/lbreg/lbreg/internal/cli/wait/judge"
+	"github.com/lbreg/lbreg/internal/kube"
 )
 
 // The ends of a wait that are not the object's own doing.
@@ -40,6 +41,7 @@ type Options struct {
 type Tracker struct {
 	Options
 	client    dynamic.Interface
+	kube      *kube.Client
 	discovery *discovery.DiscoveryClient
 }
 
@@ -53,7 +55,11 @@ func New(config *rest.Config, options Options) (*Tracker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tracker{Options: options, client: client, discovery: kinds}, nil
+	typed, err := kube.New(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Tracker{Options: options, client: client, kube: typed, discovery: kinds}, nil
 }
 
 // Ready waits until the object is ready, and first for it to exist.
@@ -86,7 +92,8 @@ var notYet = judge.Verdict{State: judge.Waiting, Message: "it does not exist; wa
 func (t *Tracker) followObject(ctx context.Context, target Target, goal judge.State, absent judge.Verdict, verdictOn func(*unstructured.Unstructured) judge.Verdict) error {
 	w := t.newWait(target)
 	var uid types.UID
-	return w.until(ctx, goal, target.query(), func(objects []*unstructured.Unstructured) (judge.Verdict, error) {
+	return w.until(ctx, goal, func(views [][]*unstructured.Unstructured) (judge.Verdict, error) {
+		objects := views[0]
 		if uid == "" && len(objects) == 0 {
 			return absent, nil
 		}
@@ -98,5 +105,5 @@ func (t *Tracker) followObject(ctx context.Context, target Target, goal judge.St
 			return judge.Verdict{State: judge.Deleted, Message: "it was deleted"}, nil
 		}
 		return verdictOn(objects[0]), nil
-	})
+	}, target.query())
 }

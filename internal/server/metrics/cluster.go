@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -184,9 +185,10 @@ func (c *Cluster) collectRegistrar(g gauges, r *v1alpha1.LBRegistrar) {
 	g.flag(readyDesc, meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.ReadyCondition), r.Name)
 	g.flag(stalledDesc, meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.StalledCondition), r.Name)
 	g.flag(suspendedDesc, r.Suspended(), r.Name)
-	if counts := r.Status.Backends; counts != nil {
+	if r.Ledger != nil {
+		counts := ledger.Count(r)
 		for state, count := range map[string]int32{
-			"wanted": counts.Wanted, "registered": counts.Registered, "healthy": counts.Healthy,
+			"wanted": counts.Wanted, "registered": counts.Registered, "healthy": counts.Healthy, "unknown": counts.Unknown,
 			"draining": counts.Draining, "held": counts.Held, "not_ours": counts.NotOurs,
 		} {
 			g.set(backendsDesc, float64(count), r.Name, state)

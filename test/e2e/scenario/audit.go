@@ -44,10 +44,11 @@ func (w *World) audit() {
 	// Some tests end with no CRD, and so with nothing to look at.
 	ctx := context.Background()
 	registrars, _, _ := w.Kube.ListRegistrars(ctx)
+	ledgers, _, _ := w.Kube.ListLedgers(ctx, "")
 	events, _ := w.Kube.CoreV1().Events("").List(ctx, metav1.ListOptions{})
-	published, err := json.Marshal([]any{registrars, events})
+	published, err := json.Marshal([]any{registrars, ledgers, events})
 	w.Must(err)
-	w.auditText("a status or an Event", string(published))
+	w.auditText("a status, a ledger or an Event", string(published))
 }
 
 func (w *World) auditText(where, text string) {
@@ -70,7 +71,8 @@ func (w *World) report() {
 	registrars, _, _ := w.Kube.ListRegistrars(context.Background())
 	for _, r := range registrars {
 		status, _ := yaml.Marshal(r.Status)
-		w.Logf("the status of %s:\n%s", r.Name, status)
+		ledger, _ := yaml.Marshal(r.Ledger)
+		w.Logf("the status of %s:\n%s\nits ledger:\n%s", r.Name, status, ledger)
 	}
 	for _, write := range w.Rig.Sim.Writes() {
 		w.Logf("write to %q: %d %s: %v", write.Set, write.Status, write.Outcome, describe(write.Wanted))

@@ -57,11 +57,13 @@ func (w *World) Serve(n int, edits ...func(*Spec)) {
 	w.AwaitSynced(Web)
 }
 
-// Registrar returns the live object. Every status that a test sees must obey kstatus.
+// Registrar returns the live object, with its ledger. Every status that a test sees must obey kstatus.
 func (w *World) Registrar(name string) *v1alpha1.LBRegistrar {
 	w.Helper()
-	r, err := w.Kube.Registrars.Get(w.Context(), name, metav1.GetOptions{})
-	w.Must(err)
+	r, err := w.Kube.FindRegistrar(w.Context(), name)
+	if w.Must(err); r == nil {
+		w.Fatalf("there is no registrar %s", name)
+	}
 	if err := kstatus(&r.Status); err != nil {
 		w.Fatalf("%s: %v: %+v", name, err, r.Status.Conditions)
 	}
@@ -161,7 +163,7 @@ func (w *World) AwaitLedger(name, what string, holds func(*v1alpha1.BalancerReco
 	w.Helper()
 	var record v1alpha1.BalancerRecord
 	w.Eventually("the ledger to show "+what, func() error {
-		if record = w.Registrar(name).Status.Ledger.Balancer(w.LB.ID); !holds(&record) {
+		if record = w.Registrar(name).Ledger.Balancer(w.LB.ID); !holds(&record) {
 			return errors.New("it does not")
 		}
 		return nil

@@ -4,11 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/cli/wait/judge"
 )
 
@@ -169,35 +167,5 @@ func TestCondition(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			expect(t, judge.Condition(object(t, widget, "status: {"+tc.status+"}"), "Drained"), tc.want, tc.says)
 		})
-	}
-}
-
-func TestLedgers(t *testing.T) {
-	type record = v1alpha1.BackendRecord
-	holding := func(b record, spec v1alpha1.LBRegistrarSpec) []*v1alpha1.LBRegistrar {
-		b.Address, b.Node, b.NodeUID = "10.0.0.1:80", "a", "uid"
-		r := &v1alpha1.LBRegistrar{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: spec}
-		r.Status.Ledger = &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{{Sets: []v1alpha1.SetRecord{{Name: "http", Backends: []record{b}}}}}}
-		return []*v1alpha1.LBRegistrar{{}, r}
-	}
-	for says, tc := range map[string]struct {
-		backend record
-		spec    v1alpha1.LBRegistrarSpec
-	}{
-		"is not confirmed absent":    {},
-		"is not leaving":             {backend: record{Registered: true}},
-		"is leaving (Tainted)":       {backend: record{Registered: true, Leaving: "Tainted"}},
-		"is held (BelowMinBackends)": {backend: record{Registered: true, Leaving: "Tainted", Held: "BelowMinBackends"}},
-		"is draining (Tainted)":      {backend: record{Registered: true, Leaving: "Tainted", DrainStart: &metav1.MicroTime{}}},
-		"is drained":                 {backend: record{Registered: true, Leaving: "DrainRequested", Drained: true}},
-
-		"stays while the registrar is suspended": {spec: v1alpha1.LBRegistrarSpec{Suspend: true}},
-		"stays while the registrar is a dry run": {spec: v1alpha1.LBRegistrarSpec{DryRun: true}},
-	} {
-		registrars := holding(tc.backend, tc.spec)
-		expect(t, judge.Ledgers(registrars, "a", "uid"), judge.Waiting, "10.0.0.1:80 in web/http "+says)
-		expect(t, judge.Ledgers(registrars, "a", ""), judge.Waiting, says)
-		expect(t, judge.Ledgers(registrars, "a", "namesake"), judge.Clean, "")
-		expect(t, judge.Ledgers(registrars, "b", ""), judge.Clean, "")
 	}
 }

@@ -1,0 +1,104 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/internal/projection"
+	"github.com/lbreg/lbreg/internal/target"
+)
+
+// errSnapshotDiffers means that the API server does not agree with the snapshot.
+var errSnapshotDiffers = errors.New("the snapshot differs from the cluster")
+
+// confirm asks the API server itself whether what the write rests on is still true.
+func (s *balancerSync) confirm(ctx context.Context, d *decision) error {
+	return s.Parallel.All(
+		func() error { return s.confirmRegistrar(ctx, d.registrar) },
+		func() error { return s.confirmNodes(ctx, d) },
+	)
+}
+
+// confirmRegistrar fails if the registrar has been edited, suspended or deleted, which raises its generation.
+// Under Retain it also adds the finalizer before a drain.
+func (s *balancerSync) confirmRegistrar(ctx context.Context, r *registrar) error {
+	unchanged := func(live *v1alpha1.LBRegistrar) bool {
+		return live.UID == r.UID && live.Generation == r.Generation && !live.Suspended()
+	}
+	live, err := kube.Edit(ctx, s.Kube.Registrars, r.Name, func(live *v1alpha1.LBRegistrar) {
+		if unchanged(live) && r.needsFinalizer() {
+			kube.SetFinalizer(live, v1alpha1.DeregisterFinalizer, true)
+		}
+	})
+	if apierrors.IsNotFound(err) || err == nil && !unchanged(live) {
+		return errChanged
+	}
+	if err != nil {
+		return fmt.Errorf("check the registrar: %w", err)
+	}
+	return nil
+}
+
+// confirmNodes checks the nodes whose backends are added, or leave because the node or its address is gone.
+func (s *balancerSync) confirmNodes(ctx context.Context, d *decision) error {
+	var checked []event.Change
+	var names []string
+	for _, c := range d.set.Changes {
+		gone := c.NodeUID != "" && s.cluster.Machine(c.Node, c.NodeUID) == nil
+		if gone || c.Action == v1alpha1.ActionAdd || c.Reason == v1alpha1.ReasonAddressChanged {
+			checked, names = append(checked, c), append(names, c.Node)
+		}
+	}
+	var selector string
+	if parsed, err := target.Selector(&d.Spec); err == nil {
+		selector = parsed.String()
+	}
+	live, err := s.Kube.LiveNodes(ctx, selector, names...)
+	if err != nil {
+		return err
+	}
+	for _, c := range checked {
+		node := live[c.Node]
+		if node != nil && node.UID != c.NodeUID {
+			node = nil
+		}
+		if !sameNode(s.cluster.Machine(c.Node, c.NodeUID), node) {
+			return fmt.Errorf("%w about node %s", errSnapshotDiffers, c.Node)
+		}
+	}
+	return nil
+}
+
+// sameNode reports whether both are absent, or both have the same addresses.
+func sameNode(seen *event.Node, live *corev1.Node) bool {
+	if seen == nil || live == nil {
+		return seen == nil && live == nil
+	}
+	addresses := projection.Addresses(live)
+	return len(seen.Addresses) == len(addresses) &&
+		!slices.ContainsFunc(seen.Addresses, func(a v1alpha1.NodeAddress) bool { return !slices.Contains(addresses, a) })
+}
+
+// withdraw takes a write that was not confirmed out of the ledger.
+func (s *balancerSync) withdraw(ctx context.Context, d *decision, cause error) error {
+	s.Log.InfoContext(ctx, "withdrew a write", "registrar", d.Name, "changes", d.record.Write.Summary, "reason", cause)
+	ledger.Withdraw(&d.record)
+	if errors.Is(cause, errSnapshotDiffers) {
+		s.again(2 * time.Second) // the bridge's own wake-up will come first
+		cause = nil
+	}
+	if err := s.save(ctx, d.registrar); err != nil {
+		return err
+	}
+	return cause
+}
