@@ -153,6 +153,9 @@ type BackendRecord struct {
 	// Added is when lbreg first added the backend, if the balancer says when it reloads.
 	// +optional
 	Added *metav1.MicroTime `json:"added,omitempty"`
+	// Undrained is when lbreg last cleared its drain flag, if the balancer says when it reloads.
+	// +optional
+	Undrained *metav1.MicroTime `json:"undrained,omitempty"`
 	// Leaving is why the backend is no longer wanted.
 	// +optional
 	Leaving Reason `json:"leaving,omitempty"`

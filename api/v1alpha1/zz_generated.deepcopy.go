@@ -56,6 +56,10 @@ func (in *BackendRecord) DeepCopyInto(out *BackendRecord) {
 		in, out := &in.Added, &out.Added
 		*out = (*in).DeepCopy()
 	}
+	if in.Undrained != nil {
+		in, out := &in.Undrained, &out.Undrained
+		*out = (*in).DeepCopy()
+	}
 	if in.DrainStart != nil {
 		in, out := &in.DrainStart, &out.DrainStart
 		*out = (*in).DeepCopy()

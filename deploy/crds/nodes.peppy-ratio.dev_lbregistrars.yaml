@@ -1305,6 +1305,12 @@ spec:
                                       description: Suspect means that it was changed
                                         among others in a write that was refused.
                                       type: boolean
+                                    undrained:
+                                      description: Undrained is when lbreg last cleared
+                                        its drain flag, if the balancer says when
+                                        it reloads.
+                                      format: date-time
+                                      type: string
                                   required:
                                   - address
                                   type: object

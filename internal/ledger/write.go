@@ -63,6 +63,9 @@ func Succeed(record *v1alpha1.BalancerRecord, took time.Duration, now time.Time)
 	}
 	endWrite(record, func(b *v1alpha1.BackendRecord) {
 		b.Suspect, b.Refusal = false, nil
+		if b.Pending == v1alpha1.ActionUndrain && record.Started != nil {
+			b.Undrained = new(metav1.NewMicroTime(now))
+		}
 		if b.Pending == v1alpha1.ActionRemove {
 			// Its absence must not be mistaken for drift, or for a reload's doing.
 			b.Since, b.DrainStart, b.Registered = nil, nil, false

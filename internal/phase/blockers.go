@@ -103,13 +103,15 @@ func mayAdopt(r *v1alpha1.LBRegistrar, node Node) bool {
 func stoppedBy(r *v1alpha1.LBRegistrar, record *v1alpha1.BalancerRecord) (v1alpha1.Reason, string) {
 	switch failure := record.Failure; {
 	case r.Suspended():
-		return v1alpha1.ReasonSuspended, fmt.Sprintf("the registrar is suspended (to go on, run: lbreg unsuspend %s)", r.Name)
+		return v1alpha1.ReasonSuspended,
+			fmt.Sprintf("the registrar is suspended (to go on, run: lbreg unsuspend %s)", r.Name)
 	case r.Spec.DryRun:
 		return v1alpha1.ReasonDryRun, "the registrar is a dry run"
 	case r.Status.LedgerError(record.ID) != "":
 		return v1alpha1.ReasonLedgerNotSaved, "its ledger cannot be saved (" + r.Status.LedgerError(record.ID) + ")"
 	case failure != nil && failure.Reason != v1alpha1.ReasonRefused && failure.Attempts >= ledger.LastingFailure:
-		return failure.Reason, fmt.Sprintf("the sync fails (%s: %s)", failure.Reason, text.Truncate(failure.Message, 200))
+		return failure.Reason, fmt.Sprintf("the sync fails (%s: %s)",
+			failure.Reason, text.Truncate(failure.Message, 200))
 	}
 	return "", ""
 }

@@ -67,10 +67,30 @@ func (v view) unregistered(
 			"the registrar cannot sync: see kubectl describe lbregistrar %s", v.registrar.Name)
 	case notice >= 0:
 		why = target.Reason{Code: record.Notices[notice].Reason, Message: record.Notices[notice].Message}
+	case b == nil && v.sharesAddress(record, set):
+		why = target.Because(v1alpha1.ReasonDuplicateAddress,
+			"another Node has the same address, and the backend in set %q is that Node's", set)
+	case b == nil && v.isFlapping(record, set):
+		why = target.Because(v1alpha1.ReasonFlapping, "its return to set %q is delayed, after repeated drains", set)
 	case b == nil && v.isFull(record, set):
 		state, why = v1alpha1.StepNotStarted, target.OverCapacity
 	}
 	return step(v1alpha1.PhaseRegistered, state, why)
+}
+
+func (v view) sharesAddress(record *v1alpha1.BalancerRecord, name string) bool {
+	set := ledger.FindSet(record, name)
+	atItsAddress := func(b v1alpha1.BackendRecord) bool {
+		return b.NodeUID != v.node.UID && b.Leaving == "" && target.HasAddress(v.node, b.AddrPort().Addr())
+	}
+	return set != nil && ledger.HasNotice(record, v1alpha1.ReasonDuplicateAddress) &&
+		slices.ContainsFunc(set.Backends, atItsAddress)
+}
+
+func (v view) isFlapping(record *v1alpha1.BalancerRecord, name string) bool {
+	set := ledger.FindSet(record, name)
+	return set != nil && ledger.HasNotice(record, v1alpha1.ReasonFlapping) &&
+		slices.ContainsFunc(set.Flaps, func(f v1alpha1.Flap) bool { return f.NodeUID == v.node.UID && f.Count > 1 })
 }
 
 func (v view) isFull(record *v1alpha1.BalancerRecord, name string) bool {

@@ -52,7 +52,7 @@ func (v view) whyNotDraining(b *v1alpha1.BackendRecord) (v1alpha1.Reason, string
 	case v.registrar.Suspended():
 		return v1alpha1.ReasonSuspended, "it stays while the registrar is suspended"
 	case b.Held != "":
-		return b.Held, "a safeguard keeps it in: see kubectl describe lbregistrar " + v.registrar.Name
+		return b.Held, "its drain is held: see kubectl describe lbregistrar " + v.registrar.Name
 	}
 	return v1alpha1.ReasonProgressing, "it is about to drain"
 }

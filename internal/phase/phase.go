@@ -36,7 +36,9 @@ type view struct {
 
 // Of returns a node's progress in a registrar. The steps have no Since. It
 // reports false if the registrar neither selects the node nor has a backend for it.
-func Of(r *v1alpha1.LBRegistrar, cluster *snapshot.Snapshot, name string, uid types.UID, now time.Time) (Progress, bool) {
+func Of(
+	r *v1alpha1.LBRegistrar, cluster *snapshot.Snapshot, name string, uid types.UID, now time.Time,
+) (Progress, bool) {
 	v := view{Rules: target.NewRules(&r.Spec, cluster), registrar: r, node: cluster.Machine(name, uid)}
 	for _, b := range r.Ledger.Backends() {
 		if b.NodeUID == uid {
@@ -54,7 +56,8 @@ func Of(r *v1alpha1.LBRegistrar, cluster *snapshot.Snapshot, name string, uid ty
 		ready = v.Readiness(v.node, now)
 	}
 	leave := cmp.Or(unselected, ready.MustDrain)
-	if slices.ContainsFunc(v.backends, func(b *v1alpha1.BackendRecord) bool { return v.StillUnready(b.Leaving, ready) }) {
+	if slices.ContainsFunc(v.backends,
+		func(b *v1alpha1.BackendRecord) bool { return v.StillUnready(b.Leaving, ready) }) {
 		leave = cmp.Or(leave, ready.CannotJoin)
 	}
 
@@ -85,7 +88,8 @@ func Unread(r *v1alpha1.LBRegistrar) bool {
 // recordOf does not copy, since it is called for every node.
 func recordOf(r *v1alpha1.LBRegistrar, balancer string) *v1alpha1.BalancerRecord {
 	if l := r.Ledger; l != nil {
-		if i := slices.IndexFunc(l.Balancers, func(b v1alpha1.BalancerRecord) bool { return b.ID == balancer }); i >= 0 {
+		if i := slices.IndexFunc(l.Balancers,
+			func(b v1alpha1.BalancerRecord) bool { return b.ID == balancer }); i >= 0 {
 			return &l.Balancers[i]
 		}
 	}

@@ -105,7 +105,7 @@ func weigh(s *backendSet, r *row, fx *effects) (weight, hold) {
 		case ignored:
 			w.remark += h.ignoredRemark()
 		case answered:
-			if _, fresh := h.fresh[use.answer.About]; fresh {
+			if _, fresh := h.fresh[use.answer.About]; fresh && r.node != nil {
 				w.cause = r.node.Cause
 			}
 			w.value = int(use.answer.Weight)

@@ -51,11 +51,14 @@ func approve(s *backendSet, set Set) (Set, effects) {
 	return set, fx
 }
 
-// bypassesHooks reports whether a change must not wait: a forced removal, or a step in removing a lost address.
+// bypassesHooks reports whether a change must not wait for a Write hook: an operator forced
+// it, it removes a lost address, or it brings back a backend that the set cannot do without.
 func bypassesHooks(s *backendSet, change event.Change) bool {
 	node := s.Cluster.Machine(change.Node, change.NodeUID)
-	forced := node != nil && node.Drain != nil && node.Drain.Force
-	return forced && change.Action == v1alpha1.ActionRemove || addressIsLost(change.Reason)
+	leaves := change.Action == v1alpha1.ActionDrain || change.Action == v1alpha1.ActionRemove
+	forced := leaves && node != nil && node.Drain != nil && node.Drain.Force
+	restores := change.Reason == v1alpha1.ReasonReloaded || change.Reason == v1alpha1.ReasonBelowMinBackends
+	return forced || restores || addressIsLost(change.Reason)
 }
 
 // addressIsLost reports whether a backend leaves because its address is no longer the node's, and may soon be anyone's.

@@ -186,3 +186,35 @@ func BenchmarkPhasesOfEveryNode(b *testing.B) {
 		}
 	}
 }
+
+func TestAFullSetMakesRoomForReplacements(t *testing.T) {
+	slots := onSet(func(s *provider.Set) { s.Limit = 3 })
+	viaService := all(service("x", 81), edit(from("x", "http")))
+	for name, tc := range map[string]struct {
+		do   action
+		want string
+	}{
+		"the node port changes, and the old one is dead": {all(service("x", 82), health(provider.Unhealthy, atPort(81))), "a:82 b:82 c:82"},
+		"the node port changes, and the old one serves":  {service("x", 82), "a:82 b:82 c:82"},
+		"a wrong port takes only one backend":            {all(service("x", 82), health(provider.Unhealthy, atPort(82))), "a:82 b:81 c:81"},
+		"all are tainted":                                {all(nodes("d e f"), on("a b c", scaledDown)), "d:81 e:81 f:81"},
+		"all are deleted":                                {all(nodes("d e f"), gone("a b c")), "d:81 e:81 f:81"},
+		"one address changes":                            {on("a", addresses("10.9.9.9")), "10.9.9.9:81 b:81 c:81"},
+		"minBackends still holds":                        {all(edit(atLeast(3)), service("x", 82)), "a:81 b:81 c:81"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, slots, viaService, nodes("a b c"), settle, tc.do)
+			w.run(time.Hour)
+			equal(t, "set", w.backends("http"), tc.want)
+		})
+	}
+}
+
+func TestTheSubsetTakesAnotherNodeInPlaceOfARefusedOne(t *testing.T) {
+	for refused, want := range map[string]string{"b": "c:80", "c": "b:80"} {
+		w := newWorld(t, edit(atMost(1)), nodes("a"), settle, refuses(refused), nodes("b c"), on("a", scaledDown))
+		w.run(time.Hour)
+		equal(t, "set", w.backends("http"), want)
+		equal(t, "ledger", w.ledger("web")+":80", want)
+	}
+}

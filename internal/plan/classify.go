@@ -24,7 +24,7 @@ func classify(s *backendSet, rows []row) []row {
 	return mapRows(rows, func(r *row) {
 		r.bind(s)
 		d := decide(s, r)
-		if mayDelay && s.claims(r) && s.Now.Before(mayReturnAt(s, r)) {
+		if mayDelay && s.shouldOwn(r) && s.Now.Before(mayReturnAt(s, r)) {
 			d = decision{intent: intentDelay, reason: target.Because(v1alpha1.ReasonFlapping,
 				"the node has left and returned several times in the last minutes, so its return is delayed")}
 		}
@@ -56,8 +56,8 @@ func (s *backendSet) adopts(r *row) bool {
 	return r.recorded == nil && s.desired.Unwanted[r.address] != nil && !owned && !wanted
 }
 
-// claims reports whether the backend is desired, and no older registrar wants it too.
-func (s *backendSet) claims(r *row) bool {
+// shouldOwn reports whether the backend is desired, and no older registrar wants it too.
+func (s *backendSet) shouldOwn(r *row) bool {
 	if r.desired == nil {
 		return false
 	}
@@ -67,9 +67,9 @@ func (s *backendSet) claims(r *row) bool {
 
 func decide(s *backendSet, r *row) decision {
 	switch {
-	case s.claims(r) && r.observed == nil:
+	case s.shouldOwn(r) && r.observed == nil:
 		return decideAddition(s, r)
-	case s.claims(r):
+	case s.shouldOwn(r):
 		return decision{intent: intentKeep, cause: s.latestCause(r.node.Cause, r.desired.Port.Cause)}
 	case s.retained():
 		return decideRetained(s, r)

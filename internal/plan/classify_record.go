@@ -4,7 +4,7 @@ package plan
 func (r *row) bind(s *backendSet) {
 	next := &r.next
 	switch {
-	case s.claims(r):
+	case s.shouldOwn(r):
 		r.node = r.desired.Node
 	case s.adopts(r):
 		r.node = s.desired.Unwanted[r.address]

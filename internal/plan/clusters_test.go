@@ -114,6 +114,11 @@ func TestLeavingASetInMidDrainUnderRetain(t *testing.T) {
 			{wait: 20 * time.Second},
 			{do: all(deleteWeb, create("api")), wait: time.Hour, writes: writes("+40s api: remove a (Tainted)"), ledger: none},
 		}},
+		{"a node that is kept registered stays offline", given(haproxy, nodes("a b"), settle, on("a", asked(v1alpha1.DrainRequest{KeepRegistered: true}))), []step{
+			{wait: time.Hour, writes: writes("+1m0s drain a (DrainRequested)")},
+			{do: all(func(w *world) { create("api", func(s *spec) { *s = w.registrar("web").Spec })(w) }, deleteWeb), wait: time.Hour, set: "a:80(offline) b:80"},
+			{do: all(dropWeb, on("a", resumed)), writes: writes("api: undrain a (DrainCancelled)"), set: "a:80 b:80"},
+		}},
 		{"and cancels it when the taint is lifted", draining, []step{
 			{do: all(deleteWeb, create("api")), wait: time.Second, set: "a:80(draining) b:80", ledger: none},
 			{do: all(dropWeb, on("a", taints())), writes: writes("api: undrain a (DrainCancelled)"), set: "a:80 b:80"},
@@ -185,4 +190,32 @@ func TestWeightsThatNobodyStates(t *testing.T) {
 			{do: on("a", scaledDown), wait: time.Hour, notices: "Warning/BelowMinBackends"},
 		}},
 	})
+}
+
+func TestANewMachineInheritsNothing(t *testing.T) {
+	atA := addresses("10.0.0.1")
+	warm := all(edit(gated()), nodes("a b"), reads("a b", "yes"), settle)
+	tell(t, []story{
+		{"it must be Ready", given(nodes("a b"), settle, on("a", scaledDown)), []step{
+			{do: all(gone("a"), nodes("c", atA, notReady)), wait: time.Hour, writes: writes("remove a (NodeGone)"), set: "b:80"},
+		}},
+		{"it must pass its gate", given(warm), []step{
+			{do: all(gone("a"), nodes("c", atA)), wait: time.Hour, writes: writes("remove a (NodeGone)"), ledger: "b"},
+		}},
+		{"a stale Node does not take a deleted Node's backend", given(nodes("a b"), settle, on("a", notReady), nodes("c", atA), settle, on("c", scaledDown)), []step{
+			{do: gone("c"), wait: time.Hour, writes: writes("remove c (NodeGone)"), set: "b:80"},
+		}},
+		{"nor hide a failed gate", given(warm, on("a", notReady), nodes("c", atA), reads("c", "yes")), []step{
+			{do: reads("c", "no"), wait: time.Hour, writes: writes("drain c (GateFailed)", "+1m0s remove c (GateFailed)"), set: "b:80"},
+		}},
+	})
+}
+
+func TestAShutdownGoesOnWhenTheKubeletStopsAnnouncingIt(t *testing.T) {
+	announces := func(is bool) nodeEdit { return func(n *event.Node) { n.ShuttingDown = is } }
+	tell(t, []story{{"and the node returns when it is Ready", given(nodes("a b")), []step{
+		{do: on("a", notReady, announces(true)), wait: 50 * time.Second, writes: writes("drain a (ShuttingDown)")},
+		{do: on("a", announces(false)), wait: time.Hour, writes: writes("+10s remove a (ShuttingDown)")},
+		{do: on("a", ready), writes: writes("add a (NodeJoined)")},
+	}}})
 }

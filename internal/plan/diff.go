@@ -29,12 +29,13 @@ type differ struct {
 func diff(s *backendSet, rows []row) (Set, []v1alpha1.BackendRecord, effects) {
 	d := &differ{backendSet: s, peerWeight: peerWeight(s, rows)}
 	d.set = Set{Name: s.name, Version: s.observed.Version, unwritable: s.observed.CannotWrite != ""}
-	for current := range 3 {
-		for i := range rows {
-			if positionOf(&rows[i]) == current {
-				d.diffRow(rows[i])
-			}
-		}
+	ordered := make([]*row, len(rows))
+	for i := range rows {
+		ordered[i] = &rows[i]
+	}
+	slices.SortStableFunc(ordered, func(a, b *row) int { return positionOf(a) - positionOf(b) })
+	for _, r := range ordered {
+		d.diffRow(*r)
 	}
 	slices.SortFunc(d.backends, ledger.ByAddress)
 	d.noteSkippedNodes()
@@ -73,6 +74,11 @@ func (d *differ) diffRow(r row) {
 	case intentForget:
 		r.next.Held = ""
 		record = r.outcomeUnknown() || absenceUnproven(d.backendSet, &r)
+		// A refused target stays on record until its retry, so that the subset takes another in its place.
+		if due := retryDue(&r, v1alpha1.ActionAdd); d.overLimit[r.address] != nil && d.Now.Before(due) {
+			record = true
+			d.recheckAt(due)
+		}
 	case intentUnmanaged:
 		// Clear a flag of ours before dropping the record.
 		if record = r.recorded != nil && (r.drainIsOurs() || r.outcomeUnknown()); record {
@@ -138,7 +144,7 @@ func (d *differ) addBackend(r *row) {
 		added.Weight = cmp.Or(added.Weight, declared.Weight)
 	}
 	added.Weight = cmp.Or(added.Weight, d.peerWeight)
-	if d.observed.WantsInstanceID {
+	if d.observed.WantsInstanceID && r.node != nil {
 		added.InstanceID = r.node.InstanceID
 	}
 	if d.Observed.Capabilities.RevertsOnReload && r.next.Since != nil {

@@ -14,7 +14,7 @@ import (
 func (d *differ) leave(r *row) {
 	switch {
 	case r.held.Code != "":
-		d.hold(r)
+		d.keepHeld(r)
 	case r.intent == intentRemoveNow:
 		d.change(r, v1alpha1.ActionRemove, r.reason, r.cause, nil)
 	default:
@@ -22,7 +22,7 @@ func (d *differ) leave(r *row) {
 	}
 }
 
-func (d *differ) hold(r *row) {
+func (d *differ) keepHeld(r *row) {
 	r.next.Held = r.held.Code
 	r.next.OutlivedNode = r.reason.Code == v1alpha1.ReasonNodeGone
 	// If it had begun to drain it serves again, unless a fact is unknown or a successor carries the drain on.
@@ -32,6 +32,9 @@ func (d *differ) hold(r *row) {
 	}
 	d.set.Held = append(d.set.Held, r.heldNote(hold{Reason: r.held}))
 	d.recheckAt(d.nextPoll(r.next.Since.Time))
+	if d.retained() {
+		d.recheckAt(d.Now.Add(time.Second)) // No event says that the successor has recorded it.
+	}
 }
 
 func (d *differ) undrain(r *row, why target.Reason) {

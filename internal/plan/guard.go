@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
@@ -24,14 +26,13 @@ type editState struct {
 
 // guard decides which of the backends that should leave are held, and why.
 func guard(s *backendSet, rows []row) ([]row, editState) {
-	c, editHeld := count(s, rows), false
+	c := count(s, rows)
 	rows = mapRows(rows, func(r *row) {
 		switch r.intent {
 		case intentHandOver:
 			r.held = target.Because(v1alpha1.ReasonHandingOver, "the registrar %q has yet to take it over", r.nextOwner)
 		case intentDrain:
 			r.held = whyHeld(c, r)
-			editHeld = editHeld || c.holdsEdit(r)
 		case intentRemoveNow:
 			// Deleting a Node does not stop its machine. If all are deleted by mistake, the set must not be emptied.
 			if s.named && r.mayServe() {
@@ -40,6 +41,10 @@ func guard(s *backendSet, rows []row) ([]row, editState) {
 		default:
 		}
 	})
+	editHeld := slices.ContainsFunc(rows, func(r row) bool { return r.intent == intentDrain && c.holdsEdit(&r) })
+	for _, r := range toMakeRoom(c, rows) {
+		r.held = target.Reason{}
+	}
 	return rows, editState{held: editHeld, baseline: c.nextBaseline(editHeld)}
 }
 
@@ -49,7 +54,7 @@ func whyHeld(c *setCounts, r *row) target.Reason {
 		return target.Reason{}
 	case servesNothing(r):
 		return target.Reason{}
-	case !c.named && c.Registrar.Serving:
+	case !c.named && c.Registrar.NamedSetsServe:
 		return target.Reason{}
 	case !c.named:
 		return target.Because(v1alpha1.ReasonAwaitingReplacement, "the sets that the spec names are not serving yet")
@@ -125,4 +130,47 @@ func holdForReplacement(c *setCounts, r *row) target.Reason {
 		return target.Because(v1alpha1.ReasonAwaitingReplacement, "the new backends must be added first")
 	}
 	return target.Reason{}
+}
+
+// toMakeRoom returns the held backends that must leave anyway. In a full set,
+// they would otherwise wait for replacements that in turn wait for their room.
+func toMakeRoom(c *setCounts, rows []row) (released []*row) {
+	if !slices.ContainsFunc(rows, func(r row) bool { return r.skipped.Code == v1alpha1.ReasonOverCapacity }) {
+		return nil
+	}
+	var candidates []*row
+	serving, roomComing := c.good, false
+	for i := range rows {
+		switch r := &rows[i]; {
+		case r.intent != intentDrain && r.intent != intentRemoveNow || r.request().KeepRegistered:
+		case r.held.Code == "":
+			roomComing = true
+		case !waitsForOthers(r.held.Code):
+		case r.observed.Health == provider.Unhealthy:
+			released = append(released, r)
+		default:
+			candidates = append(candidates, r)
+			if r.good(&c.Registrar.Spec) {
+				serving++
+			}
+		}
+	}
+	// One that serves goes only once every replacement so far is healthy, so a wrong port cannot roll through the set.
+	progressing := len(released) > 0 || roomComing || c.adding
+	if progressing || len(candidates) == 0 || c.good < c.present {
+		return released
+	}
+	next := candidates[max(0, slices.IndexFunc(candidates, (*row).drainIsOurs))]
+	if next.good(&c.Registrar.Spec) {
+		serving--
+	}
+	if serving < c.Registrar.Spec.MinSize() {
+		return nil
+	}
+	return []*row{next}
+}
+
+// waitsForOthers reports whether a hold ends when other backends have joined.
+func waitsForOthers(hold v1alpha1.Reason) bool {
+	return hold == v1alpha1.ReasonBelowMinBackends || hold == v1alpha1.ReasonAwaitingReplacement
 }

@@ -194,3 +194,19 @@ func TestEmptyReadFromAPlugin(t *testing.T) {
 		}},
 	})
 }
+
+func TestWhatNoWriteHookHolds(t *testing.T) {
+	guarded := all(runs("h", allows), edit(hooked("h", v1alpha1.WriteHook, v1alpha1.Fail)), nodes("a b"))
+	tell(t, []story{
+		{"backends that a reload dropped", given(haproxy, guarded), []step{
+			{do: all(down("h"), reload), writes: writes("add a, b (Reloaded)")},
+		}},
+		{"a draining backend that minBackends needs", given(guarded, settle, on("a", excluded)), []step{
+			{do: all(runs("h", refusesForNow), off("b")), writes: writes("undrain a (BelowMinBackends)"), notices: "Warning/BelowMinBackends"},
+		}},
+		{"a forced drain", given(guarded), []step{{
+			do:     all(runs("h", refusesForNow), on("a", asked(v1alpha1.DrainRequest{KeepRegistered: true, Force: true}))),
+			writes: writes("drain a (DrainRequested)"),
+		}}},
+	})
+}

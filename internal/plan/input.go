@@ -34,14 +34,16 @@ type Registrar struct {
 	Deleting   bool                     `json:"deleting,omitempty"`
 	Spec       v1alpha1.LBRegistrarSpec `json:"spec"`
 	Record     v1alpha1.BalancerRecord  `json:"record"`
-	// Serving means that the sets which the spec names, wherever they are, are
+	// NamedSetsServe means that the sets which the spec names, wherever they are, are
 	// confirmed and have minBackends healthy. Former sets wait for that.
-	Serving bool `json:"serving,omitempty"`
+	NamedSetsServe bool `json:"serving,omitempty"`
 }
 
 // NewInput gathers the input for one registrar at one balancer. All may include
 // the registrar itself, and registrars of other balancers.
-func NewInput(now time.Time, cluster *snapshot.Snapshot, balancer string, r *v1alpha1.LBRegistrar, all []*v1alpha1.LBRegistrar) *Input {
+func NewInput(
+	now time.Time, cluster *snapshot.Snapshot, balancer string, r *v1alpha1.LBRegistrar, all []*v1alpha1.LBRegistrar,
+) *Input {
 	in := &Input{Now: now, Cluster: cluster, Registrar: registrarAt(balancer, r)}
 	for _, other := range all {
 		if other.Name != r.Name && slices.Contains(other.BalancerIDs(), balancer) {
@@ -53,17 +55,17 @@ func NewInput(now time.Time, cluster *snapshot.Snapshot, balancer string, r *v1a
 
 func registrarAt(balancer string, r *v1alpha1.LBRegistrar) Registrar {
 	return Registrar{
-		Name:       r.Name,
-		Created:    r.CreationTimestamp.Time,
-		Generation: r.Generation,
-		Deleting:   r.DeletionTimestamp != nil,
-		Spec:       r.Spec,
-		Record:     r.Ledger.Balancer(balancer),
-		Serving:    isServing(r),
+		Name:           r.Name,
+		Created:        r.CreationTimestamp.Time,
+		Generation:     r.Generation,
+		Deleting:       r.DeletionTimestamp != nil,
+		Spec:           r.Spec,
+		Record:         r.Ledger.Balancer(balancer),
+		NamedSetsServe: namedSetsServe(r),
 	}
 }
 
-func isServing(r *v1alpha1.LBRegistrar) bool {
+func namedSetsServe(r *v1alpha1.LBRegistrar) bool {
 	for _, id := range r.Spec.BalancerIDs() {
 		record := r.Ledger.Balancer(id)
 		if record.ConfirmedGeneration != r.Generation {

@@ -87,7 +87,7 @@ func (s *backendSet) countDeclared() (declared int) {
 }
 
 // loadOfOthers returns how many backends the other registrars want in each of their sets, and how many they hold.
-func loadOfOthers(in *Input) (demands []int, hold int) {
+func loadOfOthers(in *Input) (demands []int, registered int) {
 	for i := range in.Others {
 		other := &in.Others[i]
 		rules := target.NewRules(&other.Spec, in.Cluster)
@@ -100,12 +100,12 @@ func loadOfOthers(in *Input) (demands []int, hold int) {
 			demands = append(demands, min(len(selection.Targets), other.Spec.MaxSize()))
 			for _, backend := range record.Backends {
 				if backend.Registered {
-					hold++
+					registered++
 				}
 			}
 		}
 	}
-	return demands, hold
+	return demands, registered
 }
 
 // fairShare returns the most that any one demand may have of the budget. If they
@@ -119,6 +119,7 @@ func fairShare(demands []int, budget, limit int) int {
 		return unlimited
 	}
 	if budget > 2 {
+		// About 3% of the limit, but at most an eighth of what unmanaged backends leave.
 		budget -= max(1, min(limit, budget*4)/32)
 	}
 	sorted := slices.Sorted(slices.Values(demands))

@@ -41,6 +41,9 @@ func merge(s *backendSet) ([]row, effects) {
 			r.next.Address = address.String()
 		}
 		r.inheritDrain(s.others.retiring[address])
+		if flagCameBack(s, r) {
+			r.next.OwnsDrain, r.next.OwnsOffline = true, r.observed.Offline
+		}
 		r.recordRead(s)
 		if until := r.next.DoubtUntil; until != nil {
 			fx.recheckAt(s.nextPoll(until.Add(-ledger.LateWriteTime)))

@@ -17,6 +17,7 @@ func TestPhases(t *testing.T) {
 		nothing = " NotStarted NotStarted"
 	)
 	in := all(nodes("a"), settle)
+	flip := all(on("a", scaledDown), settle, on("a", taints()), settle)
 	later := func(w *world) { w.run(time.Hour) }
 	for _, tc := range []struct {
 		name   string
@@ -35,6 +36,8 @@ func TestPhases(t *testing.T) {
 		{"no Service", all(edit(from("x", "http")), in), "Ready", true, joined + "Unknown/ServiceUnavailable NotStarted"},
 		{"a failing sync", all(fault(provider.Failed), in), "Ready", true, joined + "Unknown/WriteFailed NotStarted"},
 		{"outside the subset", all(edit(atMost(1)), in), "Ready", true, joined + "NotStarted/OverCapacity NotStarted"},
+		{"at another Node's address", all(nodes("a c", addresses("10.0.0.1")), settle), "Ready", true, joined + "Waiting/DuplicateAddress NotStarted"},
+		{"flapping", all(in, flip, flip), "Ready", true, joined + "Waiting/Flapping NotStarted"},
 		{"no endpoint", all(service("x", 80), edit(from("x", "http"), byEndpoints), in), "Clean", false, "NotStarted/NoEndpoint Done" + nothing},
 		{"unhealthy", all(health(provider.Unhealthy, atPort(80)), in), "Registered", true, joined + "Done Waiting/Unhealthy"},
 		{"unknown health", all(health(provider.HealthUnknown, atPort(80)), in), "Registered", true, joined + "Done Unknown/HealthUnknown"},

@@ -19,10 +19,16 @@ func lostInReload(s *backendSet, r *row) bool {
 	if !s.Observed.Capabilities.RevertsOnReload || !s.observed.exists || s.Registrar.Deleting {
 		return false
 	}
-	if r.node == nil || r.recorded.DrainStart != nil || r.recorded.Refusal != nil {
+	if r.recorded == nil || r.recorded.DrainStart != nil || r.recorded.Refusal != nil {
 		return false
 	}
-	if addressChange(s, r).Code != "" || s.others.claimant(r.address) != nil {
+	if s.others.claimant(r.address) != nil {
+		return false
+	}
+	if r.node == nil {
+		return r.recorded.OutlivedNode && r.recorded.Held != ""
+	}
+	if addressChange(s, r).Code != "" {
 		return false
 	}
 	why, _ := whyUndesired(s, r)
@@ -66,10 +72,19 @@ func cameBack(s *backendSet) []v1alpha1.BackendRecord {
 	return records
 }
 
+// flagCameBack reports whether a reload, from an old state file, has set a flag again that lbreg had cleared.
+func flagCameBack(s *backendSet, r *row) bool {
+	if r.recorded == nil || r.recorded.Undrained == nil || r.recorded.Standby || !r.closed() {
+		return false
+	}
+	recent := s.Observed.Started.Sub(r.recorded.Undrained.Time) < stateFileAge
+	return recent && s.reloadedSince(s.Registrar.Record.Started)
+}
+
 const (
-	// A state file can bring a removed backend back until the file is next saved.
-	// The configuration can do so for as long as it declares the backend.
-	rememberRemovedFor = time.Hour
+	// stateFileAge is how long after a change a reload is expected to undo it from a state file.
+	// The configuration can bring a backend back for as long as it declares it.
+	stateFileAge = time.Hour
 	// maxRemembered bounds each of a set's lists of former backends, apart from declared ones.
 	maxRemembered = 256
 )
@@ -103,7 +118,7 @@ func rememberRemoved(s *backendSet, rows []row, changes []event.Change) []v1alph
 	excess := len(removed) - len(s.observed.Declared) - maxRemembered
 	return slices.DeleteFunc(removed, func(b v1alpha1.RemovedBackend) bool {
 		address, _ := netip.ParseAddrPort(b.Address)
-		expired := s.Now.Sub(b.At.Time) > rememberRemovedFor && !s.observed.Has(address)
+		expired := s.Now.Sub(b.At.Time) > stateFileAge && !s.observed.Has(address)
 		if s.declared(address) != nil || !expired && excess <= 0 {
 			return false
 		}

@@ -34,6 +34,12 @@ func TestReloadOfHAProxy(t *testing.T) {
 		{"one that was draining, or is about to, does not", given(haproxy, nodes("a b c"), settle, on("a", scaledDown)), []step{
 			{do: all(reload, on("b", scaledDown)), wait: time.Hour, writes: writes("add c (Reloaded)"), ledger: "c"},
 		}},
+		{"the backends of deleted Nodes that minBackends keeps come back", given(haproxy, nodes("a b"), settle, gone("a b")), []step{
+			{do: reload, writes: writes("add a, b (Reloaded)"), notices: "Warning/BelowMinBackends Warning/NoNodes"},
+		}},
+		{"a flag of ours that an old state file brings back is cleared", given(haproxy, nodes("a b"), settle, on("a", scaledDown), settle, on("a", taints())), []step{
+			{do: all(reloadKeeping, byHand("10.0.0.1:80 10.0.0.2:80", drainFlag)), wait: time.Hour, writes: writes("undrain a (DrainCancelled)"), set: "a:80 b:80(draining)"},
+		}},
 		{"elsewhere a held backend can be removed by hand", given(nodes("a"), settle, on("a", scaledDown)), []step{
 			{do: reload, wait: time.Hour, notices: "Warning/NoNodes", ledger: none},
 		}},

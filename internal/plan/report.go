@@ -95,7 +95,7 @@ func (r *reporter) reportPorts() {
 func (r *reporter) reportConflicts() {
 	conflicts := map[string][]string{}
 	for i := range r.rows {
-		if row := &r.rows[i]; row.desired != nil && !r.claims(row) {
+		if row := &r.rows[i]; row.desired != nil && !r.shouldOwn(row) {
 			older := r.others.claimant(row.address).registrar
 			conflicts[older] = append(conflicts[older], row.address.String())
 		}

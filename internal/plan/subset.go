@@ -17,13 +17,15 @@ func chooseSubset(s *backendSet, quota, maxSize int) (chosen, rest map[netip.Add
 	if len(s.desired.Targets) <= quota {
 		return s.desired.Targets, nil
 	}
-	var staying, present, preferred, absent []*target.Target
+	var staying, present, preferred, absent, refused []*target.Target
 	for address, t := range s.desired.Targets {
 		switch {
 		case s.observed.Has(address) && s.isStaying(address):
 			staying = append(staying, t)
 		case s.observed.Has(address):
 			present = append(present, t)
+		case s.wasRefused(address):
+			refused = append(refused, t)
 		case t.InSet || s.declared(address) != nil:
 			preferred = append(preferred, t)
 		default:
@@ -36,6 +38,7 @@ func chooseSubset(s *backendSet, quota, maxSize int) (chosen, rest map[netip.Add
 	choice.fill(present, maxSize)
 	choice.fill(preferred, quota)
 	choice.fill(absent, quota)
+	choice.fill(refused, quota)
 
 	rest = maps.Clone(s.desired.Targets)
 	for address := range choice.targets {
@@ -48,6 +51,11 @@ func chooseSubset(s *backendSet, quota, maxSize int) (chosen, rest map[netip.Add
 func (s *backendSet) isStaying(address netip.AddrPort) bool {
 	record := ledger.FindBackend(s.recorded.Backends, address.String())
 	return record != nil && record.Leaving == ""
+}
+
+func (s *backendSet) wasRefused(address netip.AddrPort) bool {
+	record := ledger.FindBackend(s.recorded.Backends, address.String())
+	return record != nil && record.Refusal != nil
 }
 
 // subset is a choice of targets that is spread over zones.

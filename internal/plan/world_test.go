@@ -191,7 +191,7 @@ func (w *world) sync(r *v1alpha1.LBRegistrar, balancer string) time.Duration {
 		before := w.encode(in.Registrar.Record)
 		again, wait := w.pass(r, balancer)
 		// Confirming the named sets is what releases the former ones.
-		if in.Registrar.Serving && len(in.Registrar.Record.Sets) > len(r.Spec.SetNames()) && again {
+		if in.Registrar.NamedSetsServe && len(in.Registrar.Record.Sets) > len(r.Spec.SetNames()) && again {
 			continue
 		}
 		if after := w.encode(r.Ledger.Balancer(balancer)); again || after != before {

@@ -52,7 +52,8 @@ func (r *Rules) Readiness(node *event.Node, now time.Time) Readiness {
 // StillUnready reports whether a node that began to drain for its readiness
 // should go on draining. To come back, it must pass the same checks as a new node.
 func (r *Rules) StillUnready(leaving v1alpha1.Reason, ready Readiness) bool {
-	leftUnready := leaving == v1alpha1.ReasonGateFailed ||
+	// A kubelet that has stopped no longer announces its shutdown: its Node just turns NotReady.
+	leftUnready := leaving == v1alpha1.ReasonGateFailed || leaving == v1alpha1.ReasonShuttingDown ||
 		leaving == v1alpha1.ReasonNodeNotReady && r.Spec.Drain.OnNotReady
 	return leftUnready && ready.CannotJoin.Code != ""
 }

@@ -59,13 +59,15 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 	if r.Invalid != nil {
 		return s
 	}
-	members := membersOf(set, record)
+	members, taken := membersOf(set, record)
 	newest := sync.OnceValue(func() map[netip.Addr]*event.Node { return r.newestByAddress(set.Family) })
 	inSetAt := func(addr netip.Addr) bool {
 		return slices.ContainsFunc(s.Ports.Known, func(p Port) bool {
 			return set.Has(netip.AddrPortFrom(addr, p.Number))
 		})
 	}
+	// unreadyAt has nodes that are not ready, at an address whose backend is another node's.
+	unreadyAt := map[netip.Addr][]string{}
 	for _, node := range r.cluster.Nodes {
 		if !r.Selects(node) {
 			continue
@@ -77,16 +79,19 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 		member, inSet := members[node.UID]
 		first, noAddress := r.Address(node, set.Family)
 		addr := r.addressInUse(node, first, func(a netip.Addr) bool { return a == member.addr || !inSet && inSetAt(a) })
-		inSet = inSet || inSetAt(addr)
+		// A node at the address of another node's backend is a new machine, and must be ready like any other.
+		inSet = inSet || inSetAt(addr) && !taken[addr]
 
 		reason := cmp.Or(r.DrainReason(node), ready.MustDrain, noAddress)
 		if reason.Code == "" && !node.Ready {
-			reason = r.drainsWithNewer(node, newest()[first])
+			reason = r.drainsWithNewer(node, newest()[first], now)
 		}
 		switch {
 		case reason.Code != "":
 		case !inSet && ready.CannotJoin.Code != "":
-			reason = ready.CannotJoin
+			if reason = ready.CannotJoin; taken[addr] {
+				unreadyAt[addr] = append(unreadyAt[addr], node.Name)
+			}
 		case r.StillUnready(member.leaving, ready):
 			reason = Reason{Code: member.leaving, Message: ready.CannotJoin.Message}
 		default:
@@ -98,7 +103,18 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 		}
 		s.noteUnwanted(set, node, addr, reason)
 	}
+	s.noteDuplicates(unreadyAt)
 	return s
+}
+
+func (s *Selection) noteDuplicates(unreadyAt map[netip.Addr][]string) {
+	for addr, names := range unreadyAt {
+		for _, port := range s.Ports.Known {
+			if t := s.Targets[netip.AddrPortFrom(addr, port.Number)]; t != nil {
+				s.Duplicates[addr] = slices.Concat(s.Duplicates[addr], names, []string{t.Node.Name})
+			}
+		}
+	}
 }
 
 // member is a node that the ledger shows in the set.
@@ -108,14 +124,16 @@ type member struct {
 	leaving v1alpha1.Reason
 }
 
-func membersOf(set *Set, record v1alpha1.SetRecord) map[types.UID]member {
-	members := make(map[types.UID]member, len(record.Backends))
+// membersOf also returns the addresses that those nodes have in the set.
+func membersOf(set *Set, record v1alpha1.SetRecord) (members map[types.UID]member, addrs map[netip.Addr]bool) {
+	members, addrs = make(map[types.UID]member, len(record.Backends)), make(map[netip.Addr]bool, len(record.Backends))
 	for i := range record.Backends {
 		b := &record.Backends[i]
 		address := b.AddrPort()
-		if b.Since == nil && !set.Has(address) {
+		if b.NodeUID == "" || b.Since == nil && !set.Has(address) {
 			continue
 		}
+		addrs[address.Addr()] = true
 		m := members[b.NodeUID]
 		if !m.addr.IsValid() || b.Leaving == "" {
 			m.addr = address.Addr()
@@ -123,7 +141,7 @@ func membersOf(set *Set, record v1alpha1.SetRecord) map[types.UID]member {
 		m.leaving = cmp.Or(m.leaving, b.Leaving)
 		members[b.NodeUID] = m
 	}
-	return members
+	return members, addrs
 }
 
 func (s *Selection) noteUnwanted(set *Set, node *event.Node, addr netip.Addr, skipped Reason) {
@@ -140,8 +158,11 @@ func (s *Selection) noteUnwanted(set *Set, node *event.Node, addr netip.Addr, sk
 
 // drainsWithNewer handles a machine that rejoined under another name. Its old
 // Node is NotReady and has the same address, and must not cancel the new one's drain.
-func (r *Rules) drainsWithNewer(node, newest *event.Node) Reason {
-	if !newest.Created.After(node.Created) || r.DrainReason(newest).Code == "" {
+func (r *Rules) drainsWithNewer(node, newest *event.Node, now time.Time) Reason {
+	if !newest.Created.After(node.Created) {
+		return Reason{}
+	}
+	if cmp.Or(r.DrainReason(newest), r.Readiness(newest, now).MustDrain).Code == "" {
 		return Reason{}
 	}
 	return Because(v1alpha1.ReasonNodeNotReady,
