@@ -90,7 +90,7 @@ func (s *balancerSync) accept(r *registrar, in *plan.Input, next *plan.Plan) {
 	if next.RecheckIn > 0 {
 		s.again(next.RecheckIn)
 	}
-	if poll := in.Observed.Capabilities.PollInterval; poll > 0 {
+	if poll := in.Observed.Capabilities.PollInterval; poll > 0 && r.opened.Watchable == nil {
 		s.again(poll)
 	}
 }

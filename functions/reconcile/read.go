@@ -95,6 +95,10 @@ func (s *balancerSync) open(ctx context.Context, r *registrar) error {
 	return err
 }
 
+func (r *registrar) setNames() []string {
+	return (&plan.Registrar{Spec: r.Spec, Deleting: r.DeletionTimestamp != nil, Record: r.record}).SetNames()
+}
+
 // setsToRead returns none if the registrar cannot plan now, or has nothing left at the balancer.
 func (s *balancerSync) setsToRead(ctx context.Context, r *registrar) []string {
 	if r.record.Write != nil {
@@ -104,7 +108,7 @@ func (s *balancerSync) setsToRead(ctx context.Context, r *registrar) []string {
 		s.againBy(r.record.Failure.NotBefore.Time)
 		return nil
 	}
-	sets := (&plan.Registrar{Spec: r.Spec, Deleting: r.DeletionTimestamp != nil, Record: r.record}).SetNames()
+	sets := r.setNames()
 	if len(sets) == 0 {
 		r.leaveBalancer()
 		return nil

@@ -39,6 +39,8 @@ type Function struct {
 	Log       *slog.Logger
 	// Synced, if set, is told of each read that left a registrar nothing to write.
 	Synced func(registrar, balancer string)
+
+	watches watches
 }
 
 type snapshots interface {
@@ -68,6 +70,9 @@ func (f *Function) Handle(ctx context.Context, e event.Event) error {
 			event.ErrMalformed, bus.WakeBalancer)
 	}
 
+	if pause, idle := f.watches.idle(wake.Balancer, e.ID(), f.Now()); idle {
+		return event.Again(pause)
+	}
 	release, err := f.Bus.Lease(ctx, wake.Balancer)
 	if errors.Is(err, bus.ErrLeaseHeld) {
 		// Its holder may have read the state before this event's cause, so the event must stay.
@@ -77,7 +82,7 @@ func (f *Function) Handle(ctx context.Context, e event.Event) error {
 		return err
 	}
 	defer release()
-	return f.sync(ctx, wake)
+	return f.watches.end(wake.Balancer, e.ID(), f.sync(ctx, wake), f.Now())
 }
 
 // sync is one sync of one balancer. One registrar's error does not stop the others.
@@ -91,6 +96,8 @@ func (f *Function) sync(ctx context.Context, wake bus.BalancerWake) error {
 		return err
 	}
 	active := s.prepare(ctx)
+	s.watch(ctx)
+	s.balancerChanged = f.watches.begin(s.balancer)
 	finished := s.follow(ctx, active)
 
 	var written []string
@@ -120,5 +127,6 @@ func (f *Function) sync(ctx context.Context, wake bus.BalancerWake) error {
 	}
 
 	s.finish(ctx, active)
+	s.watch(ctx)
 	return s.result(ctx)
 }

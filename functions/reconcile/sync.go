@@ -24,6 +24,8 @@ type balancerSync struct {
 	started    time.Time
 	cluster    *snapshot.Snapshot
 	registrars []*registrar
+	// balancerChanged means that a watch has seen a change since the last sync.
+	balancerChanged bool
 	// againAt is when to sync again, or zero.
 	againAt time.Time
 }

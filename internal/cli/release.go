@@ -78,6 +78,9 @@ func printRelease(w io.Writer, report releaseReport) error {
 		for _, backend := range r.Draining {
 			say(w, "  %s is left draining: remove it, or clear its drain flag, by hand.", backend)
 		}
+		for _, warning := range r.Warnings {
+			say(w, "  Warning: %s.", warning)
+		}
 	}
 	if report.NodeCleans > 0 || len(report.Registrars) == 0 {
 		say(w, "Released and deleted %d NodeCleans.", report.NodeCleans)

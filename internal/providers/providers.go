@@ -20,12 +20,23 @@ type spec = v1alpha1.LBRegistrarSpec
 
 // table has every provider, and how a spec chooses it.
 var table = []struct {
-	chosen func(*spec) bool
-	open   func(o *Opener, ctx context.Context, spec *spec, id string) (Opened, error)
+	chosen    func(*spec) bool
+	open      func(o *Opener, ctx context.Context, spec *spec, id string) (Opened, error)
+	watchable bool
 }{
-	{func(s *spec) bool { return s.Plugin != nil }, (*Opener).openPlugin},
-	{func(s *spec) bool { return s.HAProxy != nil }, (*Opener).openHAProxy},
-	{func(s *spec) bool { return s.LoadBalancerID != "" }, (*Opener).openOCI},
+	{chosen: func(s *spec) bool { return s.Plugin != nil }, open: (*Opener).openPlugin},
+	{chosen: func(s *spec) bool { return s.HAProxy != nil }, open: (*Opener).openHAProxy, watchable: true},
+	{chosen: func(s *spec) bool { return s.LoadBalancerID != "" }, open: (*Opener).openOCI},
+}
+
+// CanWatch reports whether the spec's balancers can be watched, without reading its Secrets.
+func CanWatch(spec *v1alpha1.LBRegistrarSpec) bool {
+	for _, p := range table {
+		if p.chosen(spec) {
+			return p.watchable
+		}
+	}
+	return false
 }
 
 // Opened is a balancer, with any warnings about its credentials.

@@ -28,6 +28,8 @@ type Registrar struct {
 	// Backends stay in the balancer. Draining are those that lbreg had set draining.
 	Backends []string `json:"backends"`
 	Draining []string `json:"draining,omitempty"`
+	// Warnings say which backends will not outlast a reload of their balancer.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // RequireStopped fails while an lbreg runs.
@@ -121,6 +123,13 @@ func leftBy(name string, records []v1alpha1.BalancerRecord) Registrar {
 		}
 		if b.Registered && b.OwnsDrain {
 			left.Draining = append(left.Draining, set+"/"+b.Address)
+		}
+	}
+	for _, record := range records {
+		for _, notice := range record.Notices {
+			if notice.Reason == v1alpha1.ReasonReloadEmptiesBackend && !slices.Contains(left.Warnings, notice.Message) {
+				left.Warnings = append(left.Warnings, notice.Message)
+			}
 		}
 	}
 	return left

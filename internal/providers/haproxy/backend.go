@@ -22,6 +22,8 @@ type backend struct {
 	cookie string
 	// takesCookies means that this version of HAProxy can give a dynamic server a cookie.
 	takesCookies bool
+	// lostSlots means that the last reload freed every slot. Nothing else shows that no state file is loaded.
+	lostSlots bool
 }
 
 // describe returns the backend as the planner sees it.
@@ -94,28 +96,32 @@ func (b *backend) whyNoDynamicServerAtAnyPort(o options) string {
 }
 
 func (b *backend) warnings(o options) (warnings []provider.Warning) {
-	warn := func(reason v1alpha1.Reason, format string) {
-		message := fmt.Sprintf(format, b.name, slotLine)
-		warnings = append(warnings, provider.Warning{Reason: string(reason), Message: message})
+	warn := func(reason v1alpha1.Reason, format string, args ...any) {
+		warnings = append(warnings, provider.Warning{Reason: string(reason), Message: fmt.Sprintf(format, args...)})
 	}
+	const empties = "a reload of HAProxy empties backend %s while lbreg is not running"
 	slots := b.slots()
 	survives := func(s *server) bool {
 		// The state file restores the address only of a slot that is declared with a host name.
-		return s.kind == slot && s.hostname != "" || s.kind == fileServer && s.present() && !s.backup
+		restored := s.kind == slot && s.hostname != "" && !b.lostSlots
+		return restored || s.kind == fileServer && s.present() && !s.backup
 	}
 	switch {
 	case slices.ContainsFunc(b.servers, survives):
-	case len(slots) > 0:
-		warn(v1alpha1.ReasonReloadEmptiesBackend, "a reload of HAProxy empties backend %s while lbreg is not running, "+
-			"because its slots are declared with an IP address; declare them as in %q")
+	case len(slots) == 0:
+		warn(v1alpha1.ReasonReloadEmptiesBackend, empties+"; give it slots and a state file, as lbreg haproxy init does",
+			b.name)
+	case slots[0].hostname == "":
+		warn(v1alpha1.ReasonReloadEmptiesBackend,
+			empties+", because its slots are declared with an IP address; declare them as in %q", b.name, slotLine)
 	default:
-		warn(v1alpha1.ReasonReloadEmptiesBackend, "a reload of HAProxy empties backend %s while lbreg is not running; "+
-			"add the line %q to it, and load a state file")
+		warn(v1alpha1.ReasonReloadEmptiesBackend, empties+": the last one freed all its slots; "+
+			"save and load a state file, as lbreg haproxy init does", b.name)
 	}
 	if len(slots) == 0 && len(b.peers(0)) > 0 && !o.stated && !b.static {
 		warn(v1alpha1.ReasonServerSettingsUnknown, "HAProxy does not show whether the servers of backend %s use "+
 			"send-proxy or proto, so a new node gets neither; set spec.haproxy.serverOptions to such options "+
-			"(or to \"check\" if there are none), or add the line %q")
+			"(or to \"check\" if there are none), or add the line %q", b.name, slotLine)
 	}
 	return warnings
 }

@@ -86,7 +86,7 @@ func (s *session) readBackends(ctx context.Context, names []string) ([]*backend,
 		return nil, err
 	}
 	for i, b := range backends {
-		b.takesCookies = s.worker.majorVersion >= 3
+		b.takesCookies, b.lostSlots = s.worker.majorVersion >= 3, s.lostSlots[b.name]
 		statistics := parseTable(commands[2*i], replies[2*i], ',')
 		pools := parseTable(commands[2*i+1], replies[2*i+1], ' ')
 		if err := cmp.Or(b.addStatistics(statistics), b.addPools(pools)); err != nil {

@@ -30,6 +30,8 @@ func (w *watcher) restore(ctx context.Context) error {
 		if outdated && slices.ContainsFunc(b.servers, (*server).present) {
 			continue
 		}
+		filled := func(s *server) bool { return s.kind == slot && !s.free }
+		w.lostSlots[b.name] = slices.ContainsFunc(w.memory[b.name], filled) && !slices.ContainsFunc(b.servers, filled)
 		owned := owners{}
 		for _, s := range subscribers {
 			for _, backend := range s.Sets[b.name] {
@@ -85,9 +87,13 @@ func (e *editor) refill(backends []provider.Backend) {
 	if slices.ContainsFunc(backends, func(b provider.Backend) bool { return e.present[addressOf(b)] != nil }) {
 		return
 	}
+	backends = slices.DeleteFunc(sortedByAddress(backends), func(b provider.Backend) bool {
+		return b.Incomplete || validate(provider.Write{Add: []provider.Backend{b}}) != nil
+	})
 	e.expect(backends)
-	for _, want := range sortedByAddress(backends) {
-		want.Weight = max(e.defaultWeight(), 1)
+	weight := max(e.defaultWeight(), 1)
+	for _, want := range backends {
+		want.Weight = weight
 		e.add(want)
 	}
 }

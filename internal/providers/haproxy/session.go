@@ -27,6 +27,8 @@ type session struct {
 	conn    net.Conn
 	replies *bufio.Scanner
 	worker  worker
+	// lostSlots is the watcher's, or nil.
+	lostSlots map[string]bool
 }
 
 // line is commands that are sent on one line. HAProxy runs a line only once it

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lbreg/lbreg/internal/providers/haproxy"
 	"github.com/lbreg/lbreg/internal/providers/watch"
@@ -168,6 +171,44 @@ func TestWatcherKeepsTheWritesOfAnotherProcess(t *testing.T) {
 	f.awaitStatuses(statuses{n[1]: "DRAIN", n[2]: "UP"})
 }
 
+func TestMemoryIsNotForcedOnAWorkerThatRanUnseen(t *testing.T) {
+	t.Parallel()
+	n := newNodes(t, 2)
+	other := newFixture(t, haproxy.Config{CheckInterval: neverChecked})
+	link := filepath.Join(shortTempDir(t), "link.sock")
+	connectLink := func() { check.NoError(t, os.Symlink(strings.TrimPrefix(other.proxy.Address, "unix://"), link)) }
+	connectLink()
+	f := &fixture{T: t, proxy: other.proxy, balancer: connect(t, haproxy.Config{Address: "unix://" + link})}
+	f.watch(watch.Restore, n...)
+	f.join(n...)
+
+	check.NoError(t, os.Remove(link))
+	restarts["crash"](other)
+	other.join(n[0])
+	check.Eventually(t, "the worker to age", func() error {
+		if age := time.Since(other.read().Started); age < 3200*time.Millisecond {
+			return fmt.Errorf("it is %s old", age)
+		}
+		return nil
+	})
+	connectLink()
+	if got := f.set().Backends; len(got) != 1 {
+		t.Errorf("got %+v, want only what the other process added", got)
+	}
+}
+
+func TestReloadShowsThatSlotsHaveNoStateFile(t *testing.T) {
+	t.Parallel()
+	f, n := newFixture(t, haproxy.Config{}, haproxytest.Slots(2, "")), newNode(t)
+	f.watch(watch.Restore, n)
+	f.join(n)
+	restarts["crash"](f)
+	f.expectWarnings("ReloadEmptiesBackend")
+	f.saveState()
+	restarts["crash"](f)
+	f.expectWarnings()
+}
+
 func TestNothingIsRestoredWithoutARestoringWatch(t *testing.T) {
 	t.Parallel()
 	f, n := newFixture(t, haproxy.Config{}), newNode(t)
@@ -176,15 +217,11 @@ func TestNothingIsRestoredWithoutARestoringWatch(t *testing.T) {
 	f.watch(watch.Observe, n)
 	restoring.Stop()
 
-	f.reload()
+	restarts["crash"](f)
 	// A read comes after any restore.
-	check.Eventually(t, "a read of the new worker", func() error {
-		if got := f.set().Backends; len(got) > 0 {
-			return fmt.Errorf("got %+v", got)
-		}
-		return nil
-	})
-	f.expectStatuses()
+	if got := f.set().Backends; len(got) > 0 {
+		t.Errorf("got %+v", got)
+	}
 }
 
 func TestRefillNeedsNoMemory(t *testing.T) {

@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	// reloadPoll bounds the time for which a reload goes unnoticed. It is also the
-	// time between attempts to reach an instance that is down.
+	// reloadPoll bounds the time for which a reload goes unnoticed.
 	reloadPoll = 50 * time.Millisecond
+	// retryPoll is the time between attempts to reach an instance that has been down for a while.
+	retryPoll = 200 * time.Millisecond
 	// statePoll is how often the watched backends are read.
 	statePoll = time.Second
 	// connectTimeout keeps TCP's own backoff from delaying the return of a host that was off.
@@ -36,7 +37,9 @@ type watcher struct {
 	lock    chan struct{}
 	session *session
 	// memory has the servers of each watched backend, as worker last showed them.
-	memory      map[string][]*server
+	memory map[string][]*server
+	// lostSlots has the backends whose slots were all free after the last reload, though not before.
+	lostSlots   map[string]bool
 	worker      workerID
 	lastContact time.Time
 	lastRead    time.Time
@@ -45,18 +48,23 @@ type watcher struct {
 }
 
 func newWatcher(all *Watchers, log *slog.Logger, stop context.CancelFunc) *watcher {
-	return &watcher{all: all, log: log, stop: stop, lock: make(chan struct{}, 1), memory: map[string][]*server{}}
+	return &watcher{
+		all: all, log: log, stop: stop, lock: make(chan struct{}, 1),
+		memory: map[string][]*server{}, lostSlots: map[string]bool{},
+	}
 }
 
 func (w *watcher) run(ctx context.Context) {
-	ticker := time.NewTicker(reloadPoll)
-	defer ticker.Stop()
 	for ctx.Err() == nil {
 		w.lock <- struct{}{}
 		w.poll(ctx)
+		pause := reloadPoll
+		if w.failures > 0 && time.Since(w.lastContact) > time.Second {
+			pause = retryPoll
+		}
 		<-w.lock
 		select {
-		case <-ticker.C:
+		case <-time.After(pause):
 		case <-ctx.Done():
 		}
 	}
@@ -110,6 +118,7 @@ func (w *watcher) use(ctx context.Context, socket *socket, sets []string, work f
 	if err := w.connect(ctx, socket, replyTimeout); err != nil {
 		return err
 	}
+	w.session.lostSlots = w.lostSlots
 	err = work(w.session)
 	watched := setsOf(subscribers)
 	sets = slices.DeleteFunc(slices.Clone(sets), func(name string) bool { return !slices.Contains(watched, name) })

@@ -19,7 +19,8 @@ type Balancer interface {
 // Request is one registrar's interest in a balancer.
 type Request struct {
 	Mode Mode
-	// Sets has the registrar's backends, by the name of their set.
+	// Sets has the registrar's backends, by the name of their set. Incomplete
+	// marks one that the last read did not show.
 	Sets map[string][]provider.Backend
 	// Log is told what is restored at the balancer.
 	Log *slog.Logger
