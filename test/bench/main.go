@@ -23,12 +23,13 @@ var benchmarks = []struct {
 	{"burst", burst},
 	{"large", large},
 	{"growth", growth},
+	{"haproxy", haproxy},
 }
 
 var profileAddr = flag.String("profile", "", "loopback address on which lbreg serves pprof meanwhile")
 
 func main() {
-	only := flag.String("run", "", "only the benchmarks that match: latency, fanout, burst, large, growth")
+	only := flag.String("run", "", "only the benchmarks that match: latency, fanout, burst, large, growth, haproxy")
 	soakFor := flag.Duration("soak", 0, "in place of the benchmarks, churn nodes for this long")
 	plot := flag.String("plot", "soak.svg", "where the soak draws its plot")
 	flag.Parse()

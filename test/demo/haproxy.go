@@ -9,7 +9,7 @@ import (
 
 // haproxyStory replaces every node under load, with and without waiting for the drain.
 func haproxyStory(s *stage) error {
-	site, err := traffic.NewSite(s.ctx, s.Rig)
+	site, err := traffic.NewSite(s.ctx, s.Rig, traffic.Options{})
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,8 @@ func Slots(n int, options string) string {
 }
 
 // With no retries and no redispatch, a request sent to a dead server fails
-// where a test can see it.
+// where a test can see it. Without idle-close-on-response, a reload closes
+// keep-alive connections on which a request may be on its way.
 const preamble = `global
   stats socket %s mode 600 level admin expose-fd listeners
   maxconn 400
@@ -33,6 +34,7 @@ defaults
   balance roundrobin
   retries 0
   no option redispatch
+  option idle-close-on-response
   timeout connect 5s
   timeout client 1m
   timeout server 1m

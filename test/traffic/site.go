@@ -1,10 +1,12 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,49 +14,98 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/test/haproxytest"
 	"github.com/lbreg/lbreg/test/rig"
+	"github.com/lbreg/lbreg/test/sandbox"
 	"github.com/lbreg/lbreg/test/sandbox/port"
 )
 
-// Backend is the HAProxy backend that a site fills, and the name of its registrar.
+// Backend is the HAProxy backend that a site fills.
 const Backend = "web"
+
+// SiteLabel is on each node of a site, with the site's name.
+const SiteLabel = "example.com/site"
+
+// sites gives each site its own addresses, so that they can share a cluster.
+var sites atomic.Int32
+
+// Options are the ways in which sites differ.
+type Options struct {
+	// Name is the registrar's. The default is [Backend].
+	Name string
+	// Lines returns the lines of HAProxy's backend. The default is [Slots].
+	Lines func(*Site) []string
+	// Spec, if set, edits the registrar before it is created.
+	Spec func(*v1alpha1.LBRegistrarSpec)
+}
+
+// Slots is the line that gives a site's backend slots.
+var Slots = haproxytest.Slots(32, "inter 250ms")
 
 // Site is an HAProxy in front of nodes, each with a server on an address of its own in 127.0.0.0/8.
 type Site struct {
+	Name  string
 	Proxy *haproxytest.HAProxy
 	// Report, if set, is told of each step.
 	Report func(string)
 
 	rig       *rig.Rig
+	subnet    byte
 	port      *port.Reservation
 	addresses map[string]netip.Addr
 	servers   map[string]*http.Server
 }
 
 // NewSite starts HAProxy and applies a registrar for it.
-func NewSite(ctx context.Context, r *rig.Rig) (_ *Site, err error) {
-	s := &Site{rig: r, addresses: map[string]netip.Addr{}, servers: map[string]*http.Server{}}
+func NewSite(ctx context.Context, r *rig.Rig, opts Options) (_ *Site, err error) {
+	s := &Site{
+		Name: cmp.Or(opts.Name, Backend), rig: r, subnet: byte(sites.Add(1) - 1),
+		addresses: map[string]netip.Addr{}, servers: map[string]*http.Server{},
+	}
 	if s.port, err = port.Reserve(port.Loopback); err != nil {
 		return nil, err
 	}
-	if s.Proxy, err = haproxytest.Start(ctx, haproxytest.Options{Backends: []haproxytest.Backend{{Name: Backend}}}); err != nil {
+	backend := haproxytest.Backend{Name: Backend, Lines: []string{Slots}}
+	if opts.Lines != nil {
+		backend.Lines = opts.Lines(s)
+	}
+	// A check's timeout is its interval, unless it has its own.
+	backend.Lines = append(backend.Lines, "timeout check 10s")
+	if s.Proxy, err = haproxytest.Start(ctx, haproxytest.Options{Backends: []haproxytest.Backend{backend}}); err != nil {
 		s.port.Release()
 		return nil, err
 	}
-	_, err = r.Kube.Registrars.Create(ctx, &v1alpha1.LBRegistrar{
-		ObjectMeta: metav1.ObjectMeta{Name: Backend},
+	registrar := &v1alpha1.LBRegistrar{
+		ObjectMeta: metav1.ObjectMeta{Name: s.Name},
 		Spec: v1alpha1.LBRegistrarSpec{
 			BackendSetName: Backend, Port: int32(s.port.Port()),
+			NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{SiteLabel: s.Name}},
 			HAProxy: &v1alpha1.HAProxy{
 				Instances:     []v1alpha1.HAProxyInstance{{Name: "edge", Address: s.Proxy.Address}},
 				CheckInterval: &metav1.Duration{Duration: 250 * time.Millisecond},
 			},
 		},
-	}, metav1.CreateOptions{})
-	if err != nil {
+	}
+	if opts.Spec != nil {
+		opts.Spec(&registrar.Spec)
+	}
+	if _, err = r.Kube.Registrars.Create(ctx, registrar, metav1.CreateOptions{}); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+// Address is where a node's server listens.
+func (s *Site) Address(name string) netip.AddrPort {
+	if _, known := s.addresses[name]; !known {
+		s.addresses[name] = netip.AddrFrom4([4]byte{127, 0, s.subnet, byte(10 + len(s.addresses))})
+	}
+	return netip.AddrPortFrom(s.addresses[name], s.port.Port())
+}
+
+// CreateNode creates a node that the site's registrar selects.
+func (s *Site) CreateNode(ctx context.Context, name string) error {
+	_, err := s.rig.CreateNode(ctx, name, s.Address(name).Addr().String(), sandbox.WithLabel(SiteLabel, s.Name))
+	return err
 }
 
 // Close stops HAProxy and the servers.
@@ -71,10 +122,7 @@ func (s *Site) URL() string { return s.Proxy.URL(Backend) }
 
 // PowerOn starts a node's server.
 func (s *Site) PowerOn(name string) (err error) {
-	if _, known := s.addresses[name]; !known {
-		s.addresses[name] = netip.AddrFrom4([4]byte{127, 0, 0, byte(10 + len(s.addresses))})
-	}
-	server, err := serve(name, netip.AddrPortFrom(s.addresses[name], s.port.Port()))
+	server, err := serve(name, s.Address(name))
 	if err != nil {
 		return fmt.Errorf("start a server on %s (on macOS, add it as an alias of lo0): %w", s.addresses[name], err)
 	}
@@ -94,7 +142,7 @@ func (s *Site) Join(ctx context.Context, names ...string) error {
 		if err := s.PowerOn(name); err != nil {
 			return err
 		}
-		if _, err := s.rig.CreateNode(ctx, name, s.addresses[name].String()); err != nil {
+		if err := s.CreateNode(ctx, name); err != nil {
 			return err
 		}
 	}
