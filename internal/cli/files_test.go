@@ -51,6 +51,7 @@ func TestAFilePastALimitIsRefusedInOneLine(t *testing.T) {
 		"deep block":         {repeat("- ", 9000) + "a", "nested"},
 		"deep JSON":          {repeat(`{"a":`, 9000) + "1" + repeat("}", 9000), "nested"},
 		"many documents":     {repeat("---\n", 20_000), "documents"},
+		"a long value":       {repeat("1", 3<<20), "a value is larger"},
 		"too large":          {repeat("a", 9<<20), "larger than 8 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {

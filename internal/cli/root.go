@@ -63,8 +63,9 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	c := &cluster{}
-	root.PersistentFlags().StringVar(&c.kubeconfig, "kubeconfig", "", "path of the kubeconfig file (default as for kubectl)")
-	root.PersistentFlags().StringVar(&c.context, "context", "", "name of the kubeconfig context to use")
+	flags := root.PersistentFlags()
+	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "path of the kubeconfig file (default as for kubectl)")
+	flags.StringVar(&c.context, "context", "", "name of the kubeconfig context to use")
 
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})

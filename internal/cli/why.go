@@ -105,7 +105,7 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 func placeNamer(targets []event.Target) func(event.Target) string {
 	return func(t event.Target) string {
 		text := fmt.Sprintf("set %s of registrar %s", t.Set, t.Registrar)
-		elsewhere := func(other event.Target) bool { return other.Registrar == t.Registrar && other.Balancer != t.Balancer }
+		elsewhere := func(o event.Target) bool { return o.Registrar == t.Registrar && o.Balancer != t.Balancer }
 		if slices.ContainsFunc(targets, elsewhere) {
 			text += " at " + t.Balancer
 		}

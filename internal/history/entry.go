@@ -112,10 +112,15 @@ func parseEntry(raw []byte) (Entry, error) {
 		return Entry{}, errTooManyValues
 	}
 	err := json.Unmarshal(raw, &attributes)
-	if _, malformed := errors.AsType[*json.SyntaxError](err); malformed && bytes.HasPrefix(raw, []byte("{")) {
+	_, malformed := errors.AsType[*json.SyntaxError](err)
+	switch {
+	case !bytes.HasPrefix(raw, []byte("{")):
+		return Entry{}, errNotEvent
+	case malformed:
 		return Entry{}, fmt.Errorf("it is not one whole JSON object (%w)", err)
-	}
-	if err != nil || attributes.ID == "" || attributes.Time.IsZero() || !strings.HasPrefix(attributes.Type, typePrefix) {
+	case err != nil:
+		return Entry{}, fmt.Errorf("an attribute is invalid (%.200s)", err)
+	case attributes.ID == "" || attributes.Time.IsZero() || !strings.HasPrefix(attributes.Type, typePrefix):
 		return Entry{}, errNotEvent
 	}
 	return Entry{

@@ -49,7 +49,7 @@ func OpenFile(name string, r io.Reader) (*File, error) {
 		return nil, err
 	}
 	if f.header.Version != exportVersion {
-		return nil, fmt.Errorf("%s: line %d: the export has version %d, but this lbreg reads %d: use the one that made it",
+		return nil, fmt.Errorf("%s: line %d: the export has version %d, not %d: read it with the lbreg that made it",
 			name, f.line, f.header.Version, exportVersion)
 	}
 	f.Taken = first.Time

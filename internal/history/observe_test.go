@@ -1,7 +1,10 @@
 package history_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"testing"
 	"time"
@@ -48,7 +51,7 @@ func TestObserveLogsChangesOfHealth(t *testing.T) {
 		want          []string
 	}{
 		"no change":             {recordOf(up, down), recordOf(up, down), nil},
-		"down and up":           {recordOf(up, up, down), recordOf(up, down, up), []string{"n1 Unhealthy", "n2 Healthy"}},
+		"two changes":           {recordOf(up, down), recordOf(down, up), []string{"n0 Unhealthy", "n1 Healthy"}},
 		"the first check":       {recordOf(unknown), recordOf(up), []string{"n0 Healthy"}},
 		"new backends":          {recordOf(), recordOf(up, unknown, down), []string{"n2 Unhealthy"}},
 		"a backend is removed":  {recordOf(down), recordOf(), nil},
@@ -95,7 +98,9 @@ func TestFlappingBackendsDoNotFloodTheLog(t *testing.T) {
 	for elapsed := time.Duration(0); elapsed < 31*time.Minute; elapsed += 5 * time.Second {
 		if elapsed < 20*time.Minute {
 			flips++
-			copy(health, slices.Repeat([]provider.Health{provider.Healthy, provider.Unhealthy}[flips%2:][:1], flapping))
+			for i := range flapping {
+				health[i] = []provider.Health{provider.Healthy, provider.Unhealthy}[flips%2]
+			}
 		}
 		failsNow := elapsed == 7*time.Minute
 		if failsNow {
@@ -109,7 +114,7 @@ func TestFlappingBackendsDoNotFloodTheLog(t *testing.T) {
 			count, size = count+1, size+len(e.Data())
 		}
 		for _, change := range changesIn(t, events) {
-			if latest[change.Node] = change; change.Node == "n0" && elapsed < 26*time.Minute && change.Flapping {
+			if latest[change.Node] = change; change.Node == "n0" {
 				accounted += change.Skipped
 			}
 		}
@@ -124,4 +129,24 @@ func TestFlappingBackendsDoNotFloodTheLog(t *testing.T) {
 	if last := latest["n0"]; last.Flapping || last.Health != health[0] || accounted != flips-4 {
 		t.Errorf("the last report is %+v, and summaries count %d of %d changes", last, accounted, flips)
 	}
+}
+
+func TestRecordDoesNotWaitForTheLog(t *testing.T) {
+	stalled, failed := make(chan []event.Event), make(chan error)
+	var output check.Output
+	recorder := &history.Recorder{
+		Log: slog.New(slog.NewTextHandler(&output, nil)),
+		Append: func(ctx context.Context, events ...event.Event) error {
+			stalled <- events
+			return errors.Join(<-failed, ctx.Err())
+		},
+	}
+	ctx, endSync := context.WithCancel(t.Context())
+	recorder.Record(ctx, history.Sync{Before: recordOf(provider.Healthy), After: recordOf(provider.Unhealthy)})
+	endSync()
+	if changes := changesIn(t, <-stalled); len(changes) != 1 {
+		t.Errorf("got %+v, want one change", changes)
+	}
+	failed <- errors.New("the disk is full")
+	output.Shows(t, `error="the disk is full"`)
 }

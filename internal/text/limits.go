@@ -13,6 +13,7 @@ import (
 // The limits on a YAML or JSON file. Size, values and depth are measured with every alias expanded.
 const (
 	maxFileSize  = 8 << 20
+	maxValueSize = 2 << 20
 	maxValues    = 250_000
 	maxDepth     = 100
 	maxDocuments = 10_000
@@ -71,7 +72,9 @@ func (l *limiter) read(r io.Reader) ([]byte, error) {
 			err = errTooManySeparators
 		case number > maxDocuments:
 			return nil, limitf("it has more than %d documents: split it", maxDocuments)
-		case err == nil:
+		case err != nil:
+			err = fmt.Errorf("%w; check the syntax, and indent with spaces only", err)
+		default:
 			err = l.measure(&document, 0)
 		}
 		if err != nil {
@@ -87,6 +90,8 @@ func (l *limiter) measure(node *yamlv3.Node, depth int) error {
 	switch {
 	case depth > maxDepth:
 		return limitf("line %d: it is nested more than %d levels deep: flatten it", node.Line, maxDepth)
+	case len(node.Value) > maxValueSize:
+		return limitf("line %d: a value is larger than %d MiB: shorten it", node.Line, maxValueSize>>20)
 	case l.size > maxFileSize:
 		return limitf("its aliases expand to more than %d MiB: use fewer aliases", maxFileSize>>20)
 	case l.values > maxValues:

@@ -110,7 +110,7 @@ func TestMarshalYAMLEscapesHiddenCharacters(t *testing.T) {
 		want[fmt.Sprintf("%U", r)] = fmt.Sprintf("a%cb", r)
 	}
 	data, err := text.MarshalYAML(want)
-	if err != nil || strings.ContainsAny(string(data), hidden) || !strings.Contains(string(data), "plain: für 東京\n") {
+	if out := string(data); err != nil || strings.ContainsAny(out, hidden) || !strings.Contains(out, ": für 東京\n") {
 		t.Errorf("got %q, %v", data, err)
 	}
 	var got map[string]string

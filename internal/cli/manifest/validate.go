@@ -45,7 +45,8 @@ func oneOf[T ~string](p *problems, field string, value T, allowed ...T) {
 
 func (p *problems) checkProvider(spec *v1alpha1.LBRegistrarSpec) {
 	onOCI := spec.LoadBalancerID != ""
-	named := slices.DeleteFunc([]bool{onOCI, spec.HAProxy != nil, spec.Plugin != nil}, func(is bool) bool { return !is })
+	named := []bool{onOCI, spec.HAProxy != nil, spec.Plugin != nil}
+	named = slices.DeleteFunc(named, func(is bool) bool { return !is })
 	p.require(len(named) == 1, "name exactly one provider: set loadBalancerId for OCI, or haproxy, or plugin")
 
 	usesPrincipal := spec.OCI != nil && spec.OCI.Auth != "" && spec.OCI.Auth != v1alpha1.AuthAPIKey

@@ -96,7 +96,9 @@ func Plan(
 	return reports, reads.Wait()
 }
 
-func (report *Report) fill(ctx context.Context, opener *providers.Opener, r *v1alpha1.LBRegistrar, in *plan.Input) error {
+func (report *Report) fill(
+	ctx context.Context, opener *providers.Opener, r *v1alpha1.LBRegistrar, in *plan.Input,
+) error {
 	note := func(severity v1alpha1.Severity, reason v1alpha1.Reason, message string) {
 		report.Notices = append(report.Notices, v1alpha1.Notice{Severity: severity, Reason: reason, Message: message})
 	}
