@@ -27,14 +27,16 @@ func (c cluster) kubectl(args ...string) {
 
 func (c cluster) create(kind, name, spec string) {
 	c.t.Helper()
-	check.NoError(c.t, c.Apply(c.t.Context(), fmt.Sprintf("{apiVersion: nodes.peppy-ratio.dev/v1alpha1, kind: %s, metadata: {name: %s}, spec: %s}", kind, name, spec)))
+	const object = "{apiVersion: nodes.peppy-ratio.dev/v1alpha1, kind: %s, metadata: {name: %s}, spec: %s}"
+	check.NoError(c.t, c.Apply(c.t.Context(), fmt.Sprintf(object, kind, name, spec)))
 }
 
 // expect runs a command, which must exit with the code and print each of says. Its stdout also goes to tee.
 func (c cluster) expect(tee io.Writer, code int, command string, says ...string) string {
 	c.t.Helper()
 	var output strings.Builder
-	got := cli.Main(c.t.Context(), append(strings.Fields(command), "--kubeconfig", c.Kubeconfig), nil, io.MultiWriter(&output, tee), &output)
+	got := cli.Main(c.t.Context(), append(strings.Fields(command), "--kubeconfig", c.Kubeconfig), nil,
+		io.MultiWriter(&output, tee), &output)
 	if got != code {
 		c.t.Errorf("lbreg %s: got exit code %d, want %d:\n%s", command, got, code, &output)
 	}
@@ -58,9 +60,11 @@ func TestPhasesCallsANodeCleanOnlyOnceLbregHas(t *testing.T) {
 func (c cluster) registrars(names ...string) {
 	c.t.Helper()
 	for _, name := range names {
-		c.create("LBRegistrar", name, `{backendSetName: http, port: 80, haproxy: {instances: [{name: a, address: "unix:///unused"}]}}`)
+		c.create("LBRegistrar", name,
+			`{backendSetName: http, port: 80, haproxy: {instances: [{name: a, address: "unix:///unused"}]}}`)
 		c.kubectl("patch", "lbr/"+name, "--subresource=status", "--type=merge", "--patch", fmt.Sprintf(
-			`status: {ledger: {cluster: c, balancers: [{id: a, sets: [{name: %s, backends: [{address: "10.0.0.1:80", registered: true, ownsDrain: true}]}]}]}}`, name))
+			`status: {ledger: {cluster: c, balancers: [{id: a, sets: [{name: %s,
+				backends: [{address: "10.0.0.1:80", registered: true, ownsDrain: true}]}]}]}}`, name))
 	}
 }
 
@@ -94,7 +98,8 @@ func TestSuspendCarriesOnPastAFailure(t *testing.T) {
 	c := newCluster(t)
 	c.registrars("denied", "first", "gone", "last")
 	remove := onOutput(func() { c.kubectl("delete", "lbr/gone", "--ignore-not-found") })
-	output := c.limited("--verb=patch --resource=lbregistrars --resource-name=first --resource-name=gone --resource-name=last").
+	const names = " --resource-name=first --resource-name=gone --resource-name=last"
+	output := c.limited("--verb=patch --resource=lbregistrars"+names).
 		expect(remove, 1, "suspend --all", "first is suspended", "last is suspended", "suspend denied: ")
 	if strings.Contains(output, "gone") {
 		t.Errorf("a registrar that was deleted meanwhile is mentioned:\n%s", output)
@@ -108,7 +113,8 @@ func TestReleaseReportsEachLedgerThatItCleared(t *testing.T) {
 		"--verb=patch --resource=lbregistrars/status --resource-name=half --resource-name=whole",
 		"--verb=patch --resource=lbregistrars --resource-name=whole",
 	).expect(io.Discard, 1, "release whole denied half",
-		"whole/10.0.0.1:80 is left draining", "half/10.0.0.1:80 is left draining", "release registrar denied: ", "release registrar half: ")
+		"whole/10.0.0.1:80 is left draining", "half/10.0.0.1:80 is left draining", "release registrar denied: ",
+		"release registrar half: ")
 	if strings.Contains(output, "Released denied") {
 		t.Errorf("a ledger that is still there is reported:\n%s", output)
 	}

@@ -25,7 +25,8 @@ func BenchmarkCommands(b *testing.B) {
 		for w.state(b, bus.EventStream).Msgs < events {
 			w.churn(5)
 		}
-		b.Logf("%d decisions, %d MiB of events and %d MiB of inputs", w.decisions, w.state(b, bus.EventStream).Bytes>>20, w.state(b, bus.InputStream).Bytes>>20)
+		b.Logf("%d decisions, %d MiB of events and %d MiB of inputs", w.decisions,
+			w.state(b, bus.EventStream).Bytes>>20, w.state(b, bus.InputStream).Bytes>>20)
 		run := func(name, stdout string, args ...string) {
 			b.Run(fmt.Sprintf("%d/%s", events, name), func(b *testing.B) { measure(b, stdout, binary, args) })
 		}

@@ -47,7 +47,8 @@ func TestADeadLetterIsShownAndRedriven(t *testing.T) {
 		return nil
 	})
 
-	lacks(t, s.expect(t, 0, "deadletters list", `\n1 .* status +lbreg.work.status.urgent.registrar.web +malformed`), controls...)
+	lacks(t, s.expect(t, 0, "deadletters list", `\n1 .* status +lbreg.work.status.urgent.registrar.web +malformed`),
+		controls...)
 	lacks(t, s.expect(t, 0, "deadletters show 1", wake.ID()), controls...)
 	s.expect(t, 1, "deadletters show 2", `no dead letter has the number "2"`)
 	s.expect(t, 1, "deadletters redrive", "or --all")
@@ -64,13 +65,19 @@ func TestADeadLetterIsShownAndRedriven(t *testing.T) {
 func TestARedriveHarmsNothing(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, bus.Storage{})
-	waiting := bus.Wake{Queue: bus.Queue{Function: bus.Status, Lane: bus.Bulk}, Event: event.New(event.NewID(), "test", bus.WakeRegistrar, "web", time.Now(), struct{}{})}
+	waiting := bus.Wake{
+		Queue: bus.Queue{Function: bus.Status, Lane: bus.Bulk},
+		Event: event.New(event.NewID(), "test", bus.WakeRegistrar, "web", time.Now(), struct{}{}),
+	}
 	check.NoError(t, s.Wake(t.Context(), waiting))
 	subject := waiting.Queue.Subject(waiting.Event)
-	for _, letter := range []bus.DeadLetter{{Subject: subject}, {Subject: "lbreg.events.node.added.x"}, {Subject: subject, Truncated: true}} {
+	for _, letter := range []bus.DeadLetter{
+		{Subject: subject}, {Subject: "lbreg.events.node.added.x"}, {Subject: subject, Truncated: true},
+	} {
 		s.park(t, letter)
 	}
-	s.expect(t, 1, "deadletters redrive --all", "1: a newer wake-up", "2: .* is not the subject of a queue", "3: only its start was kept")
+	s.expect(t, 1, "deadletters redrive --all", "1: a newer wake-up", "2: .* is not the subject of a queue",
+		"3: only its start was kept")
 	if dead, work := s.state(t, bus.DeadStream).Msgs, s.state(t, bus.WorkStream).LastSeq; dead != 3 || work != 1 {
 		t.Errorf("%d letters are left of 3, and %d wake-ups were ever queued where 1 was", dead, work)
 	}
@@ -79,7 +86,8 @@ func TestARedriveHarmsNothing(t *testing.T) {
 func TestRedrivingAllSkipsAPluginsLetter(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, bus.Storage{})
-	s.park(t, bus.DeadLetter{Function: string(bus.PluginFunction("webhook")), Subject: "lbreg.events.write.confirmed.web"})
+	webhook := string(bus.PluginFunction("webhook"))
+	s.park(t, bus.DeadLetter{Function: webhook, Subject: "lbreg.events.write.confirmed.web"})
 	s.expect(t, 1, "deadletters redrive 1", "a plugin's event cannot be redriven")
 	s.expect(t, 0, "deadletters redrive --all", "1 stays: a plugin's event")
 }

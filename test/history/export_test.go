@@ -47,7 +47,8 @@ func TestAResavedExportReadsTheSame(t *testing.T) {
 		"PowerShell":       utf16,
 	} {
 		for _, command := range []string{"events", "replay", "why worker-2", "timeline -o -"} {
-			if got, want := exportOf(t, content).expect(t, 0, command), exportOf(t, export).expect(t, 0, command); got != want {
+			got, want := exportOf(t, content).expect(t, 0, command), exportOf(t, export).expect(t, 0, command)
+			if got != want {
 				t.Errorf("%s: %s gives:\n%s\nwant:\n%s", name, command, got, want)
 			}
 		}
@@ -59,6 +60,9 @@ func TestABadExportIsRefusedWithItsLine(t *testing.T) {
 	export := readFirstExport(t)
 	lines := slices.Collect(strings.Lines(export))
 	join := func(parts ...[]string) string { return strings.Join(slices.Concat(parts...), "") }
+	edited := func(from, to string) string { return strings.Replace(export, from, to, 1) }
+	const foreign = `{"specversion":"1.0","id":"1","source":"/x","type":"com.example.x"}`
+	deep, many := strings.Repeat(`{"a":`, 20_000)+"1"+strings.Repeat("}", 20_000), strings.Repeat("{},", 200_000)
 	for name, c := range map[string]struct{ content, says string }{
 		"empty":              {"", "is empty"},
 		"cut between lines":  {join(lines[:12]), "line 12: the file is cut off"},
@@ -67,13 +71,13 @@ func TestABadExportIsRefusedWithItsLine(t *testing.T) {
 		"a line deleted":     {join(lines[:6], lines[7:]), "line 7: .*deleted"},
 		"the head cut":       {join(lines[3:]), "line 1: .*deleted"},
 		"two exports":        {export + export, "line \\d+: the export has ended"},
-		"another's events":   {`{"specversion":"1.0","id":"1","source":"/x","type":"com.example.x"}`, "line 1: it is not a line of an lbreg export"},
+		"a foreign event":    {foreign, "line 1: it is not a line of an lbreg export"},
 		"a manifest":         {"\napiVersion: v1\nkind: Node\n", "line 2: it is not a line of an lbreg export"},
-		"a later version":    {strings.Replace(export, `"version":1`, `"version":2`, 1), "line 1: the export has version 2"},
+		"a later version":    {edited(`"version":1`, `"version":2`), "line 1: the export has version 2"},
 		"a line without end": {lines[0] + strings.Repeat("x", 9<<20), "line 2: it is longer than 8 MiB"},
-		"deep nesting":       {lines[0] + strings.Repeat(`{"a":`, 20_000) + "1" + strings.Repeat("}", 20_000), "line 2: .*max depth"},
-		"too many values":    {strings.Replace(export, `"changes":[`, `"changes":[`+strings.Repeat("{},", 200_000), 1), "more than 100000 values"},
-		"damaged data":       {strings.Replace(export, `"changes":[`, `"changes":[7,`, 1), `line \d+: the write.decided event is damaged`},
+		"deep nesting":       {lines[0] + deep, "line 2: .*max depth"},
+		"too many values":    {edited(`"changes":[`, `"changes":[`+many), "more than 100000 values"},
+		"damaged data":       {edited(`"changes":[`, `"changes":[7,`), `line \d+: the write.decided event is damaged`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			file := exportOf(t, c.content)
@@ -89,7 +93,8 @@ func TestAnInputThatRepeatsAPartIsRefused(t *testing.T) {
 	t.Parallel()
 	export := readFirstExport(t)
 	// Each shard gets a thousand more nodes, and each input names its shard a thousand times.
-	export = strings.ReplaceAll(export, `"data":[{"name":"worker-`, `"data":[`+strings.Repeat("{},", 1000)+`{"name":"worker-`)
+	const node = `{"name":"worker-`
+	export = strings.ReplaceAll(export, `"data":[`+node, `"data":[`+strings.Repeat("{},", 1000)+node)
 	export = regexp.MustCompile(`"nodes":\[("\w+")`).ReplaceAllString(export, `"nodes":[$1`+strings.Repeat(",$1", 1000))
 	exportOf(t, export).expect(t, 2, "replay", "its input has more than 200000 items")
 }
@@ -100,7 +105,7 @@ func TestReplayNoticesADecisionThatThePlannerWouldNotMake(t *testing.T) {
 	exportOf(t, edited).expect(t, 1, "replay", "- would not remove worker-2", `\+ would drain worker-2`, " 1 different")
 }
 
-func TestJSONLinesLeaveTheTerminalAlone(t *testing.T) {
+func TestJSONLinesEscapeHiddenCharacters(t *testing.T) {
 	t.Parallel()
 	const taint = "a\u009b\u202eb"
 	w := newWorld(t, bus.Storage{}, 2)
@@ -122,7 +127,9 @@ func FuzzExport(f *testing.F) {
 	f.Add(export)
 	f.Add(export[:first+strings.IndexByte(export[first:], '\n')+1])
 	f.Fuzz(func(t *testing.T, content string) {
-		for _, command := range []string{"events", "events -o json", "replay", "why worker-2", "why 10.0.0.9", "timeline -o -"} {
+		for _, command := range []string{
+			"events", "events -o json", "replay", "why worker-2", "why 10.0.0.9", "timeline -o -",
+		} {
 			var output strings.Builder
 			cli.Main(t.Context(), strings.Fields(command+" --file -"), strings.NewReader(content), &output, &output)
 			lacks(t, output.String(), "\x1b", "\x00")

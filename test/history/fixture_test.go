@@ -46,7 +46,8 @@ func (s source) expect(t testing.TB, code int, command string, patterns ...strin
 	r := s.run(t.Context(), strings.Fields(command)...)
 	all := r.stdout + r.stderr
 	if r.code != code || !regexp.MustCompile(strings.Join(patterns, "(?s:.*)")).MatchString(all) {
-		t.Fatalf("lbreg %s: got exit code %d, want %d and %q in:\n%s", command, r.code, code, patterns, all[max(0, len(all)-6000):])
+		t.Fatalf("lbreg %s: got exit code %d, want %d and %q in:\n%s", command, r.code, code, patterns,
+			all[max(0, len(all)-6000):])
 	}
 	return r.stdout
 }

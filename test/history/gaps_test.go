@@ -44,7 +44,7 @@ func TestAGapIsShownWithItsTimes(t *testing.T) {
 	gap := w.outage(func() {})
 	shown := fmt.Sprintf("from %s to %s (6m0s): another process", when.Format(gap.From), when.Format(gap.To))
 	for _, s := range w.liveAndExported() {
-		for _, command := range []string{"events", "events --node worker-0", "replay", "why worker-0", "timeline -o -"} {
+		for _, command := range []string{"events", "events --node n", "replay", "why worker-0", "timeline -o -"} {
 			if output := s.expect(t, 0, command); !strings.Contains(output, shown) {
 				t.Errorf("lbreg %s does not show %q:\n%s", command, shown, output)
 			}
@@ -81,7 +81,8 @@ func TestWhyClaimsNoStateAcrossAGap(t *testing.T) {
 	w.add()
 	w.sync()
 	for _, s := range w.liveAndExported() {
-		lacks(t, s.expect(t, 0, "why worker-0", "is out of set web", "read +the balancer showed", "Tainted"), "is in set")
+		lacks(t, s.expect(t, 0, "why worker-0", "is out of set web", "read +the balancer showed", "Tainted"),
+			"is in set")
 		lacks(t, s.expect(t, 0, "why worker-1", "is in set web of registrar web\n"), "unknown state", "since")
 		s.expect(t, 0, "why worker-4", "is in set web of registrar web, since")
 		s.expect(t, 0, "why worker-0"+at(gap.From.Add(time.Minute)), unknown)

@@ -25,7 +25,8 @@ func TestHealthAndReloadsAreShown(t *testing.T) {
 
 	const down = `is unhealthy \(connection refused\)`
 	for _, s := range w.liveAndExported() {
-		s.expect(t, 0, "events", `health.changed .*worker-1 \(10.0.0.2:30080\) `+down, "balancer.reloaded", "is healthy")
+		s.expect(t, 0, "events", `health.changed .*worker-1 \(10.0.0.2:30080\) `+down, "balancer.reloaded",
+			"is healthy")
 		s.expect(t, 0, "events --node worker-1 --type health", down)
 		lacks(t, s.expect(t, 0, "events --node worker-0"), "health")
 		s.expect(t, 0, "why worker-1", "is in set web", "health .*"+down, "health .*is healthy", "reload .*reloaded")

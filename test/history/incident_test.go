@@ -54,7 +54,8 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 		check.NoError(t, err)
 	}
 	patch := func(number int, patch string) {
-		_, err := r.Client.CoreV1().Nodes().Patch(ctx, nodeName(number), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+		nodes := r.Client.CoreV1().Nodes()
+		_, err := nodes.Patch(ctx, nodeName(number), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 		check.NoError(t, err)
 	}
 	remove := func(number int) {
@@ -77,7 +78,8 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 				return err
 			}
 			record := stored.Ledger.Balancer(balancer.ID)
-			if !slices.Equal(got, want) || record.Write != nil || !meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.SyncedCondition) {
+			synced := meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.SyncedCondition)
+			if !slices.Equal(got, want) || record.Write != nil || !synced {
 				return fmt.Errorf("it is %v, and the ledger %+v", got, record)
 			}
 			return nil
@@ -129,12 +131,14 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 	settle(3, 4, 5, 9)
 
 	// Had the restart logged anything of its own, it would come ahead of the deletion.
-	before := live.expect(t, 0, "events")
+	// Changes of health are left out, since they follow the balancer's checks and not the restart.
+	const events = "events --type node,nodeclean,registrar,write"
+	before := live.expect(t, 0, events)
 	lbreg.Kill()
 	remove(5)
 	start()
 	settle(3, 4, 9)
-	added, kept := strings.CutPrefix(live.expect(t, 0, "events"), before)
+	added, kept := strings.CutPrefix(live.expect(t, 0, events), before)
 	if !kept || strings.Count(added, "\n") != 3 {
 		t.Errorf("a restart and one deletion should add the deletion, a decision and an outcome; got:\n%s", added)
 	}
@@ -156,20 +160,24 @@ func TestTheFirstExportStillReads(t *testing.T) {
 
 func explainsTheIncident(t *testing.T, s source) {
 	t.Helper()
-	s.expect(t, 0, "why worker-1", "is out of set web", "cause +node worker-1: deleted", "remove, rule NodeGone", `confirmed +request sim-\d+`)
+	s.expect(t, 0, "why worker-1", "is out of set web", "cause +node worker-1: deleted", "remove, rule NodeGone",
+		`confirmed +request sim-\d+`)
 	for _, subject := range []string{"worker-2", "10.0.0.2", "10.0.0.2:30080"} {
 		s.expect(t, 0, "why "+subject, "is out of set web", "cause +node worker-2: taint "+scaleDown+" added\n",
-			"drain, rule Tainted", "confirmed", "remove after draining", "confirmed", "No write has followed", "deleted")
+			"drain, rule Tainted", "confirmed", "remove after draining", "confirmed", "No write has followed",
+			"deleted")
 	}
 	lacks(t, s.expect(t, 0, "why worker-3", "is in set web", "add, rule Drift", "confirmed"), "cause")
-	s.expect(t, 0, "why worker-4", "is in set web", "cause +node worker-4: appeared", "failed +2 times.*The service had a fault.*request sim-", "decided +add", "confirmed")
+	s.expect(t, 0, "why worker-4", "is in set web", "cause +node worker-4: appeared",
+		"failed +2 times.*The service had a fault.*request sim-", "decided +add", "confirmed")
 	s.expect(t, 0, "why worker-5", "is out of set web", "cause +node worker-5: deleted", "NodeGone", "confirmed")
 	s.expect(t, 0, "why worker-8", "is out of set web", "NodeNotReady", "inferred")
 	s.expect(t, 0, "why worker-9", "is in set web", "Serving", "inferred")
 	s.expect(t, 1, "why worker", `the log has nothing on "worker"`)
 
 	decisions := strings.Count(s.expect(t, 0, "events --type write.decided"), "\n")
-	s.expect(t, 0, "replay", fmt.Sprintf("Decisions: %d the same, 0 different, 0 unknown. Gaps in the log: 0", decisions))
+	s.expect(t, 0, "replay",
+		fmt.Sprintf("Decisions: %d the same, 0 different, 0 unknown. Gaps in the log: 0", decisions))
 	with := func(edit func(*v1alpha1.LBRegistrar)) string {
 		registrar := incidentRegistrar()
 		edit(registrar)
@@ -182,7 +190,9 @@ func explainsTheIncident(t *testing.T, s source) {
 		"- would not drain worker-2", "BelowMinBackends", " 2 different")
 	s.expect(t, 1, with(func(r *v1alpha1.LBRegistrar) { r.Spec.Weight = 5 }), `\+ would add worker-1 .*weight 5`)
 	s.expect(t, 2, with(func(r *v1alpha1.LBRegistrar) {
-		r.Spec.NodeSelector, r.Spec.BackendSetName = &metav1.LabelSelector{MatchLabels: map[string]string{"pool": "edge"}}, "api"
+		r.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"pool": "edge"}}
+		r.Spec.BackendSetName = "api"
 	}), "did not record the label pool, the backends of the set api", "0 the same, 0 different")
-	s.expect(t, 2, with(func(r *v1alpha1.LBRegistrar) { r.Name = "other" }), `no decision here is by a registrar named "other"`)
+	s.expect(t, 2, with(func(r *v1alpha1.LBRegistrar) { r.Name = "other" }),
+		`no decision here is by a registrar named "other"`)
 }

@@ -39,7 +39,8 @@ func TestWhatSizeLeavesOfTheLogIsReplayed(t *testing.T) {
 					w.expect(t, 0, "replay", " 0 different, 0 unknown")
 				}
 			}
-			w.expect(t, 0, "replay", "gap +the log starts here: \\d+ earlier events have aged out", "Gaps in the log: 1")
+			w.expect(t, 0, "replay", "gap +the log starts here: \\d+ earlier events have aged out",
+				"Gaps in the log: 1")
 			w.expect(t, 0, "why "+nodeName(w.oldest), "is in set web", "has gaps", "aged out")
 			if size := w.state(t, bus.EventStream).Bytes + w.state(t, bus.InputStream).Bytes; size > limit {
 				t.Errorf("the history takes %d bytes, over the limit of %d", size, limit)
@@ -130,13 +131,17 @@ func TestGapsAreReported(t *testing.T) {
 	check.NoError(t, err)
 
 	export := w.expect(t, 0, "events -o json")
-	for _, s := range []source{w.source, exportOf(t, export), exportOf(t, exportOf(t, export).expect(t, 0, "events -o json"))} {
-		s.expect(t, 0, "events", "no longer has messages 2 to 2", "has no outcome in the log\n", "cannot be read", "has no outcome in the log yet")
+	again := exportOf(t, export).expect(t, 0, "events -o json")
+	for _, s := range []source{w.source, exportOf(t, export), exportOf(t, again)} {
+		s.expect(t, 0, "events", "no longer has messages 2 to 2", "has no outcome in the log\n", "cannot be read",
+			"has no outcome in the log yet")
 		s.expect(t, 0, "events --node worker-2 --type node", "no longer has messages 2 to 2")
 		s.expect(t, 0, "replay", "Gaps in the log: 4")
-		s.expect(t, 0, "why worker-1", "unknown state: it was in set web", "drain, rule Tainted", "the log has no outcome", "has gaps", "messages 2 to 2")
+		s.expect(t, 0, "why worker-1", "unknown state: it was in set web", "drain, rule Tainted",
+			"the log has no outcome", "has gaps", "messages 2 to 2")
 	}
-	exportOf(t, w.expect(t, 0, "events -o json --node worker-2")).expect(t, 0, "replay", "holds only what matched --node worker-2", "1 the same")
+	exportOf(t, w.expect(t, 0, "events -o json --node worker-2")).expect(t, 0, "replay",
+		"holds only what matched --node worker-2", "1 the same")
 
 	check.NoError(t, w.stream(t, bus.InputStream).Purge(t.Context()))
 	w.expect(t, 2, "replay", "cannot be replayed: its input is no longer stored", "0 the same, 0 different, 4 unknown")
@@ -147,12 +152,14 @@ func TestDamagedDataIsAGap(t *testing.T) {
 	w := newWorld(t, bus.Storage{}, 2)
 	w.sync()
 	for _, eventType := range bus.Logged {
-		w.unsent = append(w.unsent, event.New(event.NewID(), "test", eventType, "worker-0", w.now, json.RawMessage(`"x"`)))
+		damaged := event.New(event.NewID(), "test", eventType, "worker-0", w.now, json.RawMessage(`"x"`))
+		w.unsent = append(w.unsent, damaged)
 	}
 	w.taint("worker-0")
 	w.sync()
 	for _, s := range []source{w.source, exportOf(t, w.expect(t, 0, "events -o json"))} {
-		s.expect(t, 0, "events", `message \d+ of the log cannot be read: the data of its write.decided event is damaged`, "drain worker-0")
+		s.expect(t, 0, "events",
+			`message \d+ of the log cannot be read: the data of its write.decided event is damaged`, "drain worker-0")
 		s.expect(t, 0, "replay", fmt.Sprint("2 the same, 0 different, 0 unknown. Gaps in the log: ", len(bus.Logged)))
 		s.expect(t, 0, "why worker-0", "is draining", "is damaged")
 		s.expect(t, 0, "timeline -o -", "is damaged")
@@ -173,13 +180,15 @@ func TestFiltersAndTimes(t *testing.T) {
 	w.sync()
 
 	w.expect(t, 0, "why worker-1 --at 2026-03-01T03:05Z", "is in set web", "appeared", "later +drain")
-	w.expect(t, 0, "why worker-1 --at 2026-03-01T04:12+01:00", "is draining in set web", "taint .* added", "later +remove")
+	w.expect(t, 0, "why worker-1 --at 2026-03-01T04:12+01:00", "is draining in set web", "taint .* added",
+		"later +remove")
 	w.expect(t, 0, "why worker-1 --at 2026-03-01T03:14Z", "is out of set web", "taint .* added", "later +add")
 	w.expect(t, 0, "why node/worker-1", "is in set web", "taint .* removed")
 	w.expect(t, 1, "why worker-1 --at soon", `--at: "soon" is not a time`)
 
 	for flags, want := range map[string]int{
-		"": 13, "--node worker-1": 11, "--node worker-2": 3, "--type write": 8, "--type node.added,write.confirmed": 7, "--registrar web": 8,
+		"": 13, "--node worker-1": 11, "--node worker-2": 3, "--type write": 8, "--type node.added,write.confirmed": 7,
+		"--registrar web": 8,
 		"--registrar api": 0, "--since 2026-03-01T03:12Z --until 03:14Z": 5, "--until 2026-03-01T03:00Z": 5,
 		"--since 2026-03-01T03:12:01Z --until 03:12": 3, "--since 2026-02-28T03:13Z --until 03:12": 8,
 	} {
@@ -192,7 +201,7 @@ func TestFiltersAndTimes(t *testing.T) {
 	w.expect(t, 2, "replay --since 1s", "no decision to replay")
 }
 
-func TestFollowOutlastsTheLossOfTheLog(t *testing.T) {
+func TestFollowSurvivesTheLossOfTheLog(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, bus.Storage{}, 3)
 	w.sync()

@@ -64,8 +64,9 @@ func inChromium(t *testing.T, page, script string) string {
 	probe := "<script>document.documentElement.dataset.result = (() => {" + script + "})()</script>"
 	check.NoError(t, os.WriteFile(path, []byte(page+probe), 0o600))
 	// CI runs as root, where Chromium has no sandbox. No name resolves, so it calls nobody.
-	dom, err := exec.CommandContext(t.Context(), browser, "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-		"--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir="+dir, "--window-size=1280,800", "--dump-dom", "file://"+path).Output()
+	dom, err := exec.CommandContext(t.Context(), browser, "--headless", "--no-sandbox", "--disable-gpu",
+		"--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
+		"--user-data-dir="+dir, "--window-size=1280,800", "--dump-dom", "file://"+path).Output()
 	check.NoError(t, err)
 	result := regexp.MustCompile(`<html [^>]*data-result="([^"]*)"`).FindSubmatch(dom)
 	if result == nil {
@@ -85,12 +86,16 @@ func TestTheTimelineIsLegibleInChromium(t *testing.T) {
 		got := inChromium(t, page, `
 			const all = s => [...document.querySelectorAll(s)], box = e => e.getBoundingClientRect();
 			const shown = () => all("details").filter(d => d.offsetHeight > 0), main = all("main")[0];
-			const names = s => all("details:has(" + s + ")").slice(0, 1).map(d => d.querySelector(".name span").textContent);
-			const drained = all("details")[1], [serving, draining] = [".in", ".draining"].map(s => box(drained.querySelector(s)));
+			const names = s => all("details:has(" + s + ")").slice(0, 1)
+				.map(d => d.querySelector(".name span").textContent);
+			const drained = all("details")[1];
+			const [serving, draining] = [".in", ".draining"].map(s => box(drained.querySelector(s)));
 			const taint = box([...drained.querySelectorAll("i.cause")].pop());
 			const facts = [
-				shown().length, shown().every(d => d.offsetHeight >= 16), all(".name span").every(e => e.scrollWidth <= e.clientWidth),
-				main.scrollWidth <= main.clientWidth, Math.abs(serving.right - draining.left) < 1 && taint.left < draining.left,
+				shown().length, shown().every(d => d.offsetHeight >= 16),
+				all(".name span").every(e => e.scrollWidth <= e.clientWidth),
+				main.scrollWidth <= main.clientWidth,
+				Math.abs(serving.right - draining.left) < 1 && taint.left < draining.left,
 				names("i.draining"), names("i.drift"), names("i.failed"),
 			];
 			main.scrollTop = 1e6;
@@ -103,7 +108,8 @@ func TestTheTimelineIsLegibleInChromium(t *testing.T) {
 			search.dispatchEvent(new Event("input"));
 			shown()[0].querySelector("summary").click();
 			return [...facts, shown().length, shown()[0].innerText.includes("node worker-3: deleted")].join(" ");`)
-		if want := fmt.Sprintf("%d true true true true worker-1 worker-0 %s true 1 1 true", nodes, nodeName(nodes-1)); got != want {
+		want := fmt.Sprintf("%d true true true true worker-1 worker-0 %s true 1 1 true", nodes, nodeName(nodes-1))
+		if got != want {
 			t.Errorf("with %d backends the page shows %q, want %q", nodes, got, want)
 		}
 	}
@@ -120,14 +126,15 @@ func TestHostileTextStaysText(t *testing.T) {
 	page := w.expect(t, 0, "timeline -o -")
 	lacks(t, page, controls...)
 	got := inChromium(t, page, `return [
-		document.images.length, document.scripts.length, [...document.querySelectorAll("li")].filter(li => li.textContent.includes("<img src=x")).length,
+		document.images.length, document.scripts.length,
+		[...document.querySelectorAll("li")].filter(li => li.textContent.includes("<img src=x")).length,
 	].join(" ")`)
 	if want := "0 2 3"; got != want {
 		t.Errorf("got %q images, scripts and mentions, want %q", got, want)
 	}
 }
 
-func TestATimelineOfAStretchStartsAsThingsStood(t *testing.T) {
+func TestATimelineOfARangeStartsWithTheEarlierStates(t *testing.T) {
 	t.Parallel()
 	w := eventful(t, 5, "fault")
 	page := filepath.Join(t.TempDir(), "page.html")

@@ -19,7 +19,8 @@ func TestWhySaysWhatHoldsABackendIn(t *testing.T) {
 	w.sync()
 	w.taint("worker-0")
 	w.sync()
-	w.expect(t, 0, "why worker-0", "is in set web", "BelowMinBackends: the Node has the taint", "inferred", "No write has followed", "taint .* added")
+	w.expect(t, 0, "why worker-0", "is in set web", "BelowMinBackends: the Node has the taint", "inferred",
+		"No write has followed", "taint .* added")
 }
 
 func TestWhyKeepsTheFirstGapsAndTheLast(t *testing.T) {
@@ -27,7 +28,8 @@ func TestWhyKeepsTheFirstGapsAndTheLast(t *testing.T) {
 	w := newWorld(t, bus.Storage{}, 2)
 	w.sync()
 	for i := range 9 {
-		w.unsent = append(w.unsent, event.New(event.NewID(), "bridge", event.LogGap, "log", w.now, event.Gap{Reason: fmt.Sprint("outage ", i)}))
+		gap := event.Gap{Reason: fmt.Sprint("outage ", i)}
+		w.unsent = append(w.unsent, event.New(event.NewID(), "bridge", event.LogGap, "log", w.now, gap))
 	}
 	w.flush()
 	check.NoError(t, w.stream(t, bus.EventStream).Purge(t.Context(), jetstream.WithPurgeSequence(2)))
@@ -49,17 +51,20 @@ func TestWhyTellsARegistrarsBalancersApart(t *testing.T) {
 	end := a.decide()
 	b.decide()
 	end(nil)
-	a.expect(t, 0, "why worker-1", "is out of set web of registrar web at unix:///a\n +NodeNotReady", "at unix:///b\n +NodeNotReady")
+	a.expect(t, 0, "why worker-1", "is out of set web of registrar web at unix:///a\n +NodeNotReady",
+		"at unix:///b\n +NodeNotReady")
 	a.taint("worker-0")
 	a.flush()
-	a.expect(t, 0, "why worker-0", "is in set web of registrar web at unix:///a\n +BelowMinBackends", "is out of set web of registrar web at unix:///b\n +Tainted")
+	a.expect(t, 0, "why worker-0", "is in set web of registrar web at unix:///a\n +BelowMinBackends",
+		"is out of set web of registrar web at unix:///b\n +Tainted")
 }
 
 func (w *world) respecify(edit func(*v1alpha1.LBRegistrarSpec)) {
 	edit(&w.registrar.Spec)
 	w.registrar.Generation++
 	w.pass(time.Millisecond)
-	change := event.RegistrarChange{After: &event.Registrar{Name: "web", Generation: w.registrar.Generation, Suspended: w.registrar.Suspended()}, Spec: &w.registrar.Spec}
+	after := &event.Registrar{Name: "web", Generation: w.registrar.Generation, Suspended: w.registrar.Suspended()}
+	change := event.RegistrarChange{After: after, Spec: &w.registrar.Spec}
 	w.unsent = append(w.unsent, event.New(event.NewID(), "bridge", event.RegistrarChanged, "web", w.now, change))
 	w.flush()
 }
@@ -67,7 +72,8 @@ func (w *world) respecify(edit func(*v1alpha1.LBRegistrarSpec)) {
 func TestWhySaysWhatKeepsAWriteFromBeingMade(t *testing.T) {
 	t.Parallel()
 	recorded := source("--file=" + firstExport)
-	recorded.expect(t, 0, "why worker-2 --at 2026-12-25T10:10:14.5Z", "Suspended: the Node has the taint .*, so a write to drain it is due, but the registrar is suspended")
+	recorded.expect(t, 0, "why worker-2 --at 2026-12-25T10:10:14.5Z",
+		"Suspended: the Node has the taint .*, so a write to drain it is due, but the registrar is suspended")
 	recorded.expect(t, 0, "why worker-2 --at 2026-12-25T10:10:14.6Z", "Tainted: .* a write to drain it is due\n")
 	lacks(t, recorded.expect(t, 0, "why worker-2 --at 2026-12-25T10:10:14.9Z", "decided +drain"), "is due")
 
@@ -76,7 +82,8 @@ func TestWhySaysWhatKeepsAWriteFromBeingMade(t *testing.T) {
 	w.taint("worker-0")
 	w.sync()
 	w.respecify(func(s *v1alpha1.LBRegistrarSpec) { s.DryRun = true })
-	w.expect(t, 0, "why worker-0 --at 2026-03-01T03:05Z", "is draining in set web of registrar web\n +DryRun: .* a write to remove it is due, but spec.dryRun is set")
+	w.expect(t, 0, "why worker-0 --at 2026-03-01T03:05Z",
+		"is draining in set web of registrar web\n +DryRun: .* a write to remove it is due, but spec.dryRun is set")
 }
 
 func TestWhyNamesAHookThatItCannotAsk(t *testing.T) {

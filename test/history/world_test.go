@@ -72,15 +72,19 @@ func (w *world) changed(eventType, name string, after *event.Node) {
 		after.Cause, w.nodes[name] = id, after
 	}
 	w.pass(time.Millisecond)
-	w.unsent = append(w.unsent, event.New(id, "bridge", eventType, name, w.now, event.NodeChange{Before: before, After: after}))
+	change := event.NodeChange{Before: before, After: after}
+	w.unsent = append(w.unsent, event.New(id, "bridge", eventType, name, w.now, change))
 }
 
 func (w *world) add() {
 	n := w.born
 	w.born++
 	w.changed(event.NodeAdded, nodeName(n), &event.Node{
-		Name: nodeName(n), UID: types.UID(fmt.Sprintf("00000000-0000-4000-8000-%012d", n)), Created: w.now, Ready: true, Zone: fmt.Sprint("AD-", n%3+1),
-		Addresses: []v1alpha1.NodeAddress{{Type: v1alpha1.InternalIP, Address: fmt.Sprintf("10.%d.%d.%d", n/62500, n/250%250, n%250+1)}},
+		Name: nodeName(n), UID: types.UID(fmt.Sprintf("00000000-0000-4000-8000-%012d", n)), Created: w.now, Ready: true,
+		Zone: fmt.Sprint("AD-", n%3+1),
+		Addresses: []v1alpha1.NodeAddress{
+			{Type: v1alpha1.InternalIP, Address: fmt.Sprintf("10.%d.%d.%d", n/62500, n/250%250, n%250+1)},
+		},
 	})
 }
 
@@ -108,8 +112,11 @@ func (w *world) input() *plan.Input {
 		check.NoError(w.t, err)
 		shards = append(shards, snapshot.Shard{Hash: snapshot.Hash(data), Nodes: part})
 	}
-	head := snapshot.Head{Cluster: "cluster", CurrentAt: w.now, Scope: snapshot.ScopeOf(&w.registrar.Spec), Departed: w.departed}
-	in := plan.NewInput(w.now, snapshot.Join(head, shards), w.registrar.Spec.BalancerIDs()[w.instance], w.registrar, nil)
+	head := snapshot.Head{
+		Cluster: "cluster", CurrentAt: w.now, Scope: snapshot.ScopeOf(&w.registrar.Spec), Departed: w.departed,
+	}
+	balancer := w.registrar.Spec.BalancerIDs()[w.instance]
+	in := plan.NewInput(w.now, snapshot.Join(head, shards), balancer, w.registrar, nil)
 	in.Observed.Sets, in.Observed.Started = []provider.Set{w.set}, w.started
 	return in
 }
@@ -143,13 +150,18 @@ func (w *world) decide() (end func(*provider.Error)) {
 		return nil
 	}
 	w.decisions++
-	record, target := p.Begin(set, event.NewID(), w.now), event.Target{Registrar: "web", Balancer: p.Record.ID, Set: set.Name}
-	w.unsent = append(w.unsent, history.Announce(record.Write, event.Decision{Target: target, Changes: set.Changes, Input: w.storeInput(in)})...)
+	record := p.Begin(set, event.NewID(), w.now)
+	target := event.Target{Registrar: "web", Balancer: p.Record.ID, Set: set.Name}
+	decision := event.Decision{Target: target, Changes: set.Changes, Input: w.storeInput(in)}
+	w.unsent = append(w.unsent, history.Announce(record.Write, decision)...)
 	w.flush()
 	return func(failure *provider.Error) {
 		w.pass(8 * time.Second)
 		eventType := event.WriteConfirmed
-		outcome := event.Outcome{Target: target, Decision: record.Write.Token, Summary: record.Write.Summary, RequestID: fmt.Sprint("req-", w.decisions), Failure: failure}
+		outcome := event.Outcome{
+			Target: target, Decision: record.Write.Token, Summary: record.Write.Summary,
+			RequestID: fmt.Sprint("req-", w.decisions), Failure: failure,
+		}
 		if failure == nil {
 			ledger.Succeed(&record, 0, w.now)
 			w.apply(set.Changes)

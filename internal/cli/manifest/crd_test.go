@@ -13,7 +13,7 @@ import (
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
-// The cases stand on both sides of each rule that Load repeats.
+// There is a valid and an invalid case for each rule that Load repeats.
 func TestLoadAgreesWithTheCRD(t *testing.T) {
 	api := sandbox.New(t, sandbox.Options{}).Client.Discovery().RESTClient()
 	asJSON := func(document string) []byte {
@@ -28,16 +28,22 @@ func TestLoadAgreesWithTheCRD(t *testing.T) {
 			notOCI + "plugin: {name: a}", notOCI + `haproxy: {instances: [{name: a, address: "unix:///a"}]}`,
 			"port: null, backendSetName: null, services: [{name: a, namespace: b, port: 80, backendSetName: c}]",
 			"minBackends: 0, maxBackends: 1", "minBackends: 2, maxBackends: 2", "drain: {timeout: 0s}",
-			"addressType: ExternalIP, ipFamily: IPv6, ownership: Exclusive, deletionPolicy: Deregister, skipPhases: [Ready, Healthy]",
+			"addressType: ExternalIP, ipFamily: IPv6, ownership: Exclusive, deletionPolicy: Deregister",
+			"skipPhases: [Ready, Healthy]",
 			"addressType: InternalIP, ipFamily: IPv4, ownership: Shared, deletionPolicy: Retain",
-			"hooks: [{name: a, type: Weight, failurePolicy: Fail}, {name: a, type: Removal, failurePolicy: Ignore}, {name: a, type: Write, timeoutSeconds: 2}]",
+			"hooks: [{name: a, type: Weight, failurePolicy: Fail}, {name: a, type: Removal, failurePolicy: Ignore}, " +
+				"{name: a, type: Write, timeoutSeconds: 2}]",
 		},
 		false: {
-			"port: 65536", "port: null", "weight: 101", "weight: -1", "backendSetName: null", "oci: null", "oci: {auth: APIKey}",
-			notOCI + "port: 80", "plugin: {name: a}", notOCI + "haproxy: {instances: []}", "service: {name: a, port: 80}",
+			"port: 65536", "port: null", "weight: 101", "weight: -1", "backendSetName: null", "oci: null",
+			"oci: {auth: APIKey}",
+			notOCI + "port: 80", "plugin: {name: a}", notOCI + "haproxy: {instances: []}",
+			"service: {name: a, port: 80}",
 			"minBackends: -1", "maxBackends: 0", "minBackends: 3, maxBackends: 2", "drain: {timeout: -1s}",
-			"addressType: Hostname", "ipFamily: ipv4", "ownership: shared", "deletionPolicy: Delete", "skipPhases: [Registered]",
-			"hooks: [{name: a}]", "hooks: [{name: a, type: Read}]", "hooks: [{name: a, type: Write, failurePolicy: Retry}]",
+			"addressType: Hostname", "ipFamily: ipv4", "ownership: shared", "deletionPolicy: Delete",
+			"skipPhases: [Registered]",
+			"hooks: [{name: a}]", "hooks: [{name: a, type: Read}]",
+			"hooks: [{name: a, type: Write, failurePolicy: Retry}]",
 			"hooks: [{name: a, type: Write, timeoutSeconds: 4}, {name: b, type: Write}]",
 		},
 	} {
@@ -45,8 +51,9 @@ func TestLoadAgreesWithTheCRD(t *testing.T) {
 			document, err := jsonpatch.MergePatch(asJSON(web), asJSON("spec: {"+fields+"}"))
 			check.NoError(t, err)
 			_, ours := manifest.Load([]string{"-"}, strings.NewReader(string(document)))
-			theirs := api.Post().AbsPath("/apis", v1alpha1.GroupVersion.String(), "lbregistrars").Param("dryRun", "All").
-				SetHeader("Content-Type", "application/json").Body(document).Do(t.Context()).Error()
+			theirs := api.Post().AbsPath("/apis", v1alpha1.GroupVersion.String(), "lbregistrars").
+				Param("dryRun", "All").SetHeader("Content-Type", "application/json").
+				Body(document).Do(t.Context()).Error()
 			if (ours == nil) != valid || (theirs == nil) != valid {
 				t.Errorf("%s: want valid to be %t; Load says %v, and the API server %v", fields, valid, ours, theirs)
 			}

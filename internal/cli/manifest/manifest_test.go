@@ -9,18 +9,20 @@ import (
 )
 
 const web = `{apiVersion: nodes.peppy-ratio.dev/v1alpha1, kind: LBRegistrar, metadata: {name: web},
-  spec: {loadBalancerId: ocid1.loadbalancer.oc1.eu-1.a, oci: {auth: InstancePrincipal}, backendSetName: http, port: 80}}`
+  spec: {loadBalancerId: ocid1.loadbalancer.oc1.eu-1.a, oci: {auth: InstancePrincipal},
+    backendSetName: http, port: 80}}`
 
 func edited(from, to string) string { return strings.Replace(web, from, to, 1) }
 
 func TestLoadFindsTheRegistrars(t *testing.T) {
 	const other = "{apiVersion: v1, kind: ConfigMap, data: {port: any}}"
 	api := edited("name: web", "name: api")
+	stored := edited("{name: web},", "{name: web, uid: u, generation: 2}, status: {phase: READY},")
 	for name, input := range map[string]string{
 		"documents":         web + "\n---\n" + api,
 		"among other kinds": other + "\n---\n" + web + "\n---\n" + api,
 		"a list":            "{apiVersion: v1, kind: List, items: [" + web + ", " + other + ", " + api + "]}",
-		"from kubectl get":  edited("{name: web},", "{name: web, uid: u, generation: 2}, status: {phase: READY},") + "\n---\n" + api,
+		"from kubectl get":  stored + "\n---\n" + api,
 	} {
 		registrars, err := manifest.Load([]string{"-"}, strings.NewReader(input))
 		var names []string
@@ -51,7 +53,8 @@ func TestLoadNamesTheMistake(t *testing.T) {
 		edited("backendSetName: http,", ""):                  "need a set",
 		edited("InstancePrincipal", "APIKey"):                "choose one identity",
 	} {
-		if _, err := manifest.Load([]string{"-"}, strings.NewReader(input)); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := manifest.Load([]string{"-"}, strings.NewReader(input))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s:\ngot %v, want an error with %q", input, err, want)
 		}
 	}
