@@ -55,6 +55,17 @@ func (s *balancerSync) logOutcome(ctx context.Context, r *registrar, write *v1al
 	s.log(ctx, r, e)
 }
 
+// logObserved logs a reload and changes of health. It is called once the record is saved, because a sync whose save
+// fails is repeated, and would log them twice.
+func (s *balancerSync) logObserved(ctx context.Context, r *registrar, before *v1alpha1.BalancerRecord) {
+	if s.Observed != nil && r.observed != nil {
+		s.Observed(ctx, history.Sync{
+			Registrar: r.Name, Before: before, After: &r.record, Observed: *r.observed, Time: s.now(),
+		})
+	}
+	r.observed = nil
+}
+
 func (s *balancerSync) log(ctx context.Context, r *registrar, events ...event.Event) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()

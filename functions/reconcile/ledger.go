@@ -30,12 +30,15 @@ func (r *registrar) saved() v1alpha1.BalancerRecord { return r.Ledger.Balancer(r
 func (s *balancerSync) save(ctx context.Context, r *registrar) error {
 	// Trimming comes before the comparison, or a record that needs it would be saved at every sync.
 	ledger.Fit(&r.record)
-	if equality.Semantic.DeepEqual(r.saved(), r.record) {
+	before := r.saved()
+	if equality.Semantic.DeepEqual(before, r.record) {
+		s.logObserved(ctx, r, &before)
 		return nil
 	}
 	if err := s.store(ctx, r); err != nil {
 		return err
 	}
+	s.logObserved(ctx, r, &before)
 	all := &v1alpha1.Ledger{Cluster: s.cluster.Cluster}
 	if r.object != nil {
 		all.Balancers = append(all.Balancers, r.object.Spec.Record)

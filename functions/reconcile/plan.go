@@ -47,6 +47,7 @@ func (s *balancerSync) plan(ctx context.Context, read *reading) *decision {
 		next = s.Plugins.Plan(ctx, in)
 	}
 
+	r.observed = &read.observed
 	if r.record.Generation != r.Generation {
 		next.Record.Failure = nil // it was an earlier spec's
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/history"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/parallel"
 	"github.com/lbreg/lbreg/internal/plugins"
@@ -39,6 +40,8 @@ type Function struct {
 	Log       *slog.Logger
 	// Synced, if set, is told of each read that left a registrar nothing to write.
 	Synced func(registrar, balancer string)
+	// Observed, if set, is told what each read changed in the ledger. It must not wait.
+	Observed func(context.Context, history.Sync)
 
 	watches watches
 }

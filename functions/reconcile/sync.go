@@ -12,6 +12,7 @@ import (
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/providers"
 	"github.com/lbreg/lbreg/internal/snapshot"
+	"github.com/lbreg/lbreg/provider"
 )
 
 // errChanged means that an object changed after the sync read it. A fresh read is all it takes.
@@ -39,6 +40,8 @@ type registrar struct {
 	// record is what to save next.
 	record v1alpha1.BalancerRecord
 	opened providers.Opened
+	// observed is this sync's read of the balancer, until the record that follows from it is saved.
+	observed *provider.State
 	// err is a failure of the API server, which ends the registrar's part. The balancer's failures go in the record.
 	err error
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/lbreg/lbreg/functions/reconcile"
 	"github.com/lbreg/lbreg/functions/status"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/history"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/plugins"
 	"github.com/lbreg/lbreg/internal/providers"
@@ -22,11 +23,12 @@ func functions(settings Settings, client *kube.Client, b *bus.Bus, log *slog.Log
 	snapshots, reporter := b.NewSnapshotReader(), metrics.Reporter{Bus: b}
 	opener := providers.NewOpener(client, settings.Namespace, settings.OciEndpoint)
 	opener.Plugins = plugins.On(b)
+	recorder := &history.Recorder{Append: b.Log, Log: log.With("component", bus.Reconcile)}
 	return map[bus.Function]event.Handler{
 		bus.NodeEvents: &nodeevents.Function{Kube: client, Log: log.With("component", bus.NodeEvents)},
 		bus.Reconcile: &reconcile.Function{
 			Kube: client, Snapshots: snapshots, Bus: reporter, Synced: reporter.Synced, Now: time.Now, Log: log.With("component", bus.Reconcile),
-			Balancers: watchedOpener{opener, reporter}, Plugins: opener.Plugins,
+			Balancers: watchedOpener{opener, reporter}, Plugins: opener.Plugins, Observed: recorder.Record,
 		},
 		bus.Status: &status.Function{Kube: client, Snapshots: snapshots, Now: time.Now, Log: log.With("component", bus.Status)},
 	}

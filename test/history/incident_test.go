@@ -85,15 +85,7 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 			return nil
 		})
 	}
-	logged := func(text string) {
-		t.Helper()
-		check.Eventually(t, "the log to show "+text, func() error {
-			if events := live.run(ctx, "events"); !strings.Contains(events.stdout, text) {
-				return fmt.Errorf("%+v", events)
-			}
-			return nil
-		})
-	}
+	logged := func(text string) { live.await(t, "events", text) }
 
 	create(1)
 	create(2)
