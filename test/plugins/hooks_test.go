@@ -84,7 +84,7 @@ func TestWeightHookKilledMidCallLosesNothing(t *testing.T) {
 	w.Must(calls.Unsubscribe()) // or NATS would count it as a responder
 	plugin.Kill()
 	w.AwaitSet(w.LB, "plain", scenario.At(scenario.Port, 1, 2, 3))
-	w.AwaitCondition(scenario.Web, "Ready=False HookFailed", "the Weight hook label-weight failed")
+	w.AwaitCondition(scenario.Web, "Ready=False HookFailed", `Weight hook "label-weight" failed`)
 	w.AwaitSynced("other")
 	w.DeleteNode(1)
 	awaitWeights(w, "10.0.0.2:7")
@@ -116,8 +116,9 @@ func TestIgnoredHooksLastAnswerSurvivesAColdStart(t *testing.T) {
 	w.Contains(w.Exec(w.Rig.Command(w.Context(), "plan")).Stdout,
 		"the plugin label-weight could not be asked, because NATS is unavailable")
 	w.Start()
-	awaitWeights(w, "10.0.0.1:3 10.0.0.2:1")
-	w.AwaitCondition(scenario.Web, "Degraded=True HookFailed", "its last answers stand")
+	// The hook has given no answer for the new node, so that gets its peer's weight.
+	awaitWeights(w, "10.0.0.1:3 10.0.0.2:3")
+	w.AwaitCondition(scenario.Web, "Degraded=True HookFailed", "uses its last answers")
 	w.AwaitSynced(scenario.Web)
 }
 
