@@ -1,7 +1,7 @@
 // Package bridge carries changes from the API server to JetStream.
 //
-// It holds lbreg's only informers. For each batch of changes it stores the
-// snapshot, logs the events and wakes the functions that may have work to do.
+// It holds lbreg's only informers. For each batch of changes it logs the
+// events, stores the snapshot and wakes the functions that may have work to do.
 // It decides nothing else.
 package bridge
 
@@ -11,6 +11,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/bus"
@@ -23,8 +25,10 @@ import (
 const (
 	// quietTime is how long changes coalesce after a batch has gone out.
 	quietTime = 50 * time.Millisecond
-	// upkeepInterval is how often the streams are checked, and a failed batch is tried again.
+	// upkeepInterval is how often the streams are checked.
 	upkeepInterval = 2 * time.Second
+	// retryInterval is how soon a failed batch is tried again.
+	retryInterval = 250 * time.Millisecond
 )
 
 // Bridge is the configuration of a bridge. Only one may run for a cluster at a time.
@@ -32,11 +36,15 @@ type Bridge struct {
 	Kube    *kube.Client
 	Bus     *bus.Bus
 	Storage bus.Storage
+	// Leadership keeps a former leader from replacing the snapshot.
+	Leadership bus.Leadership
 	// Resync is how often every function is woken for everything.
 	Resync time.Duration
 	Log    *slog.Logger
 	// Published, if set, is told of each snapshot that has been stored.
 	Published func(*snapshot.Snapshot, []*v1alpha1.LBRegistrar)
+	// HistoryWritable, if set, is told whether the history can be written.
+	HistoryWritable func(bool)
 }
 
 // Run carries changes until ctx ends. Outages of NATS and the API server do not end it.
@@ -45,29 +53,33 @@ func (b *Bridge) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var informers sync.WaitGroup
-	defer informers.Wait()
+	var running sync.WaitGroup
+	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
 	r := &run{
 		Bridge:  b,
-		watches: startWatches(ctx, b.Kube, &informers, b.Log),
+		watches: startWatches(ctx, b.Kube, &running, b.Log),
 		keeper:  b.Bus.NewKeeper(b.Storage),
 		writer:  b.Bus.NewSnapshotWriter(),
-		outbox:  newOutbox(),
+		journal: b.newJournal(),
+		wakes:   wake.Ups{},
 		sweep:   bus.Urgent,
 	}
-	earlier := r.resume(ctx)
+	r.writer.Leadership = b.Leadership
+	ready := wait.PollUntilContextCancel(ctx, retryInterval, true, r.setUp) == nil
 	// A snapshot from caches that are still filling would show a smaller cluster.
-	if !r.watches.awaitSync(ctx) {
+	if !ready || !r.watches.awaitSync(ctx) {
 		return nil
 	}
-	r.projector = projection.New(cluster, earlier)
-	if earlier == nil && r.watches.anyLedger() {
-		r.outbox.logGap("lbreg has run here before, but NATS holds nothing of it")
+	if err := b.Bus.WatchUnlogged(ctx, r.journal.unlogged); err != nil {
+		return err
 	}
-	b.Log.InfoContext(ctx, "watching the cluster", "nodes", len(r.watches.nodes.ListKeys()), "registrars", len(r.watches.registrars.ListKeys()))
+	running.Go(func() { r.journal.run(ctx) })
+	r.projector = projection.New(cluster, r.previous.snapshot)
+	b.Log.InfoContext(ctx, "watching the cluster",
+		"nodes", len(r.watches.nodes.ListKeys()), "registrars", len(r.watches.registrars.ListKeys()))
 	r.loop(ctx)
 	return nil
 }
@@ -79,7 +91,11 @@ type run struct {
 	projector *projection.Projector
 	keeper    *bus.Keeper
 	writer    *bus.SnapshotWriter
-	outbox    *outbox
+	journal   *journal
+	// previous is nil after the first batch.
+	previous *previous
+	// wakes have yet to be published.
+	wakes wake.Ups
 	// registrars are as the last batch saw them.
 	registrars []*v1alpha1.LBRegistrar
 	// stored is the head of the last snapshot in NATS; unstored means that it is behind.
@@ -88,24 +104,23 @@ type run struct {
 	stale    bool
 	// sweep, if set, is the lane in which the next batch wakes every balancer.
 	sweep bus.Lane
-	// bookkeeping, if set, fires when the wake-ups left in the outbox are due.
+	// bookkeeping, if set, fires when the remaining wake-ups are due.
 	bookkeeping <-chan time.Time
-	// failing means that the last batch did not get through.
+	// failing means that the last batch could not be published.
 	failing bool
 }
 
-// resume sets the streams up, and returns the snapshot that the last bridge left, if any.
-func (r *run) resume(ctx context.Context) *snapshot.Snapshot {
-	for r.upkeep(ctx) != nil {
-		if !pause(ctx, upkeepInterval/4) {
-			return nil
-		}
+// setUp reads what the last bridge left, and creates the streams. It reports whether it could.
+func (r *run) setUp(ctx context.Context) (bool, error) {
+	// Reading comes first, because the keeper may replace the stream that holds the snapshot.
+	if r.previous == nil || r.previous.snapshot == nil {
+		r.previous = new(r.readPrevious(ctx))
 	}
-	earlier, err := r.Bus.NewSnapshotReader().Read(ctx)
-	if err != nil {
-		r.Log.DebugContext(ctx, "starting with no earlier snapshot", "error", err)
+	ready := r.upkeep(ctx) == nil
+	if ready {
+		r.journal.setUp(ctx)
 	}
-	return earlier
+	return ready, nil
 }
 
 func (r *run) loop(ctx context.Context) {
@@ -113,8 +128,8 @@ func (r *run) loop(ctx context.Context) {
 	defer upkeep.Stop()
 	defer resync.Stop()
 	for {
-		// The first change after a quiet spell goes out at once; later ones wait their turn.
-		// Batches that change nothing, as a stream of ledgers makes, get a tenth of the time at most.
+		// The first change after a quiet period is published at once. Later ones are batched.
+		// Batches that change nothing, such as updates of ledgers, get a tenth of the time at most.
 		began, rest := time.Now(), quietTime
 		if !r.batch(ctx) {
 			rest = min(9*time.Since(began), quietTime)
@@ -122,9 +137,9 @@ func (r *run) loop(ctx context.Context) {
 		if !pause(ctx, rest) {
 			return
 		}
-		changed := r.watches.changed
+		changed, retry := r.watches.changed, (<-chan time.Time)(nil)
 		if r.failing {
-			changed = nil
+			changed, retry = nil, time.After(retryInterval)
 		}
 		select {
 		case <-ctx.Done():
@@ -132,10 +147,12 @@ func (r *run) loop(ctx context.Context) {
 		case <-changed:
 		case <-r.bookkeeping:
 			r.sendBookkeeping(ctx)
+		case <-retry:
+			_ = r.upkeep(ctx)
 		case <-upkeep.C:
 			_ = r.upkeep(ctx)
 		case <-resync.C:
-			r.writer.Forget() // mends any part that NATS has silently lost
+			r.writer.Forget() // restores any part that NATS has silently lost
 			if r.sweep == "" {
 				r.sweep = bus.Bulk
 			}
@@ -145,11 +162,7 @@ func (r *run) loop(ctx context.Context) {
 
 // upkeep rebuilds what NATS has lost.
 func (r *run) upkeep(ctx context.Context) error {
-	loss, err := r.keeper.Ensure(ctx)
-	if loss.History {
-		r.Log.WarnContext(ctx, "NATS has lost the event log; rebuilding everything else")
-		r.outbox.logGap("NATS lost the event log")
-	}
+	loss, err := r.keeper.EnsureControl(ctx)
 	if loss.Work {
 		r.writer.Forget()
 		r.sweep = bus.Urgent
@@ -169,18 +182,26 @@ func (r *run) batch(ctx context.Context) bool {
 	current := r.projector.Snapshot(seen.currentAt)
 	r.watches.setScope(current.Scope)
 
-	// Functions put off what they cannot decide, and need telling when they can again.
+	// Functions do nothing with a stale snapshot, so they are woken when that changes.
 	if stale := current.Fresh(now) != nil; stale != r.stale {
 		r.stale, r.sweep = stale, bus.Urgent
 	}
-	r.outbox.log(delta.Events...)
-	r.outbox.wakes.Add(wake.Batch{
+	r.logOversized(ctx, delta)
+	r.wakes.Add(wake.Batch{
 		Delta: delta, Cluster: current, Caches: seen.caches, Records: seen.records, Sweep: r.sweep,
 		Registrars: seen.registrars, Earlier: r.registrars, Orphans: seen.orphans, Watched: seen.watched,
 	})
-	r.unstored = r.unstored || delta.Changed() || r.sweep != "" || current.CurrentAt.Sub(r.stored.CurrentAt) > 10*time.Second
+	aged := current.CurrentAt.Sub(r.stored.CurrentAt) > heartbeat
+	r.unstored = r.unstored || delta.Changed() || r.sweep != "" || aged
 	r.registrars, r.sweep = seen.registrars, ""
 
+	if r.previous != nil {
+		if reason, from := r.previous.gap(len(delta.Events) > 0, r.watches.anyLedger()); reason != "" {
+			r.journal.openGap(reason, from)
+		}
+		r.previous = nil
+	}
+	r.journal.record(ctx, delta.Events, current)
 	if err := r.send(ctx, current); err != nil {
 		r.fail(ctx, err)
 		return false
@@ -195,6 +216,16 @@ func (r *run) batch(ctx context.Context) bool {
 	return delta.Changed()
 }
 
+// logOversized says what the snapshot leaves out of objects that are too large.
+func (r *run) logOversized(ctx context.Context, delta projection.Delta) {
+	for _, change := range delta.Nodes {
+		if node := change.After; node != nil && projection.AtAddressLimit(node.Addresses) {
+			r.Log.WarnContext(ctx, "a Node has many addresses; only the first of each type and family are used",
+				"node", node.Name, "limit", projection.MaxAddresses)
+		}
+	}
+}
+
 // send stores the snapshot first: a function that is woken must find the change in it.
 func (r *run) send(ctx context.Context, current *snapshot.Snapshot) error {
 	if r.unstored {
@@ -203,21 +234,18 @@ func (r *run) send(ctx context.Context, current *snapshot.Snapshot) error {
 		}
 		r.stored, r.unstored = current.Head, false
 	}
-	if err := r.outbox.sendEvents(ctx, r.Bus); err != nil {
+	if err := r.sendWakes(ctx, bus.Reconcile); err != nil {
 		return err
 	}
-	if err := r.outbox.sendWakes(ctx, r.Bus, bus.Reconcile); err != nil {
-		return err
-	}
-	if r.bookkeeping == nil && len(r.outbox.wakes) > 0 {
+	if r.bookkeeping == nil && len(r.wakes) > 0 {
 		r.bookkeeping = time.After(bookkeepingDelay(len(r.registrars)))
 	}
 	return nil
 }
 
-// bookkeepingDelay is how long nodeevents and status wait. Neither is on the way
-// to a balancer, and both compete with what is for the API server: waiting lets
-// the writes go first, and folds the steps of each into one update.
+// bookkeepingDelay is how long nodeevents and status wait. Neither changes a
+// balancer, and both compete with reconcile for the API server. Waiting lets the
+// writes go first, and merges the steps of each write into one status update.
 func bookkeepingDelay(registrars int) time.Duration {
 	return min(100*time.Millisecond+time.Duration(registrars)*15*time.Millisecond, 3*time.Second)
 }
@@ -225,9 +253,9 @@ func bookkeepingDelay(registrars int) time.Duration {
 func (r *run) sendBookkeeping(ctx context.Context) {
 	r.bookkeeping = nil
 	if r.unstored {
-		return // the next batch that gets through starts the wait again
+		return // the next batch that is published starts the wait again
 	}
-	if err := r.outbox.sendWakes(ctx, r.Bus, bus.NodeEvents, bus.Status); err != nil {
+	if err := r.sendWakes(ctx, bus.NodeEvents, bus.Status); err != nil {
 		r.fail(ctx, err)
 	}
 }

@@ -39,7 +39,9 @@ type listWatcher[L runtime.Object] interface {
 
 // newInformer calls changed after each change of its cache, with trimmed
 // objects. Before is nil for a new one, and after for one that is gone.
-func newInformer[T any, L runtime.Object](client listWatcher[L], kind runtime.Object, selector string, changed func(before, after *T)) *informer {
+func newInformer[T any, L runtime.Object](
+	client listWatcher[L], kind runtime.Object, selector string, changed func(before, after *T),
+) *informer {
 	i := &informer{}
 	i.heard.Store(&time.Time{})
 	store, controller := cache.NewInformerWithOptions(cache.InformerOptions{
@@ -91,7 +93,9 @@ func (i *informer) hear() {
 func (i *informer) currentAt() time.Time { return *i.heard.Load() }
 
 // watch passes a watch's events on, and notes each proof that the cache is current.
-func (i *informer) watch(ctx context.Context, options metav1.ListOptions, open cache.WatchFuncWithContext) (watch.Interface, error) {
+func (i *informer) watch(
+	ctx context.Context, options metav1.ListOptions, open cache.WatchFuncWithContext,
+) (watch.Interface, error) {
 	// A watch that streams the initial list must have time to finish it, and
 	// proves nothing until it has.
 	listing := options.SendInitialEvents != nil && *options.SendInitialEvents

@@ -19,7 +19,8 @@ func TestACacheIsCurrentOnlyOnceItCanHaveCaughtUp(t *testing.T) {
 			return time.Since(i.currentAt())
 		}
 		for _, step := range []struct{ gap, wantAge time.Duration }{
-			{0, 0}, {watchTime, 0}, {snapshot.MaxAge, snapshot.MaxAge}, {time.Second, snapshot.MaxAge + time.Second}, {catchUpTime, 0},
+			{0, 0}, {watchTime, 0}, {snapshot.MaxAge, snapshot.MaxAge},
+			{time.Second, snapshot.MaxAge + time.Second}, {catchUpTime, 0},
 		} {
 			if age := after(step.gap); age != step.wantAge {
 				t.Fatalf("a proof after %s leaves it %s old, want %s", step.gap, age, step.wantAge)

@@ -26,6 +26,14 @@ groups:
           summary: lbreg cannot use JetStream.
           runbook: docs/runbook.md#lbregnatsdown
 
+      - alert: LbregHistoryNotWritten
+        expr: max without (instance, pod) (lbreg_history_writable) == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: lbreg cannot write its event log, so changes to balancers are not recorded.
+          runbook: docs/runbook.md#lbreghistorynotwritten
+
       - alert: LbregSyncOverdue
         expr: |
           min without (instance, pod) (

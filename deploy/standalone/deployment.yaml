@@ -26,6 +26,8 @@ spec:
       serviceAccountName: lbreg
       enableServiceLinks: false
       securityContext:
+        # A plugin in another container gets the NATS password only if it runs as the same user.
+        runAsUser: 65532
         fsGroup: 65532
         fsGroupChangePolicy: OnRootMismatch
       containers:

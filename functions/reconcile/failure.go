@@ -60,7 +60,7 @@ func (s *balancerSync) fail(ctx context.Context, r *registrar, reason v1alpha1.R
 	r.record.Failure = &v1alpha1.Failure{
 		Reason: reason, Message: text.Truncate(text.Clean(message), maxMessage), Set: set, Attempts: attempts,
 		At: metav1.NewMicroTime(now), NotBefore: metav1.NewMicroTime(notBefore),
-		SyncRequest: r.Annotations[v1alpha1.SyncAnnotation],
+		SyncRequest: r.SyncRequest(),
 	}
 	s.againBy(notBefore)
 	s.Log.WarnContext(ctx, "sync failed",
@@ -93,7 +93,7 @@ func (s *balancerSync) backingOff(r *registrar) bool {
 		return false
 	}
 	edited := r.record.Generation != r.Generation
-	requested := failure.SyncRequest != r.Annotations[v1alpha1.SyncAnnotation]
+	requested := failure.SyncRequest != r.SyncRequest()
 	retried := slices.ContainsFunc(s.cluster.Nodes, func(n *event.Node) bool {
 		return n.Retry != nil && n.Retry.Seen.After(failure.At.Time)
 	})

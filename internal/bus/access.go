@@ -10,16 +10,16 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// Access is the settings that reach NATS, for lbreg and its plugins alike. A
-// field's spelling gives its variable's.
+// Access is the settings for connecting to NATS, for lbreg and its plugins.
+// envconfig derives each variable's name from the field's. The JSON tags are for /configz.
 type Access struct {
-	NatsUrl       string `split_words:"true"` //nolint:revive // as the other names are spelt
-	NatsUser      string `split_words:"true"`
-	NatsPassword  string `split_words:"true" secret:"true"`
-	NatsCredsFile string `split_words:"true"`
-	NatsCaFile    string `split_words:"true"`
-	NatsCertFile  string `split_words:"true"`
-	NatsKeyFile   string `split_words:"true"`
+	NatsUrl       string `split_words:"true" json:"LBREG_NATS_URL"` //nolint:revive // spelled like the other names
+	NatsUser      string `split_words:"true" json:"LBREG_NATS_USER"`
+	NatsPassword  string `split_words:"true" json:"LBREG_NATS_PASSWORD"`
+	NatsCredsFile string `split_words:"true" json:"LBREG_NATS_CREDS_FILE"`
+	NatsCaFile    string `split_words:"true" json:"LBREG_NATS_CA_FILE"`
+	NatsCertFile  string `split_words:"true" json:"LBREG_NATS_CERT_FILE"`
+	NatsKeyFile   string `split_words:"true" json:"LBREG_NATS_KEY_FILE"`
 }
 
 // NatsOptions are the credentials and TLS settings for a client of the given URLs.
@@ -50,12 +50,13 @@ func (a Access) NatsOptions(urls string) []nats.Option {
 	return options
 }
 
-// CheckNats says which of the settings cannot work.
+// CheckNats returns an error for a setting that cannot work.
 func (a Access) CheckNats() error {
 	for server := range strings.SplitSeq(a.NatsUrl, ",") {
 		if _, err := natsURL(server); err != nil {
 			// The parser's own error would show a password.
-			return errors.New("LBREG_NATS_URL is not a list of URLs: give one such as nats://host:4222, and the password in LBREG_NATS_PASSWORD")
+			return errors.New("LBREG_NATS_URL is not a list of URLs: " +
+				"give one such as nats://host:4222, and the password in LBREG_NATS_PASSWORD")
 		}
 	}
 	switch {
@@ -64,7 +65,10 @@ func (a Access) CheckNats() error {
 	case (a.NatsCertFile == "") != (a.NatsKeyFile == ""):
 		return errors.New("set both LBREG_NATS_CERT_FILE and LBREG_NATS_KEY_FILE, or neither")
 	}
-	for name, path := range map[string]string{"CREDS": a.NatsCredsFile, "CA": a.NatsCaFile, "CERT": a.NatsCertFile, "KEY": a.NatsKeyFile} {
+	files := map[string]string{
+		"CREDS": a.NatsCredsFile, "CA": a.NatsCaFile, "CERT": a.NatsCertFile, "KEY": a.NatsKeyFile,
+	}
+	for name, path := range files {
 		if _, err := os.Stat(path); path != "" && err != nil {
 			return fmt.Errorf("LBREG_NATS_%s_FILE does not name a file: %w", name, errors.Unwrap(err))
 		}

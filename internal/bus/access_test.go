@@ -33,10 +33,15 @@ func TestNatsWithMutualTLSAndAPassword(t *testing.T) {
 	ca := file("ca", certs.CA)
 	url := natstest.Start(t, &server.Options{
 		Username: "a.b", Password: "secret", TLSVerify: true,
-		TLSConfig: must(server.GenTLSConfig(&server.TLSConfigOpts{CertFile: file("crt", certs.Server.Cert), KeyFile: file("key", certs.Server.Key), CaFile: ca, Verify: true})),
+		TLSConfig: must(server.GenTLSConfig(&server.TLSConfigOpts{
+			CertFile: file("crt", certs.Server.Cert), KeyFile: file("key", certs.Server.Key), CaFile: ca, Verify: true,
+		})),
 	}).ClientURL()
 
-	whole := bus.Access{NatsUser: "a.b", NatsPassword: "secret", NatsCaFile: ca, NatsCertFile: file("client.crt", certs.Client.Cert), NatsKeyFile: file("client.key", certs.Client.Key)}
+	whole := bus.Access{
+		NatsUser: "a.b", NatsPassword: "secret", NatsCaFile: ca,
+		NatsCertFile: file("client.crt", certs.Client.Cert), NatsKeyFile: file("client.key", certs.Client.Key),
+	}
 	for name, spoil := range map[string]func(*bus.Access){
 		"nothing":         nil,
 		"the password":    func(s *bus.Access) { s.NatsPassword = "" },

@@ -4,10 +4,12 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,13 +19,13 @@ import (
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
-// Each of these must outlast the one before, so that neither a message nor a
+// Each of these must be longer than the one before, so that neither a message nor a
 // lease needs renewing while a handler runs.
 const (
 	// HandlerTimeout bounds one call of a function.
 	HandlerTimeout = 20 * time.Second
 	leaseTTL       = 25 * time.Second
-	// DispatchTimeout bounds a call over HTTP. Knative's timeoutSeconds lies between it and HandlerTimeout.
+	// DispatchTimeout bounds a call over HTTP.
 	DispatchTimeout = 28 * time.Second
 	ackWait         = 30 * time.Second
 )
@@ -31,49 +33,84 @@ const (
 // requestTimeout bounds one exchange with NATS.
 const requestTimeout = 5 * time.Second
 
-// Bus is a connection to NATS that outlives any outage.
+// Bus is a connection to NATS that reconnects after any outage.
 type Bus struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
 	log  *slog.Logger
 
-	state  lazy[jetstream.Stream]
-	inputs lazy[jetstream.Stream]
-	leases lazy[jetstream.KeyValue]
+	// relayed means that requests go through [Bus.RelayReads].
+	relayed bool
+	// session ends when the connection is lost.
+	session atomic.Pointer[session]
+
+	state, checkpoint snapshotStore
+	inputs            lazy[jetstream.Stream]
+	leases            lazy[jetstream.KeyValue]
+
+	logWrites, inputWrites failFast
+	// unlogged is the time of the first failed [Bus.Log] that the bridge has not been told of.
+	unlogged atomic.Pointer[time.Time]
 
 	// written has the shards that this process last stored, so that its readers hold no second copy.
 	written atomic.Pointer[[]snapshot.Shard]
 }
 
-// Connect returns at once. If NATS is away, calls fail until it is back.
+type session struct {
+	context.Context
+	end context.CancelFunc
+}
+
+func newSession() *session {
+	ctx, end := context.WithCancel(context.Background())
+	return &session{ctx, end}
+}
+
+// Connect returns at once. If NATS is down, calls fail until it is back.
 func Connect(url string, log *slog.Logger, options ...nats.Option) (*Bus, error) {
-	conn, err := nats.Connect(url, append([]nats.Option{
+	b := &Bus{
+		log:        log,
+		state:      snapshotStore{name: StateStream, prefix: statePrefix},
+		checkpoint: snapshotStore{name: CheckpointStream, prefix: checkpointPrefix},
+	}
+	b.session.Store(newSession())
+	defaults := []nats.Option{
 		nats.Name("lbreg"),
 		nats.RetryOnFailedConnect(true),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(500 * time.Millisecond),
 		nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(5 * time.Second),
-		// A buffered publish would land long after its caller had given up.
+		// A buffered publish would arrive long after its caller had given up.
 		nats.ReconnectBufSize(-1),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
+				b.session.Swap(newSession()).end()
 				log.Warn("lost the connection to NATS", "error", err)
 			}
 		}),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
 		// A denied publish shows only here; its caller sees a timeout.
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS reported an error", "error", err) }),
-	}, options...)...)
-	if err != nil {
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Error("NATS reported an error", "error", err)
+		}),
+	}
+	var err error
+	options = slices.Concat(defaults, options, []nats.Option{LocalCredentials})
+	if b.conn, err = nats.Connect(url, options...); err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
-	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(requestTimeout), jetstream.WithDefaultTimeout(requestTimeout))
+	api := jetstream.DefaultAPIPrefix
+	if b.relayed = usesRelay(b.conn); b.relayed {
+		api = relayPrefix
+	}
+	b.js, err = jetstream.NewWithAPIPrefix(b.conn, api,
+		jetstream.WithPublishAsyncTimeout(requestTimeout), jetstream.WithDefaultTimeout(requestTimeout))
 	if err != nil {
-		conn.Close()
+		b.conn.Close()
 		return nil, err
 	}
-	return &Bus{conn: conn, js: js, log: log}, nil
+	return b, nil
 }
 
 // Close ends the connection, after sending what is buffered.
@@ -84,7 +121,7 @@ func (b *Bus) Close() {
 	b.conn.Close()
 }
 
-// Connected says what is wrong, unless NATS is connected.
+// Connected returns an error unless NATS is connected.
 func (b *Bus) Connected() error {
 	if !b.conn.IsConnected() {
 		return errors.Join(errors.New("no NATS server answers"), b.conn.LastError())
@@ -92,7 +129,21 @@ func (b *Bus) Connected() error {
 	return nil
 }
 
-// Check says what is wrong, unless NATS is connected and JetStream answers.
+// CheckOpen fails once the client has stopped reconnecting, which only a restart repairs.
+func (b *Bus) CheckOpen(context.Context) error {
+	if b.conn.IsClosed() {
+		return errors.Join(errors.New("the connection to NATS is closed permanently"), b.conn.LastError())
+	}
+	return nil
+}
+
+// maxData is the most data that fits in a message, with room left for its headers.
+func (b *Bus) maxData() int {
+	const defaultMaxPayload, headers = 1 << 20, 512
+	return int(cmp.Or(b.conn.MaxPayload(), defaultMaxPayload)) - headers
+}
+
+// Check returns an error unless NATS is connected and JetStream answers.
 func (b *Bus) Check(ctx context.Context) error {
 	if err := b.Connected(); err != nil {
 		return err
@@ -106,7 +157,7 @@ func (b *Bus) Check(ctx context.Context) error {
 }
 
 // lazy holds a handle that takes a request to open. A handle is only a name,
-// so it stays good when its stream is lost and made again.
+// so it stays valid when its stream is recreated.
 type lazy[T any] struct{ handle atomic.Pointer[T] }
 
 func (l *lazy[T]) get(ctx context.Context, name string, open func(context.Context, string) (T, error)) (T, error) {

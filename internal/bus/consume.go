@@ -80,6 +80,7 @@ func (p *pool) fetch(ctx context.Context, consumer jetstream.Consumer, handle fu
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	defer context.AfterFunc(p.bus.session.Load(), cancel)()
 	batch, err := consumer.Fetch(cap(p.busy)-len(p.busy), jetstream.FetchContext(ctx))
 	if err != nil {
 		return err

@@ -75,10 +75,11 @@ func (b *Bus) Redrive(ctx context.Context, letter Letter) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	// It must not replace a wake-up that is waiting, which may well be good.
+	// It must not replace a wake-up that is waiting, which may be valid.
 	msg := &nats.Msg{Subject: letter.Subject, Data: letter.Message, Header: nats.Header{"Content-Type": {contentType}}}
 	_, err := b.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(0))
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(wrongLastSequence, refusal.ErrorCode) {
+	refusal, refused := errors.AsType[*jetstream.APIError](err)
+	if refused && slices.Contains(wrongLastSequence, refusal.ErrorCode) {
 		return errors.New("a newer wake-up for the same place is waiting: try again once it is handled")
 	}
 	if err != nil {

@@ -57,8 +57,8 @@ func (r *rig) wake(subject string) event.Event {
 // script is a handler that hands each event to the test, and returns what the test says.
 type script struct {
 	*rig
-	events   chan event.Event
-	verdicts chan func() error
+	events  chan event.Event
+	results chan func() error
 }
 
 // stuck is the subject of events whose handler does not return.
@@ -84,8 +84,8 @@ func (s script) Handle(_ context.Context, e event.Event) error {
 		<-s.Context().Done()
 	}
 	select {
-	case verdict := <-s.verdicts:
-		return verdict()
+	case result := <-s.results:
+		return result()
 	case <-s.Context().Done():
 		return nil
 	}
@@ -104,7 +104,7 @@ func (s script) expect(want event.Event) {
 	}
 }
 
-func (s script) answer(err error) { s.verdicts <- func() error { return err } }
+func (s script) answer(err error) { s.results <- func() error { return err } }
 
 func (r *rig) awaitEmpty() {
 	r.Helper()
@@ -132,10 +132,10 @@ func TestWakeUpsForOnePlaceCoalesce(t *testing.T) {
 func TestWakeUpDuringItsHandlingIsNotLost(t *testing.T) {
 	r := newRig(t)
 	s := r.consume()
-	for _, verdict := range []error{nil, event.Again(time.Hour)} {
+	for _, result := range []error{nil, event.Again(time.Hour)} {
 		s.expect(r.wake("a"))
 		next := r.wake("a")
-		s.answer(verdict)
+		s.answer(result)
 		s.expect(next)
 		s.answer(nil)
 	}
@@ -147,15 +147,15 @@ func TestUnfinishedEventComesAgainAfterItsWait(t *testing.T) {
 	s, e := r.consume(), r.wake("a")
 	s.expect(e)
 	for _, step := range []struct {
-		verdict func() error
-		least   time.Duration
+		result func() error
+		least  time.Duration
 	}{
 		{func() error { return errors.New("failed") }, 250 * time.Millisecond},
 		{func() error { panic("oops") }, 500 * time.Millisecond},
 		{func() error { return event.Again(100 * time.Millisecond) }, 100 * time.Millisecond},
 	} {
 		start := time.Now()
-		s.verdicts <- step.verdict
+		s.results <- step.result
 		if s.expect(e); time.Since(start) < step.least {
 			t.Errorf("it came again after %s, want %s or more", time.Since(start), step.least)
 		}
@@ -228,7 +228,9 @@ func TestMalformedMessageIsParkedWithItsError(t *testing.T) {
 	if check.NoError(r, err); len(letters) != 2 {
 		t.Fatalf("%d letters, want 2", len(letters))
 	}
-	if l := letters[0]; !strings.Contains(l.Error, "no use") || !strings.Contains(string(l.Message), e.ID()) || l.Subject != queue.Subject(e) || l.Truncated {
+	l := letters[0]
+	hasMessage := strings.Contains(string(l.Message), e.ID())
+	if !strings.Contains(l.Error, "no use") || !hasMessage || l.Subject != queue.Subject(e) || l.Truncated {
 		t.Errorf("the first is %+v", l)
 	}
 	if !letters[1].Truncated {
@@ -239,7 +241,10 @@ func TestMalformedMessageIsParkedWithItsError(t *testing.T) {
 func TestAnyNameIsOneTokenOfItsOwn(t *testing.T) {
 	r := newRig(t)
 	var sent []event.Event
-	for _, name := range []string{"a.b", "a_b", "a=5Fb", "a b", "*", ">", ".", "", "=", "unix:///run/x.sock", "[::1]:9", "a\r\nPUB x 0", "für"} {
+	for _, name := range []string{
+		"a.b", "a_b", "a=5Fb", "a b", "*", ">", ".", "", "=", "unix:///run/x.sock", "[::1]:9", "a\r\nPUB x 0", "für",
+		strings.Repeat("/", 5000) + "a", strings.Repeat("/", 5000) + "b",
+	} {
 		sent = append(sent, r.wake(name))
 		check.NoError(r, r.bus.Log(t.Context(), sent[len(sent)-1]))
 		if _, err := r.bus.Lease(t.Context(), name); err != nil {

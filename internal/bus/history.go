@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -17,7 +18,7 @@ const (
 	idleCheck = time.Second
 )
 
-// Stored is a message of the log or of the dead letters, or a stretch that is missing.
+// Stored is a message of the log or of the dead letters, or a range that is missing.
 type Stored struct {
 	Sequence uint64
 	Time     time.Time
@@ -27,7 +28,7 @@ type Stored struct {
 }
 
 // ReadLog visits what was logged at or after since, in order. If it follows, it
-// rides out outages and returns only when ctx ends or visit fails.
+// continues after outages and returns only when ctx ends or visit fails.
 func (b *Bus) ReadLog(ctx context.Context, since time.Time, follow bool, visit func(Stored) error) error {
 	return (&cursor{bus: b, stream: EventStream, since: since, follow: follow, visit: visit}).run(ctx)
 }
@@ -45,7 +46,7 @@ type cursor struct {
 	next, last uint64
 }
 
-// interruptedError is a failure of NATS, which a reader that follows outlasts.
+// interruptedError is a failure of NATS, after which a reader that follows tries again.
 type interruptedError struct{ error }
 
 func (c *cursor) run(ctx context.Context) error {
@@ -58,7 +59,10 @@ func (c *cursor) run(ctx context.Context) error {
 		case !ok:
 			return err
 		case errors.Is(interrupted.error, jetstream.ErrStreamNotFound) && c.created.IsZero():
-			return fmt.Errorf("this NATS has no stream %s: lbreg has not run against it, or uses another account", c.stream)
+			return fmt.Errorf("this NATS has no stream %s: lbreg has not run against it, or uses another account",
+				c.stream)
+		case errors.Is(interrupted.error, nats.ErrNoResponders) && c.bus.relayed && c.created.IsZero():
+			return fmt.Errorf("the NATS user %s reads through a bridge, and none is running: use operator", ReaderUser)
 		case !c.follow || c.created.IsZero():
 			return fmt.Errorf("read %s: %w", c.stream, interrupted.error)
 		}
@@ -81,7 +85,9 @@ func (c *cursor) read(ctx context.Context) error {
 	if !c.follow && (info.State.Msgs == 0 || info.State.LastTime.Before(c.since)) {
 		return nil
 	}
-	config := jetstream.OrderedConsumerConfig{MaxResetAttempts: 1, InactiveThreshold: time.Minute}
+	config := jetstream.OrderedConsumerConfig{
+		NamePrefix: readerConsumer + rand.Text(), MaxResetAttempts: 1, InactiveThreshold: time.Minute,
+	}
 	if c.next > 0 {
 		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, c.next
 	} else if !c.since.IsZero() {
@@ -98,15 +104,15 @@ func (c *cursor) read(ctx context.Context) error {
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
 
-	patience := readTimeout
+	timeout := readTimeout
 	if c.follow {
-		patience = idleCheck
+		timeout = idleCheck
 	}
 	for done := false; !done; {
-		msg, err := messages.Next(jetstream.NextMaxWait(patience))
+		msg, err := messages.Next(jetstream.NextMaxWait(timeout))
 		if errors.Is(err, nats.ErrTimeout) && c.follow {
 			// A wiped stream looks like an idle one.
-			if info, err = stream.Info(ctx); err == nil && !c.remade(info) {
+			if info, err = stream.Info(ctx); err == nil && !c.recreated(info) {
 				continue
 			}
 		}
@@ -120,26 +126,27 @@ func (c *cursor) read(ctx context.Context) error {
 	return nil
 }
 
-func (c *cursor) remade(info *jetstream.StreamInfo) bool {
+func (c *cursor) recreated(info *jetstream.StreamInfo) bool {
 	return !c.created.IsZero() && !sameCreation(info.Created, c.created, info.Config.Replicas)
 }
 
 // begin reports what is missing ahead of the first message.
 func (c *cursor) begin(info *jetstream.StreamInfo) error {
-	state, first, remade := info.State, c.created.IsZero(), c.remade(info)
+	state, first, recreated := info.State, c.created.IsZero(), c.recreated(info)
 	c.created, c.last = info.Created, state.LastSeq
 	if state.Msgs == 0 {
 		state.FirstTime = time.Now()
 	}
 	switch {
-	case remade:
+	case recreated:
 		c.next = 1
 		return c.visit(Stored{Time: info.Created, Missing: "the log was lost and has begun again"})
 	case !first || state.FirstTime.Before(c.since):
 		return nil
 	case state.FirstSeq > 1:
 		c.next = state.FirstSeq
-		return c.visit(Stored{Time: state.FirstTime, Missing: fmt.Sprintf("the log starts here: %d earlier events have aged out", state.FirstSeq-1)})
+		missing := fmt.Sprintf("the log starts here: %d earlier events have aged out", state.FirstSeq-1)
+		return c.visit(Stored{Time: state.FirstTime, Missing: missing})
 	}
 	c.next = 1
 	return nil

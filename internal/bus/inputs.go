@@ -14,10 +14,10 @@ import (
 	"github.com/lbreg/lbreg/event"
 )
 
-// A part can serve decisions made long after it was stored, so no limit of
-// JetStream's can tell when it may go. Parts come in generations instead. The
-// keeper starts one by storing a mark, after which writers store each part that
-// they need afresh. What precedes the mark in both streams can then go together.
+// A decision can use a part that was stored long before, so JetStream's limits
+// cannot tell when to delete it. Parts are stored in generations instead. The keeper
+// starts one by storing a mark. After that, writers store each part that they need
+// again. Everything before the mark can then be deleted from both streams together.
 const (
 	partPrefix  = inputPrefix + "part."
 	indexPrefix = inputPrefix + "index."
@@ -46,8 +46,14 @@ type mark struct {
 	NextEvent uint64 `json:"nextEvent"`
 }
 
-// StoreInput returns once all the parts are stored. Inputs that share a writer's name are expected to be alike.
+// StoreInput returns once all the parts are stored, or fails fast.
+// Inputs with the same writer are expected to share most of their parts.
 func (b *Bus) StoreInput(ctx context.Context, writer string, parts []Part) error {
+	store := func(ctx context.Context) error { return b.storeInput(ctx, writer, parts) }
+	return b.inputWrites.run(ctx, len(parts), store)
+}
+
+func (b *Bus) storeInput(ctx context.Context, writer string, parts []Part) error {
 	stream, err := b.inputs.get(ctx, InputStream, b.js.Stream)
 	if err != nil {
 		return fmt.Errorf("open %s: %w", InputStream, err)
@@ -77,7 +83,8 @@ func partMessage(part Part) (*nats.Msg, error) {
 	if err != nil {
 		return nil, err
 	}
-	return message(partPrefix+part.Hash, event.New(part.Hash, string(Reconcile), InputStored, "", time.Now(), json.RawMessage(data)))
+	stored := event.New(part.Hash, string(Reconcile), InputStored, "", time.Now(), json.RawMessage(data))
+	return message(partPrefix+part.Hash, stored)
 }
 
 // ErrNoPart means that a part of an input is not stored.
@@ -103,7 +110,7 @@ func (b *Bus) InputPart(ctx context.Context, hash string) ([]byte, error) {
 
 // trimInputs starts a generation when the stream is half full, or as old as the
 // log may get. It drops the one before when the log has moved past it, or when
-// the stream is nearly full, and then takes the head of the log along.
+// the stream is nearly full, and then also deletes the events that need it.
 func (k *Keeper) trimInputs(ctx context.Context, events, inputs jetstream.Stream) error {
 	log, parts, limit := events.CachedInfo().State, inputs.CachedInfo().State, inputs.CachedInfo().Config.MaxBytes
 	fuller := func(percent int64) bool { return limit > 0 && int64(parts.Bytes) > limit/100*percent }
@@ -129,7 +136,9 @@ func (k *Keeper) trimInputs(ctx context.Context, events, inputs jetstream.Stream
 }
 
 // lastValue returns the zero value and sequence if the subject holds nothing readable.
-func lastValue[T index | mark](ctx context.Context, stream jetstream.Stream, subject string) (value T, sequence uint64, err error) {
+func lastValue[T index | mark](
+	ctx context.Context, stream jetstream.Stream, subject string,
+) (value T, sequence uint64, err error) {
 	msg, err := stream.GetLastMsgForSubject(ctx, subject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return value, 0, nil

@@ -17,7 +17,7 @@ var errLostRace = &jetstream.APIError{ErrorCode: jetstream.JSErrCodeStreamWrongL
 
 // Lease takes the named lease, which lasts longer than any handler may run.
 //
-// It keeps workers from treading on each other, and is no fence: NATS can lose
+// It avoids conflicts between workers. It is not a fence, because NATS can lose
 // it. The ledger's resourceVersion and the balancer's ETag are the fences.
 func (b *Bus) Lease(ctx context.Context, name string) (release func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// These subjects belong to no stream: a call that nobody hears fails at once.
+// These subjects belong to no stream: a call with no subscriber fails at once.
 const (
 	pluginPrefix    = "lbreg.plugin."
 	rollCallSubject = "lbreg.plugins"
@@ -29,7 +29,9 @@ func (b *Bus) CallPlugin(ctx context.Context, plugin, operation string, request 
 }
 
 // ServePlugin answers a share of the calls to a plugin.
-func (b *Bus) ServePlugin(plugin string, answer func(operation string, request []byte) []byte) (stop func(), err error) {
+func (b *Bus) ServePlugin(
+	plugin string, answer func(operation string, request []byte) []byte,
+) (stop func(), err error) {
 	return b.serve(pluginPrefix+Token(plugin)+".*", "replicas", answer)
 }
 
@@ -40,7 +42,11 @@ func (b *Bus) RollCall(ctx context.Context) (replies [][]byte, err error) {
 		return nil, err
 	}
 	defer func() { _ = inbox.Unsubscribe() }()
-	if err := b.conn.PublishRequest(rollCallSubject, inbox.Subject, nil); err != nil {
+	subject := rollCallSubject
+	if b.relayed {
+		subject = relayPrefix + relayedRollCall
+	}
+	if err := b.conn.PublishRequest(subject, inbox.Subject, nil); err != nil {
 		return nil, err
 	}
 	for {
@@ -83,9 +89,11 @@ func (b *Bus) request(ctx context.Context, subject string, request []byte) ([]by
 	return reply.Data, nil
 }
 
-// serve answers requests side by side, giving answer the last token of the
+// serve answers requests concurrently, giving answer the last token of the
 // subject. Stop waits for those that are running.
-func (b *Bus) serve(subject, group string, answer func(token string, request []byte) []byte) (stop func(), err error) {
+func (b *Bus) serve(
+	subject, group string, answer func(token string, request []byte) []byte,
+) (stop func(), err error) {
 	var running sync.WaitGroup
 	var stopping sync.Mutex
 	stopped := false
@@ -96,7 +104,8 @@ func (b *Bus) serve(subject, group string, answer func(token string, request []b
 			return
 		}
 		running.Go(func() {
-			if err := msg.Respond(answer(msg.Subject[strings.LastIndex(msg.Subject, ".")+1:], msg.Data)); err != nil {
+			token := msg.Subject[strings.LastIndex(msg.Subject, ".")+1:]
+			if err := msg.Respond(answer(token, msg.Data)); err != nil {
 				b.log.Warn("cannot send a reply", "subject", msg.Subject, "error", err)
 			}
 		})
@@ -105,7 +114,7 @@ func (b *Bus) serve(subject, group string, answer func(token string, request []b
 		return nil, fmt.Errorf("subscribe to %s: %w", subject, err)
 	}
 	if b.conn.IsConnected() {
-		_ = b.conn.FlushTimeout(requestTimeout) // so that a call which follows is heard
+		_ = b.conn.FlushTimeout(requestTimeout) // so that a call which follows is received
 	}
 	return func() {
 		_ = subscription.Unsubscribe()

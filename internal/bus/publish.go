@@ -19,22 +19,23 @@ type Wake struct {
 	Event event.Event
 }
 
-// Log appends events to the log, and returns once all are stored. Sending one
-// again soon after a failure does not log it twice.
-func (b *Bus) Log(ctx context.Context, events ...event.Event) error {
-	return publish(ctx, b, events, func(e event.Event) (*nats.Msg, error) {
-		msg, err := message(logSubject(e), e)
-		if err == nil {
-			msg.Header.Set(jetstream.MsgIDHeader, e.ID())
-		}
-		return msg, err
-	})
-}
-
-// Wake queues wake-ups, and returns once all are stored. They carry no message
-// id: JetStream would drop a second one even after the first was handled.
+// Wake queues wake-ups, and returns once all are stored. They have no message id,
+// because JetStream would drop a second one even after the first was handled.
 func (b *Bus) Wake(ctx context.Context, wakes ...Wake) error {
-	return publish(ctx, b, wakes, func(w Wake) (*nats.Msg, error) { return message(w.Queue.Subject(w.Event), w.Event) })
+	messages := make([]*nats.Msg, 0, len(wakes))
+	for _, w := range wakes {
+		msg, err := message(w.Queue.Subject(w.Event), w.Event)
+		switch {
+		case err != nil:
+			return err
+		case len(msg.Data) > b.maxData():
+			b.log.ErrorContext(ctx, "skipping a wake-up that is too large for NATS: raise max_payload on its servers",
+				"function", w.Queue.Function, "subject", w.Event.Subject(), "bytes", len(msg.Data))
+		default:
+			messages = append(messages, msg)
+		}
+	}
+	return publish(ctx, b, messages, func(msg *nats.Msg) (*nats.Msg, error) { return msg, nil })
 }
 
 func message(subject string, e event.Event) (*nats.Msg, error) {
@@ -55,7 +56,7 @@ func publish[T any](ctx context.Context, b *Bus, items []T, encode func(T) (*nat
 			if err != nil {
 				return err
 			}
-			// A retry by the client could land after later messages.
+			// A retry by the client could arrive after later messages.
 			if futures[i], err = b.js.PublishMsgAsync(msg, jetstream.WithRetryAttempts(0)); err != nil {
 				return fmt.Errorf("publish to %s: %w", msg.Subject, err)
 			}

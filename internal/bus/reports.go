@@ -7,17 +7,21 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// reportSubject belongs to no stream: a report that nobody hears is gone.
+// reportSubject belongs to no stream: a report with no subscriber is lost.
 const reportSubject = "lbreg.reports"
 
-// Report tells the leading bridge something that is only worth counting. It neither waits nor fails.
+// Report sends the leading bridge data for its metrics. It neither waits nor fails.
 func (b *Bus) Report(data []byte) { _ = b.conn.Publish(reportSubject, data) }
 
-// HearReports passes each report on, until ctx ends.
+// HearReports passes each report to hear, until ctx ends.
 func (b *Bus) HearReports(ctx context.Context, hear func(data []byte)) error {
-	subscription, err := b.conn.Subscribe(reportSubject, func(msg *nats.Msg) { hear(msg.Data) })
+	return b.subscribe(ctx, reportSubject, hear)
+}
+
+func (b *Bus) subscribe(ctx context.Context, subject string, receive func(data []byte)) error {
+	subscription, err := b.conn.Subscribe(subject, func(msg *nats.Msg) { receive(msg.Data) })
 	if err != nil {
-		return fmt.Errorf("subscribe to reports: %w", err)
+		return fmt.Errorf("subscribe to %s: %w", subject, err)
 	}
 	context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() })
 	return nil

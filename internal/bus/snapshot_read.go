@@ -2,7 +2,6 @@ package bus
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,18 +14,19 @@ import (
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
-// SnapshotReader reads the latest snapshot. It asks NATS every time, and only
-// spares itself the shards that it already has.
+// SnapshotReader reads the latest snapshot. It asks NATS every time, but fetches only the shards that it lacks.
 type SnapshotReader struct {
-	bus *Bus
+	bus   *Bus
+	store *snapshotStore
 
 	mu       sync.Mutex
 	manifest []byte
 	last     *snapshot.Snapshot
+	term     int
 }
 
 // NewSnapshotReader returns a reader that is safe for concurrent use.
-func (b *Bus) NewSnapshotReader() *SnapshotReader { return &SnapshotReader{bus: b} }
+func (b *Bus) NewSnapshotReader() *SnapshotReader { return &SnapshotReader{bus: b, store: &b.state} }
 
 // Read returns the whole snapshot, however old, or a [snapshot.ErrUnknown].
 func (r *SnapshotReader) Read(ctx context.Context) (*snapshot.Snapshot, error) {
@@ -37,10 +37,18 @@ func (r *SnapshotReader) Read(ctx context.Context) (*snapshot.Snapshot, error) {
 	return s, nil
 }
 
+// ReadCheckpoint returns the cluster as the log last described it, and the [Leadership.Term] of its writer.
+// The log is complete until its CurrentAt.
+func (b *Bus) ReadCheckpoint(ctx context.Context) (s *snapshot.Snapshot, term int, err error) {
+	r := &SnapshotReader{bus: b, store: &b.checkpoint}
+	s, err = r.read(ctx)
+	return s, r.term, err
+}
+
 func (r *SnapshotReader) read(ctx context.Context) (*snapshot.Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	msg, err := r.bus.lastManifest(ctx)
+	msg, err := r.bus.lastManifest(ctx, r.store)
 	if err != nil {
 		return nil, err
 	}
@@ -49,73 +57,100 @@ func (r *SnapshotReader) read(ctx context.Context) (*snapshot.Snapshot, error) {
 	if bytes.Equal(msg.Data, r.manifest) && r.last != nil {
 		return r.last, nil
 	}
-	var m manifest
-	if err := json.Unmarshal(msg.Data, &m); err != nil {
-		return nil, fmt.Errorf("decode the snapshot: %w", err)
-	}
-	if m.Format != snapshotFormat || len(m.Shards) == 0 {
-		return nil, fmt.Errorf("the snapshot has format %d, and this build reads %d: run one version of lbreg", m.Format, snapshotFormat)
-	}
-
-	shards := make([]snapshot.Shard, len(m.Shards))
-	var fetches errgroup.Group
-	fetches.SetLimit(4)
-	for i, ref := range m.Shards {
-		var known bool
-		if shards[i], known = r.known(i, ref.Hash); known {
-			continue
-		}
-		fetches.Go(func() (err error) {
-			shards[i], err = r.bus.shard(ctx, ref)
-			return err
-		})
-	}
-	if err := fetches.Wait(); err != nil {
+	m, err := r.decodeManifest(ctx, msg.Data)
+	if err != nil {
 		return nil, err
 	}
-	if r.last != nil && slices.EqualFunc(shards, r.last.Shards, func(a, b snapshot.Shard) bool { return a.Hash == b.Hash }) {
+	shards, err := r.shards(ctx, m.Shards)
+	if err != nil {
+		return nil, err
+	}
+	sameHash := func(a, b snapshot.Shard) bool { return a.Hash == b.Hash }
+	if r.last != nil && slices.EqualFunc(shards, r.last.Shards, sameHash) {
 		r.last = &snapshot.Snapshot{Head: m.Head, Nodes: r.last.Nodes, Shards: shards}
 	} else {
 		r.last = snapshot.Join(m.Head, shards)
 	}
-	r.manifest = msg.Data
+	r.manifest, r.term = msg.Data, m.Term
 	return r.last, nil
 }
 
-// known returns the i-th shard if this process has written or read it already.
-func (r *SnapshotReader) known(i int, hash string) (snapshot.Shard, bool) {
-	for _, shards := range [][]snapshot.Shard{*cmp.Or(r.bus.written.Load(), new([]snapshot.Shard)), cmp.Or(r.last, &snapshot.Snapshot{}).Shards} {
-		if i < len(shards) && shards[i].Hash == hash {
-			return shards[i], true
+func (r *SnapshotReader) decodeManifest(ctx context.Context, data []byte) (m manifest, err error) {
+	if err = json.Unmarshal(data, &m); err == nil && m.Body != nil {
+		if data, err = r.blob(ctx, *m.Body); err != nil {
+			return m, err
 		}
+		err = json.Unmarshal(data, &m)
+	}
+	if err != nil {
+		return m, fmt.Errorf("decode the snapshot: %w", err)
+	}
+	if m.Format != snapshotFormat || len(m.Shards) == 0 {
+		return m, fmt.Errorf("the snapshot has format %d, and this build reads %d: run one version of lbreg",
+			m.Format, snapshotFormat)
+	}
+	return m, nil
+}
+
+func (r *SnapshotReader) shards(ctx context.Context, blobs []blob) ([]snapshot.Shard, error) {
+	shards := make([]snapshot.Shard, len(blobs))
+	var fetches errgroup.Group
+	fetches.SetLimit(4)
+	for i, stored := range blobs {
+		var known bool
+		if shards[i], known = r.known(i, stored.Hash); known {
+			continue
+		}
+		fetches.Go(func() error {
+			data, err := r.blob(ctx, stored)
+			if err != nil {
+				return err
+			}
+			shards[i].Hash = stored.Hash
+			return json.Unmarshal(data, &shards[i].Nodes)
+		})
+	}
+	return shards, fetches.Wait()
+}
+
+// known returns the i-th shard if this process has already written or read it.
+func (r *SnapshotReader) known(i int, hash string) (snapshot.Shard, bool) {
+	has := func(shards []snapshot.Shard) bool { return i < len(shards) && shards[i].Hash == hash }
+	if written := r.bus.written.Load(); written != nil && has(*written) {
+		return (*written)[i], true
+	}
+	if r.last != nil && has(r.last.Shards) {
+		return r.last.Shards[i], true
 	}
 	return snapshot.Shard{}, false
 }
 
-func (b *Bus) lastManifest(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-	state, err := b.state.get(ctx, StateStream, b.js.Stream)
+func (r *SnapshotReader) blob(ctx context.Context, stored blob) (data []byte, err error) {
+	stream, err := r.store.stream.get(ctx, r.store.name, r.bus.js.Stream)
 	if err != nil {
-		return nil, fmt.Errorf("open the snapshot's stream: %w", err)
+		return nil, err
 	}
-	msg, err := state.GetLastMsgForSubject(ctx, manifestSubject)
+	for _, sequence := range append([]uint64{stored.Sequence}, stored.More...) {
+		msg, err := stream.GetMsg(ctx, sequence)
+		if err != nil {
+			return nil, fmt.Errorf("read part of the snapshot: %w", err)
+		}
+		data = append(data, msg.Data...)
+	}
+	if snapshot.Hash(data) != stored.Hash {
+		return nil, fmt.Errorf("message %d of %s does not match the snapshot's hash", stored.Sequence, r.store.name)
+	}
+	return data, nil
+}
+
+func (b *Bus) lastManifest(ctx context.Context, store *snapshotStore) (*jetstream.RawStreamMsg, error) {
+	stream, err := store.stream.get(ctx, store.name, b.js.Stream)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", store.name, err)
+	}
+	msg, err := stream.GetLastMsgForSubject(ctx, store.manifestSubject())
 	if err != nil {
 		return nil, fmt.Errorf("read the snapshot: %w", err)
 	}
 	return msg, nil
-}
-
-func (b *Bus) shard(ctx context.Context, ref shardRef) (snapshot.Shard, error) {
-	state, err := b.state.get(ctx, StateStream, b.js.Stream)
-	if err != nil {
-		return snapshot.Shard{}, err
-	}
-	msg, err := state.GetMsg(ctx, ref.Sequence)
-	if err != nil {
-		return snapshot.Shard{}, fmt.Errorf("read part of the snapshot: %w", err)
-	}
-	shard, err := snapshot.DecodeShard(msg.Data)
-	if err != nil || shard.Hash != ref.Hash {
-		return snapshot.Shard{}, fmt.Errorf("message %d is not the part of the snapshot that it should be", ref.Sequence)
-	}
-	return shard, nil
 }

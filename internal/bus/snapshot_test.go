@@ -1,9 +1,11 @@
 package bus_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,7 +33,8 @@ func (r *rig) reads(reader *bus.SnapshotReader, want *snapshot.Snapshot) {
 	check.NoError(r, err)
 	same := func(a, b *event.Node) bool { return a.Name == b.Name && a.Ready == b.Ready }
 	if !got.CurrentAt.Equal(want.CurrentAt) || !slices.EqualFunc(got.Nodes, want.Nodes, same) {
-		r.Fatalf("read %d nodes as of %s, not the %d as of %s", len(got.Nodes), got.CurrentAt, len(want.Nodes), want.CurrentAt)
+		r.Fatalf("read %d nodes as of %s, not the %d as of %s",
+			len(got.Nodes), got.CurrentAt, len(want.Nodes), want.CurrentAt)
 	}
 }
 
@@ -99,15 +102,44 @@ func TestSnapshotIsWholeOrUnknown(t *testing.T) {
 	unknown("with the stream lost")
 }
 
-func TestDeposedWriterCannotReplaceANewerSnapshot(t *testing.T) {
-	r := newRig(t)
-	deposed, newer := r.bus.NewSnapshotWriter(), cluster(3, 5)
-	check.NoError(r, deposed.Write(t.Context(), cluster(1, 1)))
-	check.NoError(r, r.bus.NewSnapshotWriter().Write(t.Context(), newer))
-	for attempt := range 10 {
-		if deposed.Write(t.Context(), cluster(2, 2)) == nil {
-			t.Fatalf("attempt %d succeeded", attempt+1)
+// leading returns a writer that holds the Lease while holder has its name.
+func (r *rig) leading(name string, holder *string) *bus.SnapshotWriter {
+	writer := r.bus.NewSnapshotWriter()
+	writer.Leadership.Confirm = func(context.Context) error {
+		if *holder != name {
+			return errors.New("the Lease is held by " + *holder)
 		}
-		r.reads(r.elsewhere().NewSnapshotReader(), newer)
+		return nil
+	}
+	return writer
+}
+
+func TestTheLeaseAndNotTheClockDecidesWhoWrites(t *testing.T) {
+	r, holder := newRig(t), "fast clock"
+	former, next := r.leading("fast clock", &holder), r.leading("next", &holder)
+	tomorrow, now := cluster(time.Now().Add(24*time.Hour).Unix(), 1), cluster(time.Now().Unix(), 5)
+	check.NoError(r, former.Write(t.Context(), tomorrow))
+	if err := tomorrow.Fresh(time.Now()); !errors.Is(err, snapshot.ErrUnknown) {
+		t.Errorf("a snapshot dated tomorrow: got %v, want it not to be fresh", err)
+	}
+
+	holder = "next"
+	check.NoError(r, next.Write(t.Context(), now))
+	for attempt := range 10 {
+		if former.Write(t.Context(), tomorrow) == nil {
+			t.Fatalf("attempt %d of the former leader succeeded", attempt+1)
+		}
+		r.reads(r.elsewhere().NewSnapshotReader(), now)
+	}
+}
+
+func TestNothingIsTooLargeForTheSnapshot(t *testing.T) {
+	r, s := newRig(t), cluster(1, 3)
+	huge := strings.Repeat("x", 1500<<10)
+	s.Nodes[1].Labels, s.Scope.Labels = map[string]string{"a": huge}, []string{huge}
+	check.NoError(t, r.bus.NewSnapshotWriter().Write(t.Context(), s))
+	got := must(r.elsewhere().NewSnapshotReader().Read(t.Context()))
+	if len(got.Nodes) != 3 || got.Nodes[1].Labels["a"] != huge || !slices.Equal(got.Scope.Labels, s.Scope.Labels) {
+		t.Error("it did not read back whole")
 	}
 }

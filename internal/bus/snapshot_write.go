@@ -2,96 +2,112 @@ package bus
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
-const (
-	snapshotFormat  = 1
-	manifestSubject = statePrefix + "head"
-)
+const snapshotFormat = 1
+
+// snapshotStore is a stream that holds a snapshot.
+type snapshotStore struct {
+	name, prefix string
+	stream       lazy[jetstream.Stream]
+}
+
+func (s *snapshotStore) manifestSubject() string { return s.prefix + "head" }
 
 // manifest is written after the shards that it names, so a snapshot is readable whole or not at all.
 type manifest struct {
 	Format int           `json:"format"`
 	Head   snapshot.Head `json:"head"`
-	Shards []shardRef    `json:"shards"`
+	Shards []blob        `json:"shards"`
+	// Writer identifies the [SnapshotWriter], and Term is its [Leadership.Term].
+	Writer string `json:"writer,omitempty"`
+	Term   int    `json:"term,omitempty"`
+	// Body holds the real manifest if that is too large for one message.
+	Body *blob `json:"body,omitempty"`
 }
 
-type shardRef struct {
-	Sequence uint64 `json:"sequence"`
-	Hash     string `json:"hash"`
+// blob names the messages that hold some bytes. Most need one message.
+type blob struct {
+	Sequence uint64   `json:"sequence"`
+	More     []uint64 `json:"more,omitempty"`
+	Hash     string   `json:"hash"`
 }
 
-// SnapshotWriter stores snapshots, rewriting only the shards that changed.
+// Leadership is a writer's hold on the Kubernetes Lease. The zero value is for a writer that has no election.
+type Leadership struct {
+	// Term is the Lease's count of leader changes.
+	Term int
+	// Confirm asks the API server whether the Lease is still held.
+	Confirm func(context.Context) error
+}
+
+// SnapshotWriter stores snapshots, and rewrites only the shards that changed.
 type SnapshotWriter struct {
-	bus *Bus
-	// sequence is that of our last manifest; 0 means that nothing stored is known to be ours.
+	Leadership Leadership
+
+	bus   *Bus
+	store *snapshotStore
+	id    string
+	// sequence is that of our last manifest. It is 0 if nothing stored is known to be ours.
 	sequence uint64
 	shards   []snapshot.Shard
-	refs     []shardRef
+	blobs    []blob
 }
 
-// NewSnapshotWriter returns a writer whose first write is whole.
-func (b *Bus) NewSnapshotWriter() *SnapshotWriter { return &SnapshotWriter{bus: b} }
+// NewSnapshotWriter returns a writer of the snapshot that functions read.
+func (b *Bus) NewSnapshotWriter() *SnapshotWriter {
+	return &SnapshotWriter{bus: b, store: &b.state, id: rand.Text()}
+}
 
-// Forget makes the next write whole.
-func (w *SnapshotWriter) Forget() { *w = SnapshotWriter{bus: w.bus} }
+// NewCheckpointWriter returns a writer of the snapshot that [Bus.ReadCheckpoint] returns.
+func (b *Bus) NewCheckpointWriter() *SnapshotWriter {
+	return &SnapshotWriter{bus: b, store: &b.checkpoint, id: rand.Text()}
+}
 
-// Write stores the snapshot by compare-and-set. It tells changed nodes by their pointers.
+// Forget makes the next write store every shard.
+func (w *SnapshotWriter) Forget() { w.sequence, w.shards, w.blobs = 0, nil, nil }
+
+// Write stores the snapshot by compare-and-set. It recognises changed nodes by their pointers.
 func (w *SnapshotWriter) Write(ctx context.Context, s *snapshot.Snapshot) (err error) {
 	defer func() {
 		if err != nil {
 			w.Forget()
 		}
-		if errors.Is(err, nats.ErrMaxPayload) {
-			err = fmt.Errorf("%w: raise max_payload on the NATS servers, or have registrars ask about fewer labels and Services", err)
-		}
 	}()
 	if w.sequence == 0 {
-		if err := w.takeOver(ctx, s); err != nil {
+		if err := w.takeOver(ctx); err != nil {
 			return err
 		}
 	}
-	parts := snapshot.Split(s.Nodes)
-	shards, refs := make([]snapshot.Shard, len(parts)), make([]shardRef, len(parts))
-	for i, part := range parts {
-		if len(parts) == len(w.shards) && slices.Equal(part, w.shards[i].Nodes) {
-			shards[i], refs[i] = w.shards[i], w.refs[i]
-			continue
-		}
-		data, err := snapshot.EncodeNodes(part)
-		if err != nil {
-			return err
-		}
-		shards[i] = snapshot.Shard{Hash: snapshot.Hash(data), Nodes: part}
-		refs[i].Hash = shards[i].Hash
-		if refs[i].Sequence, err = w.put(ctx, statePrefix+"shard."+strconv.Itoa(i), data); err != nil {
-			return err
-		}
+	if err := w.putShards(ctx, s); err != nil {
+		return err
 	}
-	data, err := json.Marshal(manifest{Format: snapshotFormat, Head: s.Head, Shards: refs})
+	if w.store == &w.bus.state {
+		w.bus.written.Store(new(w.shards))
+	}
+	data, err := w.encodeManifest(ctx, s.Head)
 	if err != nil {
 		return err
 	}
-	w.shards, w.refs = shards, refs
-	w.bus.written.Store(&shards)
-	w.sequence, err = w.put(ctx, manifestSubject, data, jetstream.WithExpectLastSequencePerSubject(w.sequence))
+	unchanged := jetstream.WithExpectLastSequencePerSubject(w.sequence)
+	w.sequence, err = w.put(ctx, w.store.manifestSubject(), data, unchanged)
 	return err
 }
 
-// takeOver finds the sequence to follow. It refuses to replace a more current
-// snapshot, as a bridge that was paused past its leadership would.
-func (w *SnapshotWriter) takeOver(ctx context.Context, s *snapshot.Snapshot) error {
-	msg, err := w.bus.lastManifest(ctx)
+// takeOver finds the sequence to follow. Only the holder of the Lease may replace another writer's
+// snapshot. The Lease is checked after the read, so the compare-and-set catches any later leader.
+func (w *SnapshotWriter) takeOver(ctx context.Context) error {
+	msg, err := w.bus.lastManifest(ctx, w.store)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil
 	}
@@ -99,19 +115,76 @@ func (w *SnapshotWriter) takeOver(ctx context.Context, s *snapshot.Snapshot) err
 		return err
 	}
 	var stored manifest
-	if json.Unmarshal(msg.Data, &stored) == nil && stored.Head.CurrentAt.After(s.CurrentAt) {
-		return errors.New("another bridge has stored a more current snapshot: is a second lbreg using this NATS?")
+	ours := json.Unmarshal(msg.Data, &stored) == nil && stored.Writer == w.id
+	if !ours && w.Leadership.Confirm != nil {
+		if err := w.Leadership.Confirm(ctx); err != nil {
+			return fmt.Errorf("not replacing the snapshot of another bridge: %w", err)
+		}
 	}
 	w.sequence = msg.Sequence
 	return nil
 }
 
-func (w *SnapshotWriter) put(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (uint64, error) {
+func (w *SnapshotWriter) putShards(ctx context.Context, s *snapshot.Snapshot) error {
+	parts := snapshot.Split(s.Nodes)
+	shards, blobs := make([]snapshot.Shard, len(parts)), make([]blob, len(parts))
+	for i, part := range parts {
+		if len(parts) == len(w.shards) && slices.Equal(part, w.shards[i].Nodes) {
+			shards[i], blobs[i] = w.shards[i], w.blobs[i]
+			continue
+		}
+		data, err := snapshot.EncodeNodes(part)
+		if err != nil {
+			return err
+		}
+		if blobs[i], err = w.putBlob(ctx, "shard."+strconv.Itoa(i), data); err != nil {
+			return err
+		}
+		shards[i] = snapshot.Shard{Hash: blobs[i].Hash, Nodes: part}
+	}
+	w.shards, w.blobs = shards, blobs
+	return nil
+}
+
+func (w *SnapshotWriter) encodeManifest(ctx context.Context, head snapshot.Head) ([]byte, error) {
+	data, err := json.Marshal(manifest{
+		Format: snapshotFormat, Head: head, Shards: w.blobs, Writer: w.id, Term: w.Leadership.Term,
+	})
+	if err != nil || len(data) <= w.bus.maxData() {
+		return data, err
+	}
+	body, err := w.putBlob(ctx, "body", data)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(manifest{Format: snapshotFormat, Writer: w.id, Body: &body})
+}
+
+// putBlob uses as many messages as the data needs, so that no object in the cluster is too large to publish.
+func (w *SnapshotWriter) putBlob(ctx context.Context, name string, data []byte) (blob, error) {
+	var sequences []uint64
+	for piece := range slices.Chunk(data, w.bus.maxData()) {
+		subject := w.store.prefix + name
+		if len(sequences) > 0 {
+			subject += "." + strconv.Itoa(len(sequences))
+		}
+		sequence, err := w.put(ctx, subject, piece)
+		if err != nil {
+			return blob{}, err
+		}
+		sequences = append(sequences, sequence)
+	}
+	return blob{Sequence: sequences[0], More: sequences[1:], Hash: snapshot.Hash(data)}, nil
+}
+
+func (w *SnapshotWriter) put(
+	ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt,
+) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	ack, err := w.bus.js.Publish(ctx, subject, data, options...)
 	if err != nil {
-		return 0, fmt.Errorf("store the snapshot: %w", err)
+		return 0, fmt.Errorf("store the snapshot in %s: %w", w.store.name, err)
 	}
 	return ack.Sequence, nil
 }

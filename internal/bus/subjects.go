@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
 // The streams, and the bucket of leases.
@@ -15,6 +16,8 @@ const (
 	StateStream = "LBREG_STATE"
 	DeadStream  = "LBREG_DEAD"
 	LeaseBucket = "LBREG_LEASES"
+
+	CheckpointStream = "LBREG_CHECKPOINT"
 )
 
 const (
@@ -23,6 +26,8 @@ const (
 	workPrefix  = "lbreg.work."
 	statePrefix = "lbreg.state."
 	deadPrefix  = "lbreg.dead."
+
+	checkpointPrefix = "lbreg.checkpoint."
 )
 
 // Function names one of the functions.
@@ -92,6 +97,11 @@ func Token(text string) string {
 		default:
 			fmt.Fprintf(&token, "=%02X", c)
 		}
+	}
+	// NATS disconnects a client whose subject exceeds max_control_line, which is 4 KiB by default.
+	const maxToken = 1024
+	if token.Len() > maxToken {
+		return token.String()[:maxToken] + "==" + snapshot.Hash([]byte(text))
 	}
 	return token.String()
 }

@@ -15,19 +15,21 @@ import (
 
 // Logged is the types of event that the log holds.
 var Logged = []string{
-	event.NodeAdded, event.NodeChanged, event.NodeDeleted, event.NodeCleanChanged, event.EndpointsChanged, event.ServiceChanged,
-	event.RegistrarAdded, event.RegistrarChanged, event.RegistrarDeleted, event.WriteDecided, event.WriteConfirmed, event.WriteFailed, event.LogGap,
+	event.NodeAdded, event.NodeChanged, event.NodeDeleted, event.NodeCleanChanged, event.EndpointsChanged,
+	event.ServiceChanged, event.RegistrarAdded, event.RegistrarChanged, event.RegistrarDeleted,
+	event.WriteDecided, event.WriteConfirmed, event.WriteFailed, event.LogGap,
 	event.HealthChanged, event.BalancerReloaded,
 }
 
-// CheckEventTypes says what keeps a list of types from being subscribed to.
+// CheckEventTypes returns an error unless the types can be subscribed to.
 func CheckEventTypes(types []string) error {
 	if len(types) == 0 {
 		return errors.New("no event type is named: name at least one")
 	}
 	for _, eventType := range types {
 		if !slices.Contains(Logged, eventType) {
-			return fmt.Errorf("the log has no events of type %.80q: give some of %s", eventType, strings.Join(Logged, ", "))
+			return fmt.Errorf("the log has no events of type %.80q: give some of %s",
+				eventType, strings.Join(Logged, ", "))
 		}
 	}
 	return nil
@@ -41,13 +43,15 @@ func (b *Bus) Subscribe(ctx context.Context, plugin string, types []string, sinc
 		return err
 	}
 	config := jetstream.ConsumerConfig{
-		Durable: string(PluginFunction(plugin)), DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &since,
+		Durable:       string(PluginFunction(plugin)),
+		DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &since,
 		AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxDeliver: -1,
 		// A handler whose endpoint is down retries this many events, and the rest wait in the log.
 		MaxAckPending: 256, InactiveThreshold: 30 * 24 * time.Hour,
 	}
 	for _, eventType := range slices.Compact(slices.Sorted(slices.Values(types))) {
-		config.FilterSubjects = append(config.FilterSubjects, eventPrefix+strings.TrimPrefix(eventType, "dev.lbreg.")+".*")
+		subject := eventPrefix + strings.TrimPrefix(eventType, "dev.lbreg.") + ".*"
+		config.FilterSubjects = append(config.FilterSubjects, subject)
 	}
 	existing, err := b.js.Consumer(ctx, EventStream, config.Durable)
 	if err == nil {
@@ -63,20 +67,23 @@ func (b *Bus) Subscribe(ctx context.Context, plugin string, types []string, sinc
 }
 
 // ConsumeLog hands a plugin's events to the handler, one at a time, until ctx
-// ends. Subscribe must see to the consumer: it is called first, and after every error.
-func (b *Bus) ConsumeLog(ctx context.Context, plugin string, handler event.Handler, subscribe func(context.Context) error) {
-	function, complaint := PluginFunction(plugin), ""
+// ends. Subscribe must create the consumer. It is called first, and after every error.
+func (b *Bus) ConsumeLog(
+	ctx context.Context, plugin string, handler event.Handler, subscribe func(context.Context) error,
+) {
+	function, lastError := PluginFunction(plugin), ""
 	open := func(ctx context.Context) (consumer jetstream.Consumer, err error) {
 		if err = subscribe(ctx); err == nil {
 			consumer, err = b.js.Consumer(ctx, EventStream, string(function))
 		}
 		switch {
 		case err == nil:
-			complaint = ""
+			lastError = ""
 			b.log.InfoContext(ctx, "subscribed to events", "consumer", function)
-		case err.Error() != complaint && ctx.Err() == nil:
-			complaint = err.Error()
-			b.log.WarnContext(ctx, "cannot subscribe to events, and will keep trying", "consumer", function, "error", err)
+		case err.Error() != lastError && ctx.Err() == nil:
+			lastError = err.Error()
+			b.log.WarnContext(ctx, "cannot subscribe to events, and will keep trying",
+				"consumer", function, "error", err)
 		}
 		return consumer, err
 	}

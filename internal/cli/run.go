@@ -41,7 +41,9 @@ URL in the settings is not run here: the dispatcher posts its events there.`,
 }
 
 // untilStopped runs a server, for which a signal is a clean end.
-func (c *cluster) untilStopped(cmd *cobra.Command, settings server.Settings, components string, run func(*kube.Client, *slog.Logger) error) error {
+func (c *cluster) untilStopped(
+	cmd *cobra.Command, settings server.Settings, components string, run func(*kube.Client, *slog.Logger) error,
+) error {
 	client, err := c.client()
 	if err != nil {
 		return err

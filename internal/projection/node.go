@@ -58,7 +58,7 @@ func Addresses(node *corev1.Node) []v1alpha1.NodeAddress {
 				v1alpha1.NodeAddress{Type: v1alpha1.AddressType(address.Type), Address: addr.Unmap().String()})
 		}
 	}
-	return addresses
+	return limitAddresses(addresses)
 }
 
 // instanceID skips a providerID that is not an OCI instance's, as on k3s.

@@ -34,7 +34,7 @@ func (s *step) projectRegistrars(registrars []*v1alpha1.LBRegistrar) {
 		}
 		after := event.Registrar{
 			Name: r.Name, UID: r.UID, Generation: r.Generation, Deleting: r.DeletionTimestamp != nil,
-			Suspended: r.Suspended(), SyncRequest: r.Annotations[v1alpha1.SyncAnnotation],
+			Suspended: r.Suspended(), SyncRequest: r.SyncRequest(),
 		}
 		eventType, before := event.RegistrarAdded, s.last.Registrar(r.Name)
 		if before != nil && before.UID == r.UID {

@@ -15,7 +15,9 @@ const (
 )
 
 // ComponentNames lists what --components can name.
-var ComponentNames = []string{bridgeComponent, string(bus.NodeEvents), string(bus.Reconcile), string(bus.Status), dispatcherComponent}
+var ComponentNames = []string{
+	bridgeComponent, string(bus.NodeEvents), string(bus.Reconcile), string(bus.Status), dispatcherComponent,
+}
 
 // Components is what one process runs.
 type Components struct {
@@ -39,7 +41,8 @@ func Choose(list []string, settings Settings) (Components, error) {
 	for _, function := range bus.Functions {
 		switch name, url := string(function), settings.functionURL(function); {
 		case url != "" && named[name]:
-			return c, fmt.Errorf("%s is named in --components and has a URL: unset %s to run it here, or leave it to the dispatcher", name, urlVariable(function))
+			return c, fmt.Errorf("%s is named in --components and has a URL: "+
+				"unset %s to run it here, or leave it to the dispatcher", name, urlVariable(function))
 		case url != "" && on(dispatcherComponent) && !slices.Contains(list, "-"+name):
 			c.remote = append(c.remote, function)
 		case url == "" && on(name):
@@ -48,9 +51,11 @@ func Choose(list []string, settings Settings) (Components, error) {
 	}
 	switch {
 	case named[dispatcherComponent] && len(c.remote) == 0:
-		return c, errors.New("the dispatcher has no function to call: set LBREG_NODEEVENTS_URL, LBREG_RECONCILE_URL or LBREG_STATUS_URL")
+		return c, errors.New("the dispatcher has no function to call: " +
+			"set LBREG_NODEEVENTS_URL, LBREG_RECONCILE_URL or LBREG_STATUS_URL")
 	case len(c.names()) == 0:
-		return c, fmt.Errorf("--components=%q leaves nothing to run: to leave one out, give for example '*,-status'", strings.Join(list, ","))
+		return c, fmt.Errorf("--components=%q leaves nothing to run: to leave one out, give for example '*,-status'",
+			strings.Join(list, ","))
 	case !c.bridge && settings.NatsUrl == "":
 		return c, errors.New("a process without the bridge must share its NATS server: set LBREG_NATS_URL")
 	}
@@ -62,7 +67,8 @@ func mentions(list []string) (map[string]bool, error) {
 	for _, item := range list {
 		name, off := strings.CutPrefix(item, "-")
 		if item != "*" && !slices.Contains(ComponentNames, name) {
-			return nil, fmt.Errorf("--components has the unknown name %q: give * or some of %s", item, strings.Join(ComponentNames, ", "))
+			return nil, fmt.Errorf("--components has the unknown name %q: give * or some of %s",
+				item, strings.Join(ComponentNames, ", "))
 		}
 		if _, mentioned := named[name]; !mentioned {
 			named[name] = !off

@@ -1,30 +1,28 @@
 package server
 
 import (
-	"fmt"
-	"reflect"
+	"encoding/json"
 	"regexp"
 	"strings"
 )
 
-var (
-	// userinfo finds the credentials in a URL, or in each of a list.
-	userinfo = regexp.MustCompile(`([a-z]+://)?[^,]*@`)
-	wordEnd  = regexp.MustCompile(`([a-z])([A-Z])`)
-)
+// userinfo finds the credentials in a URL, or in each of a list.
+var userinfo = regexp.MustCompile(`([a-z]+://)?[^,]*@`)
 
-// effective gives each variable's value, with no secret in it.
-func (s Settings) effective() map[string]string {
-	values := map[string]string{}
-	for _, field := range reflect.VisibleFields(reflect.TypeOf(s)) {
-		name := strings.ToUpper(prefix + "_" + wordEnd.ReplaceAllString(field.Name, "${1}_$2"))
-		switch value := reflect.ValueOf(s).FieldByIndex(field.Index); {
-		case field.Anonymous:
-		case field.Tag.Get("secret") != "" && !value.IsZero():
-			values[name] = "REDACTED"
-		default:
-			values[name] = userinfo.ReplaceAllString(fmt.Sprint(value), "${1}REDACTED@")
-		}
+// configz returns the settings by their variables' names, with no secret in them.
+func (s Settings) configz(components string) json.RawMessage {
+	if s.NatsPassword != "" {
+		s.NatsPassword = "REDACTED"
 	}
-	return values
+	// The other URLs are refused if they have a password.
+	s.NatsUrl = userinfo.ReplaceAllString(s.NatsUrl, "${1}REDACTED@")
+	s.OciEndpoint = userinfo.ReplaceAllString(s.OciEndpoint, "${1}REDACTED@")
+	page, _ := json.MarshalIndent(struct { // strings and numbers always marshal
+		Settings
+		Resync        string `json:"LBREG_RESYNC"`
+		HistoryMaxAge string `json:"LBREG_HISTORY_MAX_AGE"`
+		PluginUrls    string `json:"LBREG_PLUGIN_URLS"`
+		Components    string `json:"--components,omitempty"`
+	}{s, s.Resync.String(), s.HistoryMaxAge.String(), strings.Join(s.PluginUrls, ","), components}, "", "  ")
+	return page
 }

@@ -29,9 +29,12 @@ func (p *process) handlers(b *bus.Bus) (map[bus.Function]event.Handler, error) {
 		handlers[function] = p.metrics.Handlers.Watch(function, local[function])
 	}
 	for _, function := range p.components.remote {
-		dispatcher := overhttp.Dispatcher{Function: function, URL: p.settings.functionURL(function), TokenFile: p.settings.TokenFile}
+		dispatcher := overhttp.Dispatcher{
+			Function: function, URL: p.settings.functionURL(function), TokenFile: p.settings.TokenFile,
+		}
 		if _, err := dispatcher.Token(); err != nil {
-			return nil, fmt.Errorf("set LBREG_TOKEN_FILE to a ServiceAccount token for the audience %s: %w", overhttp.Audience, err)
+			return nil, fmt.Errorf("set LBREG_TOKEN_FILE to a ServiceAccount token for the audience %s: %w",
+				overhttp.Audience, err)
 		}
 		handlers[function] = p.metrics.Handlers.Watch(function, dispatcher)
 	}

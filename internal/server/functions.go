@@ -19,18 +19,26 @@ import (
 )
 
 // functions makes the functions of one process, which share a reader of the snapshot.
+// With no bus, it makes only nodeevents.
 func functions(settings Settings, client *kube.Client, b *bus.Bus, log *slog.Logger) map[bus.Function]event.Handler {
+	nodeEvents := &nodeevents.Function{Kube: client, Log: log.With("component", bus.NodeEvents)}
+	if b == nil {
+		return map[bus.Function]event.Handler{bus.NodeEvents: nodeEvents}
+	}
 	snapshots, reporter := b.NewSnapshotReader(), metrics.Reporter{Bus: b}
 	opener := providers.NewOpener(client, settings.Namespace, settings.OciEndpoint)
 	opener.Plugins = plugins.On(b)
 	recorder := &history.Recorder{Append: b.Log, Log: log.With("component", bus.Reconcile)}
 	return map[bus.Function]event.Handler{
-		bus.NodeEvents: &nodeevents.Function{Kube: client, Log: log.With("component", bus.NodeEvents)},
+		bus.NodeEvents: nodeEvents,
 		bus.Reconcile: &reconcile.Function{
-			Kube: client, Snapshots: snapshots, Bus: reporter, Synced: reporter.Synced, Now: time.Now, Log: log.With("component", bus.Reconcile),
+			Kube: client, Snapshots: snapshots, Bus: reporter, Synced: reporter.Synced, Now: time.Now,
+			Log:       log.With("component", bus.Reconcile),
 			Balancers: watchedOpener{opener, reporter}, Plugins: opener.Plugins, Observed: recorder.Record,
 		},
-		bus.Status: &status.Function{Kube: client, Snapshots: snapshots, Now: time.Now, Log: log.With("component", bus.Status)},
+		bus.Status: &status.Function{
+			Kube: client, Snapshots: snapshots, Now: time.Now, Log: log.With("component", bus.Status),
+		},
 	}
 }
 

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"time"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/bridge"
@@ -13,7 +14,8 @@ import (
 // lead runs the bridge for one term, and calls published for each snapshot.
 func (p *process) lead(term context.Context, b *bus.Bus, published func()) error {
 	// A term often begins as the API server comes back, when it may refuse for a moment.
-	if err := await(term, func(ctx context.Context) error { _, err := p.client.ClusterID(ctx); return err }); err != nil {
+	answers := func(ctx context.Context) error { _, err := p.client.ClusterID(ctx); return err }
+	if err := await(term, answers); err != nil {
 		return err
 	}
 	p.standby.Store(false)
@@ -30,13 +32,30 @@ func (p *process) lead(term context.Context, b *bus.Bus, published func()) error
 		return err
 	}
 	defer stopPlugins()
+	history := metrics.NewHistory()
+	p.metrics.MustRegister(history)
+	defer p.metrics.Unregister(history)
+	defer p.publishedAt.Store(nil)
 	return (&bridge.Bridge{
 		Kube: p.client, Bus: b, Resync: p.settings.Resync, Log: p.log.With("component", bridgeComponent),
-		Storage: bus.Storage{Replicas: p.settings.NatsReplicas, MaxAge: p.settings.HistoryMaxAge, MaxBytes: p.settings.HistoryMaxMib << 20},
+		Storage:         p.storage(),
+		Leadership:      bus.Leadership{Term: p.candidate.Term(), Confirm: p.candidate.Confirm},
+		HistoryWritable: history.SetWritable,
 		Published: func(s *snapshot.Snapshot, registrars []*v1alpha1.LBRegistrar) {
 			p.stored.Store(new(s.Head))
+			p.publishedAt.Store(new(time.Now()))
 			p.metrics.Cluster.Published(s, registrars)
 			published()
 		},
 	}).Run(term)
+}
+
+func (p *process) storage() bus.Storage {
+	storage := bus.Storage{
+		Replicas: p.settings.NatsReplicas, MaxAge: p.settings.HistoryMaxAge, MaxBytes: p.settings.HistoryMaxMib << 20,
+	}
+	if p.embedded != nil {
+		storage.Room = p.embedded.Room
+	}
+	return storage
 }

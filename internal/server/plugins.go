@@ -14,7 +14,7 @@ import (
 	"github.com/lbreg/lbreg/internal/server/overhttp"
 )
 
-// feedPlugins sees to it that the event handlers in plugins get their events, by pull or over HTTP.
+// feedPlugins delivers events to the handlers in plugins, by pull or over HTTP.
 func (p *process) feedPlugins(term context.Context, b *bus.Bus) (stop func(), err error) {
 	term, cancel := context.WithCancel(term)
 	stopServing, err := plugins.ServeSubscriptions(term, b)
@@ -34,11 +34,13 @@ func (p *process) feedPlugins(term context.Context, b *bus.Bus) (stop func(), er
 func (s Settings) checkPlugins() error {
 	for _, entry := range s.PluginUrls {
 		if name, url, _ := strings.Cut(entry, "="); wire.CheckName(name) != nil || !isHTTP(url) {
-			return errors.New("LBREG_PLUGIN_URLS is not a list of NAME=URL without passwords: give one such as webhook=http://webhook.lbreg-system.svc.cluster.local")
+			return errors.New("LBREG_PLUGIN_URLS is not a list of NAME=URL without passwords: " +
+				"give one such as webhook=http://webhook.lbreg-system.svc.cluster.local")
 		}
 	}
 	if _, err := os.Stat(s.PluginTokenFile); len(s.PluginUrls) > 0 && err != nil {
-		return fmt.Errorf("set LBREG_PLUGIN_TOKEN_FILE to a ServiceAccount token for the audience %s: %w", overhttp.PluginAudience, err)
+		return fmt.Errorf("set LBREG_PLUGIN_TOKEN_FILE to a ServiceAccount token for the audience %s: %w",
+			overhttp.PluginAudience, err)
 	}
 	return nil
 }

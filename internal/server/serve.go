@@ -19,12 +19,12 @@ import (
 // It waits for neither NATS nor the API server: Knative fails a revision that
 // does not start. But it listens last, since an open port counts as started.
 func Serve(ctx context.Context, function bus.Function, settings Settings, client *kube.Client, log *slog.Logger) error {
-	// Nothing scrapes a process that comes and goes: the leading bridge has its metrics.
+	// Nothing scrapes a process that scales to zero: the leading bridge has its metrics.
 	calls := metrics.New("", settings.Resync).Handlers
 	endpoints := ops.Endpoints{
 		Live:     []ops.Check{ops.Ping, {Name: "workers", Run: calls.Check}},
 		Ready:    []ops.Check{{Name: "kubernetes", Run: client.CheckInstalled}},
-		Settings: settings.effective(), Log: log,
+		Settings: settings.configz(""), Log: log,
 	}
 	var b *bus.Bus
 	if function != bus.NodeEvents {
@@ -36,6 +36,7 @@ func Serve(ctx context.Context, function bus.Function, settings Settings, client
 			return err
 		}
 		defer b.Close()
+		endpoints.Live = append(endpoints.Live, ops.Check{Name: "nats", Run: b.CheckOpen})
 		endpoints.Ready = append(endpoints.Ready, ops.Check{Name: "nats", Run: b.Check})
 	}
 	stopProfiles, err := serveProfiles(ctx, settings, log)

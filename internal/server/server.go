@@ -2,18 +2,19 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/server/election"
+	"github.com/lbreg/lbreg/internal/server/embedded"
 	"github.com/lbreg/lbreg/internal/server/metrics"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
@@ -29,20 +30,28 @@ type process struct {
 	log        *slog.Logger
 	metrics    *metrics.Registry
 	candidate  *election.Candidate
-	// identity is the process's name in the election.
-	identity string
+	// embedded is nil if LBREG_NATS_URL is set.
+	embedded *embedded.Server
 
 	// The rest is what health checks read.
 	stored  atomic.Pointer[snapshot.Head]
 	standby atomic.Bool
+	// publishedAt is when this term's bridge last completed a batch.
+	publishedAt atomic.Pointer[time.Time]
 }
 
 // Run runs the components until ctx ends.
-func Run(ctx context.Context, components Components, version string, settings Settings, client *kube.Client, log *slog.Logger) error {
+func Run(
+	ctx context.Context, components Components, version string,
+	settings Settings, client *kube.Client, log *slog.Logger,
+) error {
 	p := &process{
 		settings: settings, components: components, client: client, log: log,
-		metrics: metrics.New(version, settings.Resync), identity: election.NewIdentity(),
-		candidate: &election.Candidate{Client: client, Namespace: settings.Namespace, Log: log.With("component", bridgeComponent)},
+		metrics: metrics.New(version, settings.Resync),
+		candidate: &election.Candidate{
+			Client: client, Namespace: settings.Namespace, Identity: election.NewIdentity(),
+			Log: log.With("component", bridgeComponent),
+		},
 	}
 	if err := await(ctx, client.CheckInstalled); err != nil {
 		return err
@@ -75,8 +84,12 @@ func Run(ctx context.Context, components Components, version string, settings Se
 		return nil
 	}
 
-	// Consumers wait for some bridge, or wake-ups left from the last run would find its snapshot, gone stale.
-	ownNats := settings.NatsUrl == ""
+	// A standby relays too, so that the history can be read while there is no leader.
+	if err := b.RelayReads(ctx); err != nil {
+		return err
+	}
+	// Consumers wait for a bridge. Otherwise, wake-ups left from the last run would find a stale snapshot.
+	ownNats := p.embedded != nil
 	p.candidate.Standby = func() {
 		p.standby.Store(true)
 		p.metrics.Cluster.StandBy()
@@ -84,11 +97,11 @@ func Run(ctx context.Context, components Components, version string, settings Se
 			shared.start()
 		}
 	}
-	return p.candidate.Run(ctx, p.identity, func(term context.Context) error {
+	return p.candidate.Run(ctx, func(term context.Context) error {
 		if !ownNats {
 			return p.lead(term, b, shared.start)
 		}
-		// The next leader has a NATS of its own, and ours must not go on beside it.
+		// The next leader has its own NATS, so our functions must stop with our term.
 		own := newConsumers(term, b, handlers)
 		defer own.stop()
 		return p.lead(term, b, own.start)
@@ -100,11 +113,10 @@ func (p *process) connect(ctx context.Context) (b *bus.Bus, disconnect func(), e
 	stopServer := func() {}
 	options := p.settings.NatsOptions(p.settings.NatsUrl)
 	if p.settings.NatsUrl == "" {
-		server, err := p.embed(ctx)
-		if err != nil {
+		if err := p.embed(ctx); err != nil {
 			return nil, nil, err
 		}
-		stopServer, options = server.stop, []nats.Option{nats.InProcessServer(server)}
+		stopServer, options = p.embedded.Stop, p.embedded.ClientOptions()
 	}
 	if b, err = bus.Connect(p.settings.NatsUrl, p.log, options...); err != nil {
 		stopServer()
@@ -113,34 +125,32 @@ func (p *process) connect(ctx context.Context) (b *bus.Bus, disconnect func(), e
 	disconnect = func() { b.Close(); stopServer() }
 	if err := await(ctx, b.Check); err != nil {
 		disconnect()
-		return nil, nil, fmt.Errorf("cannot use NATS (check LBREG_NATS_URL and its credentials, or unset it to use the embedded server): %w", err)
+		return nil, nil, fmt.Errorf("cannot use NATS "+
+			"(check LBREG_NATS_URL and its credentials, or unset it to use the embedded server): %w", err)
 	}
 	return b, disconnect, nil
 }
 
-func (p *process) embed(ctx context.Context) (*embedded, error) {
+func (p *process) embed(ctx context.Context) error {
 	cluster, err := p.client.ClusterID(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	dir, err := p.settings.dataDir(string(cluster))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	server, err := startEmbedded(p.settings.NatsListen, dir, p.log)
-	if err != nil {
-		return nil, err
+	if p.embedded, err = embedded.Start(ctx, p.settings.NatsListen, dir, p.log); err != nil {
+		return err
 	}
-	if p.identity, err = lastingIdentity(dir); err != nil {
-		server.stop()
-		return nil, err
-	}
-	return server, nil
+	p.candidate.Identity = cmp.Or(p.embedded.Identity(), p.candidate.Identity)
+	return nil
 }
 
 // await gives check some time to pass, and returns its last error if it does not.
 func await(ctx context.Context, check func(context.Context) error) (last error) {
-	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
+	const interval = 200 * time.Millisecond
+	_ = wait.PollUntilContextTimeout(ctx, interval, startTimeout, true, func(ctx context.Context) (bool, error) {
 		if err := check(ctx); err == nil || last == nil || ctx.Err() == nil {
 			last = err
 		}

@@ -25,31 +25,33 @@ const prefix = "lbreg"
 type Settings struct {
 	// Names come from split_words and not from envconfig tags, which would
 	// also read a bare NAMESPACE or NATS_URL meant for some other program.
-	NatsListen    string        `split_words:"true" default:"127.0.0.1:4222"`
-	NatsReplicas  int           `split_words:"true" default:"1"`
-	DataDir       string        `split_words:"true"`
-	Namespace     string        `split_words:"true"`
-	Resync        time.Duration `default:"5m"`
-	HistoryMaxAge time.Duration `split_words:"true" default:"168h"`
-	HistoryMaxMib int64         `split_words:"true" default:"512"`
-	OciEndpoint   string        `split_words:"true"`
-	LogLevel      slog.Level    `split_words:"true" default:"info"`
-	LogFormat     string        `split_words:"true" default:"json"`
+	// The JSON tags are for /configz.
+	NatsListen    string        `split_words:"true" default:"127.0.0.1:4222" json:"LBREG_NATS_LISTEN"`
+	NatsReplicas  int           `split_words:"true" default:"1" json:"LBREG_NATS_REPLICAS,string"`
+	DataDir       string        `split_words:"true" json:"LBREG_DATA_DIR"`
+	Namespace     string        `split_words:"true" json:"LBREG_NAMESPACE"`
+	Resync        time.Duration `default:"5m" json:"LBREG_RESYNC"`
+	HistoryMaxAge time.Duration `split_words:"true" default:"168h" json:"LBREG_HISTORY_MAX_AGE"`
+	HistoryMaxMib int64         `split_words:"true" default:"512" json:"LBREG_HISTORY_MAX_MIB,string"`
+	OciEndpoint   string        `split_words:"true" json:"LBREG_OCI_ENDPOINT"`
+	LogLevel      slog.Level    `split_words:"true" default:"info" json:"LBREG_LOG_LEVEL"`
+	LogFormat     string        `split_words:"true" default:"json" json:"LBREG_LOG_FORMAT"`
 
 	bus.Access
 
-	OpsAddr     string `split_words:"true" default:":8081"`
-	ProfileAddr string `split_words:"true"`
+	OpsAddr     string `split_words:"true" default:":8081" json:"LBREG_OPS_ADDR"`
+	ProfileAddr string `split_words:"true" json:"LBREG_PROFILE_ADDR"`
 
-	NodeeventsURL string `split_words:"true"`
-	ReconcileURL  string `split_words:"true"`
-	StatusURL     string `split_words:"true"`
-	TokenFile     string `split_words:"true" default:"/var/run/secrets/lbreg/token"`
-	Caller        string
+	NodeeventsURL string `split_words:"true" json:"LBREG_NODEEVENTS_URL"`
+	ReconcileURL  string `split_words:"true" json:"LBREG_RECONCILE_URL"`
+	StatusURL     string `split_words:"true" json:"LBREG_STATUS_URL"`
+	TokenFile     string `split_words:"true" default:"/var/run/secrets/lbreg/token" json:"LBREG_TOKEN_FILE"`
+	Caller        string `json:"LBREG_CALLER"`
 
 	// PluginUrls has NAME=URL for each plugin whose events are posted to it.
-	PluginUrls      []string `split_words:"true"`
-	PluginTokenFile string   `split_words:"true" default:"/var/run/secrets/lbreg/plugin-token"`
+	PluginUrls []string `split_words:"true" json:"LBREG_PLUGIN_URLS"`
+
+	PluginTokenFile string `split_words:"true" default:"/var/run/secrets/lbreg/plugin-token" json:"LBREG_PLUGIN_TOKEN_FILE"`
 }
 
 // LoadSettings reads and checks the environment.
@@ -71,7 +73,8 @@ func LoadSettings() (Settings, error) {
 	case s.LogFormat != "json" && s.LogFormat != "text":
 		return s, fmt.Errorf("LBREG_LOG_FORMAT=%q is unknown: give json or text", s.LogFormat)
 	case s.NatsReplicas < 1 || s.NatsReplicas > 5:
-		return s, fmt.Errorf("LBREG_NATS_REPLICAS=%d is out of range: give 1, or 3 or 5 for a NATS cluster", s.NatsReplicas)
+		return s, fmt.Errorf("LBREG_NATS_REPLICAS=%d is out of range: give 1, or 3 or 5 for a NATS cluster",
+			s.NatsReplicas)
 	}
 	if s.Namespace == "" {
 		s.Namespace = podNamespace()
@@ -88,12 +91,14 @@ func (s Settings) checkAddresses() error {
 	}
 	if s.ProfileAddr != "" {
 		if address, err := netip.ParseAddrPort(s.ProfileAddr); err != nil || !address.Addr().IsLoopback() {
-			return fmt.Errorf("LBREG_PROFILE_ADDR=%q is not on loopback, and profiles can hold keys: give 127.0.0.1:6060, and use kubectl port-forward", s.ProfileAddr)
+			return fmt.Errorf("LBREG_PROFILE_ADDR=%q is not on loopback, and profiles can hold keys: "+
+				"give 127.0.0.1:6060, and use kubectl port-forward", s.ProfileAddr)
 		}
 	}
 	for _, function := range bus.Functions {
 		if address := s.functionURL(function); address != "" && !isHTTP(address) {
-			return fmt.Errorf("%s is not an HTTP URL without a password: give one such as http://lbreg-%s.lbreg-system.svc.cluster.local", urlVariable(function), function)
+			return fmt.Errorf("%s is not an HTTP URL without a password: "+
+				"give one such as http://lbreg-%s.lbreg-system.svc.cluster.local", urlVariable(function), function)
 		}
 	}
 	return nil
@@ -106,7 +111,9 @@ func isHTTP(address string) bool {
 
 // functionURL is empty for a function that the dispatcher is not to call.
 func (s Settings) functionURL(function bus.Function) string {
-	return map[bus.Function]string{bus.NodeEvents: s.NodeeventsURL, bus.Reconcile: s.ReconcileURL, bus.Status: s.StatusURL}[function]
+	return map[bus.Function]string{
+		bus.NodeEvents: s.NodeeventsURL, bus.Reconcile: s.ReconcileURL, bus.Status: s.StatusURL,
+	}[function]
 }
 
 func urlVariable(function bus.Function) string {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"maps"
 	"os"
 	"regexp"
@@ -12,6 +13,14 @@ import (
 
 	"github.com/lbreg/lbreg/internal/bus"
 )
+
+// effective decodes /configz.
+func (s Settings) effective() (values map[string]string) {
+	if err := json.Unmarshal(s.configz(""), &values); err != nil {
+		panic(err)
+	}
+	return values
+}
 
 func load(t *testing.T, env ...string) (Settings, error) {
 	t.Helper()
@@ -40,14 +49,16 @@ func TestBadSettingsNameTheVariableAndNoSecret(t *testing.T) {
 		"LBREG_RESYNC=5",
 	} {
 		name, _, _ := strings.Cut(v, "=")
-		if _, err := load(t, v); err == nil || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), "hunter2") {
+		_, err := load(t, v)
+		if err == nil || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", v, err)
 		}
 	}
 }
 
 func TestEffectiveSettingsHoldNoSecret(t *testing.T) {
-	settings, err := load(t, "LBREG_NATS_URL=nats://u:hunter2@a:4222,hunter2@b,tls://u:hun@ter2@c,d", "LBREG_NATS_USER=u", "LBREG_NATS_PASSWORD=hunter2")
+	settings, err := load(t, "LBREG_NATS_URL=nats://u:hunter2@a:4222,hunter2@b,tls://u:hun@ter2@c,d",
+		"LBREG_NATS_USER=u", "LBREG_NATS_PASSWORD=hunter2")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +78,8 @@ func TestEveryVariableIsDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	documented := slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`LBREG_[A-Z_]+`).FindAllString(string(page), -1))))
+	named := regexp.MustCompile(`LBREG_[A-Z_]+`).FindAllString(string(page), -1)
+	documented := slices.Compact(slices.Sorted(slices.Values(named)))
 	if read := slices.Sorted(maps.Keys(Settings{}.effective())); !slices.Equal(documented, read) {
 		t.Errorf("docs/settings.md has\n%v\nand lbreg reads\n%v", documented, read)
 	}
@@ -106,7 +118,10 @@ func TestChoosingComponents(t *testing.T) {
 		{"*,-stats", Settings{}, `error: "-stats"`},
 	} {
 		got, err := Choose(strings.Split(c.list, ","), c.settings)
-		if want, fails := strings.CutPrefix(c.want, "error: "); fails != (err != nil) || fails && !strings.Contains(err.Error(), want) || !fails && got.String() != want {
+		want, fails := strings.CutPrefix(c.want, "error: ")
+		failedRight := fails && err != nil && strings.Contains(err.Error(), want)
+		choseRight := !fails && err == nil && got.String() == want
+		if !failedRight && !choseRight {
 			t.Errorf("%s: got %q and %v, want %s", c.list, got, err, c.want)
 		}
 	}

@@ -103,7 +103,8 @@ func (s Scope) Intersect(other Scope) Scope {
 		return slices.DeleteFunc(slices.Clone(a), func(key string) bool { return !slices.Contains(b, key) })
 	}
 	return Scope{
-		Labels: both(s.Labels, other.Labels), Taints: both(s.Taints, other.Taints), Services: both(s.Services, other.Services),
+		Labels: both(s.Labels, other.Labels), Taints: both(s.Taints, other.Taints),
+		Services:  both(s.Services, other.Services),
 		Endpoints: both(s.Endpoints, other.Endpoints), Probes: both(s.Probes, other.Probes),
 	}
 }

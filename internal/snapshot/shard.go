@@ -9,7 +9,7 @@ import (
 	"github.com/lbreg/lbreg/event"
 )
 
-// nodesPerShard keeps a shard far below NATS's default limit on a message.
+// nodesPerShard keeps an ordinary shard within one NATS message.
 const nodesPerShard = 128
 
 // Shard is a part of a snapshot's nodes that is stored as one message. A change
@@ -20,7 +20,7 @@ type Shard struct {
 	Nodes []*event.Node
 }
 
-// Split deals nodes out by a hash of their names, keeping their order.
+// Split assigns nodes to shards by a hash of their names, keeping their order.
 func Split(nodes []*event.Node) [][]*event.Node {
 	count := 1
 	for count*nodesPerShard < len(nodes) {
@@ -48,13 +48,6 @@ func Join(head Head, shards []Shard) *Snapshot {
 
 // EncodeNodes returns a shard's bytes. The same nodes always give the same bytes.
 func EncodeNodes(nodes []*event.Node) ([]byte, error) { return json.Marshal(nodes) }
-
-// DecodeShard undoes [EncodeNodes].
-func DecodeShard(data []byte) (Shard, error) {
-	shard := Shard{Hash: Hash(data)}
-	err := json.Unmarshal(data, &shard.Nodes)
-	return shard, err
-}
 
 // Hash names content.
 func Hash(data []byte) string {

@@ -16,6 +16,9 @@ import (
 // MaxAge is how long a snapshot is trusted after its informers were last known current.
 const MaxAge = 2 * time.Minute
 
+// maxClockSkew is how far the bridge's clock may be ahead of a function's.
+const maxClockSkew = time.Minute
+
 // ErrUnknown means that there is no snapshot to trust. It never means "no nodes".
 var ErrUnknown = errors.New("the state of the cluster is unknown")
 
@@ -46,17 +49,25 @@ type Head struct {
 	Departed map[types.UID]string `json:"departed,omitempty"`
 }
 
-// Fresh returns an [ErrUnknown] if the snapshot is too old to act on.
+// Fresh returns an [ErrUnknown] if the snapshot is too old to act on, or if its age cannot be known.
 func (h *Head) Fresh(now time.Time) error {
-	if now.Sub(h.CurrentAt) > MaxAge {
-		return fmt.Errorf("%w: the bridge last heard from the API server at %s", ErrUnknown, h.CurrentAt.UTC().Format(time.RFC3339))
+	at := func() string { return h.CurrentAt.UTC().Format(time.RFC3339) }
+	switch {
+	case now.Sub(h.CurrentAt) > MaxAge:
+		return fmt.Errorf("%w: the bridge last heard from the API server at %s", ErrUnknown, at())
+	case h.InFuture(now):
+		return fmt.Errorf("%w: the snapshot is dated %s, in the future: synchronize the clocks", ErrUnknown, at())
 	}
 	return nil
 }
 
+// InFuture reports whether the snapshot was written by a clock that is too far ahead.
+func (h *Head) InFuture(now time.Time) bool { return h.CurrentAt.Sub(now) > maxClockSkew }
+
 // Node returns the node of that name, or nil.
 func (s *Snapshot) Node(name string) *event.Node {
-	i, found := slices.BinarySearchFunc(s.Nodes, name, func(n *event.Node, name string) int { return strings.Compare(n.Name, name) })
+	byName := func(n *event.Node, name string) int { return strings.Compare(n.Name, name) }
+	i, found := slices.BinarySearchFunc(s.Nodes, name, byName)
 	if !found {
 		return nil
 	}

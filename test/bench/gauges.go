@@ -68,7 +68,7 @@ func (b *bench) diskUsed() (bytes float64) {
 
 // streamState reads one of lbreg's streams.
 func (b *bench) streamState(name string) jetstream.StreamState {
-	conn := get(nats.Connect(b.NATSURL()))
+	conn := get(nats.Connect(b.NATSURL(), bus.LocalCredentials))
 	defer conn.Close()
 	return get(get(jetstream.New(conn)).Stream(b.ctx, name)).CachedInfo().State
 }

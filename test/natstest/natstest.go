@@ -48,8 +48,10 @@ func New(t testing.TB, config string) *server.Server {
 }
 
 // Dial is for a connection that may be refused. What the server denies later shows only in LastError.
+// With no credentials, it logs in to an embedded server as lbreg's commands do.
 func Dial(url string, options ...nats.Option) (*nats.Conn, error) {
-	return nats.Connect(url, append(options, nats.Timeout(patience), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...)
+	quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
+	return nats.Connect(url, append(options, nats.Timeout(patience), quiet, bus.LocalCredentials)...)
 }
 
 // Connect returns a connection that lasts until the test ends.
@@ -64,9 +66,9 @@ func Connect(t testing.TB, url string, options ...nats.Option) (*nats.Conn, jets
 }
 
 // Bus is [Connect] for lbreg's own client.
-func Bus(t testing.TB, url string) *bus.Bus {
+func Bus(t testing.TB, url string, options ...nats.Option) *bus.Bus {
 	t.Helper()
-	b, err := bus.Connect(url, slog.New(slog.DiscardHandler), nats.Timeout(patience))
+	b, err := bus.Connect(url, slog.New(slog.DiscardHandler), append(options, nats.Timeout(patience))...)
 	check.NoError(t, err)
 	t.Cleanup(b.Close)
 	return b

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/util/retry"
 )
 
-// Campaign is a try for one term of a Lease.
+// Campaign is an attempt to win one term of a Lease.
 type Campaign struct {
 	Lease resourcelock.Interface
 
@@ -25,7 +25,8 @@ func (c Campaign) Stand(ctx context.Context, lead func(term context.Context) err
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: c.Lease, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(term context.Context) { won <- term }, OnStoppedLeading: func() {}, OnNewLeader: c.onNewLeader,
+			OnStartedLeading: func(term context.Context) { won <- term }, OnStoppedLeading: func() {},
+			OnNewLeader: c.onNewLeader,
 		},
 	})
 	if err != nil {
@@ -33,7 +34,7 @@ func (c Campaign) Stand(ctx context.Context, lead func(term context.Context) err
 	}
 
 	// The Lease is renewed until lead has returned, and only then released.
-	// ReleaseOnCancel would let go of a lost Lease before it ended the term.
+	// ReleaseOnCancel would release a lost Lease before it ended the term.
 	renewing, withdraw := context.WithCancel(context.WithoutCancel(ctx))
 	var electing sync.WaitGroup
 	electing.Go(func() { elector.Run(renewing) })
@@ -60,11 +61,11 @@ func (c Campaign) Stand(ctx context.Context, lead func(term context.Context) err
 	return nil
 }
 
-// release spares the next leader the wait. If it fails, the Lease expires.
+// release lets the next leader start at once. If it fails, the Lease expires.
 func (c Campaign) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewDeadline)
 	defer cancel()
-	// A renewal that was cut short may still land, between the read and the write.
+	// A renewal that was cut short may still arrive, between the read and the write.
 	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		record, _, err := c.Lease.Get(ctx)
 		if err != nil || record.HolderIdentity != c.Lease.Identity() {

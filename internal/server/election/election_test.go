@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-func TestCheckFailsOnlyWhileALeaderOutstaysItsTerm(t *testing.T) {
+func TestCheckFailsOnlyWhileALeaderRunsPastItsTerm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, stop := &Candidate{Log: slog.New(slog.DiscardHandler)}, make(chan struct{})
 		term, depose := context.WithCancel(t.Context())

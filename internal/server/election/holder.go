@@ -17,13 +17,14 @@ const clockSkew = time.Minute
 // A bridge that was killed leaves its name behind, so the proof is a renewal.
 func Live(ctx context.Context, client kubernetes.Interface) (*coordinationv1.Lease, error) {
 	firstSeen := map[types.UID]string{}
-	// A bridge that has not renewed for this long has stopped of its own accord.
+	// A bridge that has not renewed for this long has stopped itself.
 	for giveUp := time.After(renewDeadline); ; {
-		list, err := client.CoordinationV1().Leases("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + LeaseName})
+		named := metav1.ListOptions{FieldSelector: "metadata.name=" + LeaseName}
+		list, err := client.CoordinationV1().Leases("").List(ctx, named)
 		if err != nil {
 			return nil, err
 		}
-		inDoubt := false
+		undecided := false
 		for _, lease := range list.Items {
 			if !held(lease.Spec) || lease.Namespace == "kube-node-lease" {
 				continue
@@ -31,9 +32,9 @@ func Live(ctx context.Context, client kubernetes.Interface) (*coordinationv1.Lea
 			if version, seen := firstSeen[lease.UID]; seen && version != lease.ResourceVersion {
 				return &lease, nil
 			}
-			firstSeen[lease.UID], inDoubt = lease.ResourceVersion, true
+			firstSeen[lease.UID], undecided = lease.ResourceVersion, true
 		}
-		if !inDoubt {
+		if !undecided {
 			return nil, nil
 		}
 		select {
@@ -47,5 +48,6 @@ func Live(ctx context.Context, client kubernetes.Interface) (*coordinationv1.Lea
 }
 
 func held(lease coordinationv1.LeaseSpec) bool {
-	return lease.HolderIdentity != nil && *lease.HolderIdentity != "" && lease.RenewTime != nil && time.Since(lease.RenewTime.Time) < clockSkew
+	hasHolder := lease.HolderIdentity != nil && *lease.HolderIdentity != ""
+	return hasHolder && lease.RenewTime != nil && time.Since(lease.RenewTime.Time) < clockSkew
 }

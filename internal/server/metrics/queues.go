@@ -42,9 +42,9 @@ func (q Queues) collect(g gauges) error {
 		g.set(waitingDesc, float64(waiting), string(queue.Function), string(queue.Lane))
 		g.set(takenDesc, float64(taken), string(queue.Function), string(queue.Lane))
 	}
-	dead, err := q.Bus.CountDead(ctx)
-	if err == nil {
+	// The dead letters are on disk, and lbreg_history_writable reports a failure of that.
+	if dead, err := q.Bus.CountDead(ctx); err == nil {
 		g.set(deadDesc, float64(dead))
 	}
-	return err
+	return nil
 }

@@ -40,7 +40,7 @@ func find(t *testing.T, path, pattern string) sets.Set[string] {
 
 func TestShippedFilesNameRealMetrics(t *testing.T) {
 	registry := New("test", time.Minute)
-	registry.MustRegister(Queues{})
+	registry.MustRegister(Queues{}, NewHistory())
 	descriptions := make(chan *prometheus.Desc, 1000)
 	registry.Describe(descriptions)
 	close(descriptions)

@@ -9,7 +9,9 @@ import (
 )
 
 // Listen serves in the background. Stop gives open requests up to grace to finish.
-func Listen(ctx context.Context, address string, handler http.Handler, grace time.Duration, log *slog.Logger) (stop func(), err error) {
+func Listen(
+	ctx context.Context, address string, handler http.Handler, grace time.Duration, log *slog.Logger,
+) (stop func(), err error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return nil, err

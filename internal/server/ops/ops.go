@@ -25,12 +25,12 @@ type Check struct {
 // Ping passes whenever the process answers.
 var Ping = Check{"ping", func(context.Context) error { return nil }}
 
-// Endpoints are what a process tells of itself.
+// Endpoints are the health, settings and metrics of a process.
 type Endpoints struct {
-	// Live holds only checks that a restart would mend.
+	// Live holds only checks that a restart would fix.
 	Live, Ready []Check
-	// Settings has each variable's value, with no secret in it.
-	Settings map[string]string
+	// Settings is the page /configz, with no secret in it.
+	Settings json.RawMessage
 	// Metrics is nil in a process that is not scraped.
 	Metrics http.Handler
 	Log     *slog.Logger
@@ -50,9 +50,7 @@ func (e Endpoints) Handler() *http.ServeMux {
 	}
 	mux.HandleFunc("GET /configz", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		_ = encoder.Encode(e.Settings)
+		fmt.Fprintf(w, "%s\n", e.Settings)
 	})
 	return mux
 }

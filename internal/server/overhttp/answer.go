@@ -14,12 +14,14 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/backoff"
+	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/text"
 )
 
@@ -27,6 +29,7 @@ const (
 	// exactDelayHeader is a Go duration. Retry-After counts whole seconds, and most of our waits are shorter.
 	exactDelayHeader = "Lbreg-Retry-After"
 	// functionHeader names the function that the caller means, since two of them take the same events.
+	// In a response, it shows that the function answered, and not a proxy.
 	functionHeader = "Lbreg-Function"
 
 	// maxEvent is NATS's default limit on a message.
@@ -53,13 +56,19 @@ func answer(w http.ResponseWriter, err error) {
 }
 
 // result turns a response back into a handler's result.
-func result(response *http.Response) error {
+func result(function bus.Function, response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxReason))
 	failure := fmt.Errorf("the function answered %s: %s", response.Status, text.Clean(strings.TrimSpace(string(body))))
-	switch code := response.StatusCode; {
-	case code/100 == 2:
+	code := response.StatusCode
+	done, malformed := code/100 == 2, code == http.StatusBadRequest || code == http.StatusRequestEntityTooLarge
+	// A plugin can be any HTTP server, so only lbreg's own functions must identify themselves.
+	fromProxy := slices.Contains(bus.Functions, function) && response.Header.Get(functionHeader) != string(function)
+	switch {
+	case fromProxy && (done || malformed):
+		return fmt.Errorf("something other than %s answered %s: check its URL and any proxy", function, response.Status)
+	case done:
 		return nil
-	case code == http.StatusBadRequest || code == http.StatusRequestEntityTooLarge:
+	case malformed:
 		return fmt.Errorf("%w: %w", event.ErrMalformed, failure)
 	case code != http.StatusTooManyRequests:
 		return failure
@@ -67,7 +76,7 @@ func result(response *http.Response) error {
 	if delay, err := time.ParseDuration(response.Header.Get(exactDelayHeader)); err == nil {
 		return event.Again(delay)
 	}
-	// A proxy's wish is not a deadline of ours, and must not hold up a drain.
+	// A proxy's Retry-After is capped, so that it cannot delay a drain for long.
 	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32); err == nil && seconds > 0 {
 		return event.Again(min(time.Duration(seconds)*time.Second, backoff.Cap))
 	}

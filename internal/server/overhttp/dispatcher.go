@@ -56,10 +56,10 @@ func (d Dispatcher) Handle(ctx context.Context, e event.Event) error {
 		return err
 	}
 	defer response.Body.Close()
-	return result(response)
+	return result(d.Function, response)
 }
 
-// Timeout outlasts the function's own, so that its answer is heard.
+// Timeout is longer than the function's own, so that its answer arrives.
 func (Dispatcher) Timeout() time.Duration { return bus.DispatchTimeout }
 
 // Token reads the token as it is now.

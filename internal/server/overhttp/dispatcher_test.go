@@ -46,27 +46,33 @@ func settlement(err error) string {
 func TestAResultSurvivesTheTrip(t *testing.T) {
 	for _, want := range []error{
 		nil, errors.New("no luck"), fmt.Errorf("%w: no subject", event.ErrMalformed),
-		event.Again(0), event.Again(250 * time.Microsecond), event.Again(20 * time.Millisecond), event.Again(time.Hour),
+		event.Again(0), event.Again(250 * time.Microsecond), event.Again(20 * time.Millisecond),
+		event.Again(time.Hour),
 	} {
-		got := newDispatcher(t, func(w http.ResponseWriter, _ *http.Request) { answer(w, want) }).Handle(t.Context(), wake)
+		got := newDispatcher(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set(functionHeader, string(bus.Status))
+			answer(w, want)
+		}).Handle(t.Context(), wake)
 		if settlement(got) != settlement(want) {
 			t.Errorf("%v became %v", want, got)
 		}
 	}
 	recorder := httptest.NewRecorder()
-	if answer(recorder, event.Again(20*time.Millisecond)); recorder.Code != http.StatusTooManyRequests || recorder.Header().Get("Retry-After") != "1" {
+	answer(recorder, event.Again(20*time.Millisecond))
+	if recorder.Code != http.StatusTooManyRequests || recorder.Header().Get("Retry-After") != "1" {
 		t.Errorf("other senders are told %d %v, want 429 and a second", recorder.Code, recorder.Header())
 	}
 }
 
-func TestAnswersOfWhatLiesBetween(t *testing.T) {
+func TestAnswersOfAProxy(t *testing.T) {
 	for _, c := range []struct {
 		status           int
 		retryAfter, want string
 	}{
-		{202, "", "ack"}, {413, "", "park"},
+		{200, "", "retry"}, {202, "", "retry"}, {400, "", "retry"}, {413, "", "retry"},
 		{429, "3", "again in 3s"}, {429, "86400", "again in 30s"}, {429, "", "retry"}, {429, "-1", "retry"},
-		{307, "", "retry"}, {401, "", "retry"}, {403, "", "retry"}, {404, "", "retry"}, {421, "", "retry"}, {503, "", "retry"}, {504, "", "retry"},
+		{307, "", "retry"}, {401, "", "retry"}, {403, "", "retry"}, {404, "", "retry"},
+		{421, "", "retry"}, {503, "", "retry"}, {504, "", "retry"},
 	} {
 		err := newDispatcher(t, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/" {
@@ -81,15 +87,27 @@ func TestAnswersOfWhatLiesBetween(t *testing.T) {
 	}
 }
 
+func TestAPluginNeedNotIdentifyItself(t *testing.T) {
+	d := newDispatcher(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) })
+	d.Function = bus.PluginFunction("webhook")
+	if err := d.Handle(t.Context(), wake); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestRequestsCarryTheTraceAndTheCurrentToken(t *testing.T) {
 	headers := make(chan http.Header, 1)
-	d := newDispatcher(t, func(_ http.ResponseWriter, r *http.Request) { headers <- r.Header })
+	d := newDispatcher(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(functionHeader, string(bus.Status))
+		headers <- r.Header
+	})
 	for _, token := range []string{"first", "second"} {
 		d.rotate(t, token)
 		if err := d.Handle(t.Context(), wake); err != nil {
 			t.Fatal(err)
 		}
-		if got := <-headers; got.Get("Authorization") != "Bearer "+token || got.Get("Traceparent") != event.TraceParent(wake) {
+		got := <-headers
+		if got.Get("Authorization") != "Bearer "+token || got.Get("Traceparent") != event.TraceParent(wake) {
 			t.Errorf("got %v", got)
 		}
 	}

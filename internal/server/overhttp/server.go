@@ -26,14 +26,18 @@ type Server struct {
 }
 
 func (s Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if status, err := s.Caller.admit(r); err != nil {
-		s.Log.WarnContext(r.Context(), "refused a request", "status", status, "error", err)
+	if denied := s.Caller.admit(r); denied.err != nil {
+		s.Caller.logDenial.Do(func() {
+			s.Log.WarnContext(r.Context(), "refused a request", "status", denied.status, "error", denied.err)
+		})
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		http.Error(w, err.Error(), status)
+		http.Error(w, denied.err.Error(), denied.status)
 		return
 	}
+	w.Header().Set(functionHeader, string(s.Function))
 	if meant := r.Header.Get(functionHeader); meant != "" && meant != string(s.Function) {
-		http.Error(w, fmt.Sprintf("this is %s, not %q: correct the function's URL in the dispatcher's settings", s.Function, meant), http.StatusMisdirectedRequest)
+		problem := fmt.Sprintf("this is %s, not %q: correct the function's URL in the bridge", s.Function, meant)
+		http.Error(w, problem, http.StatusMisdirectedRequest)
 		return
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxEvent))
@@ -42,7 +46,7 @@ func (s Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if err != nil {
-		answer(w, err) // cut short on the way, which is no fault of the event's
+		answer(w, err) // the transfer failed, and the event may be valid
 		return
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))

@@ -29,6 +29,20 @@ tests:
               summary: No lbreg bridge is running, so no balancer follows the cluster.
               runbook: docs/runbook.md#lbregnoleader
 
+  - name: the data volume fills
+    interval: 1m
+    input_series:
+      - {series: 'lbreg_history_writable{pod="a"}', values: 1x4 0x10}
+    alert_rule_test:
+      - {alertname: LbregHistoryNotWritten, eval_time: 4m}
+      - alertname: LbregHistoryNotWritten
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: lbreg cannot write its event log, so changes to balancers are not recorded.
+              runbook: docs/runbook.md#lbreghistorynotwritten
+
   - name: the snapshot ages
     interval: 1m
     input_series:

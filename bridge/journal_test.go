@@ -1,0 +1,139 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/projection"
+	"github.com/lbreg/lbreg/internal/snapshot"
+	"github.com/lbreg/lbreg/test/natstest"
+	"github.com/lbreg/lbreg/test/sandbox/check"
+)
+
+func newBridge(t *testing.T, url string) *Bridge {
+	b := &Bridge{Bus: natstest.Bus(t, url), Storage: bus.Storage{Replicas: 1}, Log: slog.New(slog.DiscardHandler)}
+	_, err := b.Bus.NewKeeper(b.Storage).Ensure(t.Context())
+	check.NoError(t, err)
+	return b
+}
+
+func cluster(at time.Time, nodes ...string) *snapshot.Snapshot {
+	s := &snapshot.Snapshot{Head: snapshot.Head{CurrentAt: at}}
+	for _, name := range nodes {
+		s.Nodes = append(s.Nodes, &event.Node{Name: name})
+	}
+	return s
+}
+
+func TestEventsWaitOutAFailureOfTheLogAndFollowItsGap(t *testing.T) {
+	t.Parallel()
+	url := natstest.New(t, "").ClientURL()
+	b := newBridge(t, url)
+	var full, writable atomic.Bool
+	b.HistoryWritable, b.Storage.MaxBytes = writable.Store, 16<<20
+	b.Storage.Room = func() (int64, error) {
+		if full.Load() {
+			return 0, errors.New("the volume is full")
+		}
+		return 1 << 30, nil
+	}
+	full.Store(true)
+	writable.Store(true)
+	_, js := natstest.Connect(t, url)
+	check.NoError(t, js.DeleteStream(t.Context(), bus.EventStream))
+	j := b.newJournal()
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { j.run(ctx) })
+
+	began := time.Now()
+	added := event.New(event.NewID(), "test", event.NodeAdded, "a", began, struct{}{})
+	j.record(ctx, []projection.Unsent{func() event.Event { return added }}, cluster(began, "a"))
+	await := func(want bool) {
+		check.Eventually(t, "the report", func() error {
+			if writable.Load() != want {
+				return errors.New("it has not changed")
+			}
+			return nil
+		})
+	}
+	await(false)
+	if _, _, err := b.Bus.ReadCheckpoint(ctx); err == nil {
+		t.Error("the checkpoint is ahead of the log")
+	}
+	recovered := time.Now()
+	full.Store(false)
+	await(true)
+	stop()
+	running.Wait()
+
+	var log []event.Event
+	check.NoError(t, b.Bus.ReadLog(t.Context(), time.Time{}, false, func(stored bus.Stored) error {
+		e, err := bus.Decode(stored.Data)
+		log = append(log, e)
+		return err
+	}))
+	want := []string{event.LogGap, event.NodeAdded}
+	if !slices.EqualFunc(log, want, func(e event.Event, want string) bool { return e.Type() == want }) {
+		t.Fatalf("the log has %v", log)
+	}
+	gap, err := event.DataOf[event.Gap](log[0])
+	if err != nil || gap.From.Before(began) || gap.From.After(recovered) || gap.To.Before(recovered) {
+		t.Errorf("got %+v and %v for a failure from %s to %s", gap, err, began, recovered)
+	}
+	if s, _, err := b.Bus.ReadCheckpoint(t.Context()); err != nil || s.Node("a") == nil {
+		t.Errorf("the checkpoint is %+v: %v", s, err)
+	}
+}
+
+func TestWhatABridgeStartsFrom(t *testing.T) {
+	t.Parallel()
+	// It is a little ahead, so that a slow machine does not turn a quick restart into a long one.
+	now := time.Now().Add(30 * time.Second).Truncate(time.Second)
+	earlier, tomorrow := now.Add(-6*time.Minute), now.Add(24*time.Hour)
+	// The checkpoint is of term 3.
+	for name, c := range map[string]struct {
+		checkpoint, live *snapshot.Snapshot
+		term             int
+		changed          bool
+		wantNodes        int
+		wantGap          string
+		wantFrom         time.Time
+	}{
+		"a quick restart":      {checkpoint: cluster(now, "a"), term: 4, wantNodes: 1},
+		"six minutes down":     {cluster(earlier, "a"), nil, 4, false, 1, gapNotRunning, earlier},
+		"another leader":       {cluster(now, "a"), nil, 5, false, 1, gapOtherLeader, now},
+		"a crash before a log": {cluster(now, "a"), cluster(now, "a", "b"), 3, true, 1, gapNotRunning, now},
+		"an upgrade":           {live: cluster(now, "a", "b"), term: 9, wantNodes: 2},
+		"a fast clock":         {checkpoint: cluster(tomorrow, "a"), term: 4, wantGap: gapClock},
+		"a new NATS":           {wantGap: gapNoHistory},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBridge(t, natstest.New(t, "").ClientURL())
+			if writer := b.Bus.NewCheckpointWriter(); c.checkpoint != nil {
+				writer.Leadership.Term = 3
+				check.NoError(t, writer.Write(t.Context(), c.checkpoint))
+			}
+			if c.live != nil {
+				check.NoError(t, b.Bus.NewSnapshotWriter().Write(t.Context(), c.live))
+			}
+			b.Leadership.Term = c.term
+			p, nodes := b.readPrevious(t.Context()), 0
+			if p.snapshot != nil {
+				nodes = len(p.snapshot.Nodes)
+			}
+			reason, from := p.gap(c.changed, true)
+			if nodes != c.wantNodes || reason != c.wantGap || !from.Equal(c.wantFrom) {
+				t.Errorf("got %d nodes and the gap %q from %s", nodes, reason, from)
+			}
+		})
+	}
+}
