@@ -4,3 +4,9 @@ kind: Kustomization
 resources:
   - lbreg
   - nats
+configMapGenerator:
+  - name: lbreg-settings
+    namespace: lbreg-system
+    behavior: merge
+    literals:
+      - LBREG_NATS_CA_FILE=/etc/lbreg/nats/ca.crt

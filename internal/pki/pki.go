@@ -28,13 +28,20 @@ type Bundle struct {
 
 // New returns a Bundle whose server is valid for the given names and IP addresses.
 // The authority's key is discarded, so it can never sign another certificate.
-func New(hosts ...string) (Bundle, error) {
+func New(hosts ...string) (Bundle, error) { return newBundle(hosts, x509.ExtKeyUsageServerAuth) }
+
+// NewCluster is [New] for servers that share a certificate, and are also clients of each other.
+func NewCluster(hosts ...string) (Bundle, error) {
+	return newBundle(hosts, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth)
+}
+
+func newBundle(hosts []string, serverUsages ...x509.ExtKeyUsage) (Bundle, error) {
 	template := &x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 	ca, err := issue("lbreg authority", template, nil)
 	if err != nil {
 		return Bundle{}, err
 	}
-	template = &x509.Certificate{ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
+	template = &x509.Certificate{ExtKeyUsage: serverUsages}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)

@@ -24,6 +24,8 @@ type manifests struct {
 type workload struct {
 	corev1.PodSpec
 	env map[string]string
+	// secrets has the files of each folder that a Secret is mounted at.
+	secrets map[string]map[string][]byte
 }
 
 func readManifests(t *testing.T) *manifests {
@@ -32,7 +34,7 @@ func readManifests(t *testing.T) *manifests {
 	i.ApplyKnative()
 	read := func(name string) workload {
 		spec := i.Template(name).Spec
-		return workload{spec, i.Environment(spec)}
+		return workload{spec, i.Environment(spec), i.SecretVolumes(spec)}
 	}
 	m := &manifests{
 		nats: read("statefulset/lbreg-nats"), bridge: read("deployment/lbreg-bridge"),

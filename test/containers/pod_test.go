@@ -61,6 +61,7 @@ func (s *site) newPod(w workload, o podOptions) (*pod, error) {
 	if o.args != nil {
 		spec.Args = o.args
 	}
+	maps.Copy(o.volumes, w.secrets)
 	var binds []string
 	for path, files := range o.volumes {
 		dir, err := s.newVolume(files)

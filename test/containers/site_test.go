@@ -23,6 +23,7 @@ import (
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/test/e2e/scenario"
+	"github.com/lbreg/lbreg/test/install"
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox"
 	"github.com/lbreg/lbreg/test/sandbox/check"
@@ -212,12 +213,15 @@ func (s *site) newComponent(w workload, o podOptions) (*pod, error) {
 	o.volumes = map[string]map[string][]byte{
 		"/var/run/secrets/kubernetes.io/serviceaccount": {"token": token(), "ca.crt": s.cluster.Config.CAData, "namespace": []byte(rig.Namespace)},
 	}
-	for i, volume := range w.Volumes {
+	for _, volume := range w.Volumes {
+		if volume.Projected == nil {
+			continue
+		}
 		files := map[string][]byte{}
 		for _, source := range volume.Projected.Sources {
 			files[source.ServiceAccountToken.Path] = token(source.ServiceAccountToken.Audience)
 		}
-		o.volumes[w.Containers[0].VolumeMounts[i].MountPath] = files
+		o.volumes[install.MountPath(w.PodSpec, volume.Name)] = files
 	}
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -114,11 +115,58 @@ func (i *Install) Environment(pod corev1.PodSpec) map[string]string {
 			secret, err := core.Secrets(rig.Namespace).Get(ctx, from.SecretKeyRef.Name, metav1.GetOptions{})
 			i.Must(err)
 			env[v.Name] = string(secret.Data[from.SecretKeyRef.Key])
+		} else if from.ConfigMapKeyRef != nil {
+			config, err := core.ConfigMaps(rig.Namespace).Get(ctx, from.ConfigMapKeyRef.Name, metav1.GetOptions{})
+			i.Must(err)
+			env[v.Name] = config.Data[from.ConfigMapKeyRef.Key]
 		} else if from.FieldRef == nil {
 			for name, value := range env {
 				v.Value = strings.ReplaceAll(v.Value, "$("+name+")", value)
 			}
 			env[v.Name] = v.Value
+		}
+	}
+	return env
+}
+
+// SecretVolumes returns the files that a kubelet would take from Secrets, by the folder that they are mounted at.
+func (i *Install) SecretVolumes(pod corev1.PodSpec) map[string]map[string][]byte {
+	i.t.Helper()
+	volumes := map[string]map[string][]byte{}
+	for _, volume := range pod.Volumes {
+		if volume.Secret == nil {
+			continue
+		}
+		secrets := i.Client.CoreV1().Secrets(rig.Namespace)
+		secret, err := secrets.Get(i.t.Context(), volume.Secret.SecretName, metav1.GetOptions{})
+		i.Must(err)
+		files := secret.Data
+		if len(volume.Secret.Items) > 0 {
+			files = map[string][]byte{}
+		}
+		for _, item := range volume.Secret.Items {
+			files[item.Path] = secret.Data[item.Key]
+		}
+		volumes[MountPath(pod, volume.Name)] = files
+	}
+	return volumes
+}
+
+// MountPath is where a pod's container has a volume.
+func MountPath(pod corev1.PodSpec, volume string) string {
+	mounts := pod.Containers[0].VolumeMounts
+	return mounts[slices.IndexFunc(mounts, func(m corev1.VolumeMount) bool { return m.Name == volume })].MountPath
+}
+
+// LocalEnvironment is [Install.Environment] for a process. It writes the pod's Secrets to
+// temporary files, and points the variables that name them there.
+func (i *Install) LocalEnvironment(pod corev1.PodSpec) map[string]string {
+	i.t.Helper()
+	env, volumes := i.Environment(pod), i.SecretVolumes(pod)
+	for name, value := range env {
+		if data, mounted := volumes[filepath.Dir(value)][filepath.Base(value)]; mounted {
+			env[name] = filepath.Join(i.t.TempDir(), filepath.Base(value))
+			i.Must(os.WriteFile(env[name], data, 0o600))
 		}
 	}
 	return env
@@ -132,7 +180,7 @@ func (i *Install) Pod(workload string) func(overrides ...string) *exec.Cmd {
 	kubeconfig, err := i.ServiceAccountKubeconfig(i.t.Context(), rig.Namespace, pod.ServiceAccountName)
 	i.Must(err)
 	var env []string
-	for name, value := range i.Environment(pod) {
+	for name, value := range i.LocalEnvironment(pod) {
 		env = append(env, fmt.Sprint(name, "=", value))
 	}
 	env = append(append(env, i.Env()...), "KUBECONFIG="+kubeconfig)

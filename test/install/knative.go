@@ -46,7 +46,8 @@ func (i *Install) ApplyKnative() {
 func (i *Install) StartKnative(idle time.Duration) *Knative {
 	i.t.Helper()
 	i.ApplyKnative()
-	k := &Knative{Install: i, Functions: map[bus.Function]Function{}, Passwords: i.Environment(i.Template("statefulset/lbreg-nats").Spec)}
+	k := &Knative{Install: i, Functions: map[bus.Function]Function{}}
+	k.Passwords = i.LocalEnvironment(i.Template("statefulset/lbreg-nats").Spec)
 	k.startNATS()
 	k.overrides = []string{"LBREG_NATS_URL=" + k.NATS.ClientURL(), "LBREG_NATS_REPLICAS=1"}
 	for _, function := range bus.Functions {
@@ -68,7 +69,7 @@ func (k *Knative) StartBridge(env ...string) *Process {
 func (k *Knative) startNATS() {
 	users, err := os.ReadFile(k.Path("deploy/knative/nats/users.conf"))
 	k.Must(err)
-	config := string(users)
+	config := `tls { cert_file: "$TLS_CERT", key_file: "$TLS_KEY" }` + "\n" + string(users)
 	for name, value := range k.Passwords {
 		config = strings.ReplaceAll(config, "$"+name, value)
 	}

@@ -3,9 +3,11 @@ package install_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net/http"
 	"strings"
@@ -83,7 +85,7 @@ func TestFunctionsOverHTTP(t *testing.T) {
 
 	t.Log("a function has the checks of what it uses")
 	reconcile := k.Functions[bus.Reconcile].URL
-	s.awaitPage(reconcile+"/healthz?verbose", "[+]ping ok\n[+]workers ok\nok")
+	s.awaitPage(reconcile+"/healthz?verbose", "[+]ping ok\n[+]workers ok\n[+]nats ok\nok")
 	s.awaitPage(reconcile+"/readyz?verbose", "[+]kubernetes ok\n[+]nats ok\nok")
 	s.awaitPage(k.Functions[bus.NodeEvents].URL+"/readyz?verbose", "[+]kubernetes ok\nok")
 
@@ -185,33 +187,54 @@ func (s site) onlyTheDispatcherMayPost(k *install.Knative) {
 			s.t.Errorf("%s: got %d, want %d", name, status, c.want)
 		}
 	}
+	s.badTokensLockNobodyOut(k)
+}
+
+// badTokensLockNobodyOut shows that a function can verify the signatures of a real API server.
+func (s site) badTokensLockNobodyOut(k *install.Knative) {
+	post := func(token string) (status int, body string) {
+		request, err := http.NewRequest(http.MethodPost, k.Functions[bus.Status].URL, nil)
+		s.Must(err)
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := http.DefaultClient.Do(request)
+		s.Must(err)
+		defer response.Body.Close()
+		text, err := io.ReadAll(response.Body)
+		s.Must(err)
+		return response.StatusCode, string(text)
+	}
+	unreviewed := s.Token("lbreg-bridge", overhttp.Audience)
+	check.Eventually(s.t, "bad tokens to be refused without a review", func() error {
+		if _, body := post(rand.Text()); !strings.Contains(body, "was not issued to") {
+			return errors.New(body)
+		}
+		return nil
+	})
+	if status, body := post(unreviewed); status != http.StatusBadRequest {
+		s.t.Errorf("the dispatcher's new token got %d %s, want a complaint about the missing event", status, body)
+	}
 }
 
 func (s site) dialAs(k *install.Knative, user string) (*nats.Conn, jetstream.JetStream) {
 	s.t.Helper()
-	settings := bus.Access{NatsUser: user, NatsPassword: k.Passwords[strings.ToUpper(user)+"_PASSWORD"]}
+	settings := bus.Access{
+		NatsUser: user, NatsPassword: k.Passwords[strings.ToUpper(user)+"_PASSWORD"], NatsCaFile: k.Passwords["TLS_CA"],
+	}
 	return natstest.Connect(s.t, k.NATS.ClientURL(), settings.NatsOptions(k.NATS.ClientURL())...)
 }
 
 func (s site) natsUsersHaveOnlyTheirPermissions(k *install.Knative) {
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
-	_, js := s.dialAs(k, "reader")
-	for _, stream := range []string{"LBREG_EVENTS", "LBREG_INPUTS", "LBREG_DEAD"} {
-		consumer, err := js.OrderedConsumer(ctx, stream, jetstream.OrderedConsumerConfig{})
-		s.Must(err)
-		if _, err := consumer.Next(); err != nil {
-			s.t.Errorf("the reader cannot read %s: %v", stream, err)
-		}
-	}
-	for _, args := range [][]string{{"why", "worker-2"}, {"replay"}, {"deadletters", "list"}} {
+	for _, args := range [][]string{{"why", "worker-2"}, {"replay"}, {"deadletters", "list"}, {"plugins"}} {
 		cmd := s.Command(ctx, args...)
-		cmd.Env = append(cmd.Env, "LBREG_NATS_URL="+k.NATS.ClientURL(), "LBREG_NATS_USER=reader", "LBREG_NATS_PASSWORD="+k.Passwords["READER_PASSWORD"])
+		cmd.Env = append(cmd.Env, "LBREG_NATS_URL="+k.NATS.ClientURL(), "LBREG_NATS_CA_FILE="+k.Passwords["TLS_CA"],
+			"LBREG_NATS_USER=reader", "LBREG_NATS_PASSWORD="+k.Passwords["READER_PASSWORD"])
 		if output, err := cmd.CombinedOutput(); err != nil {
 			s.t.Errorf("the reader cannot run lbreg %v: %v\n%s", args, err, output)
 		}
 	}
-	_, js = s.dialAs(k, "operator")
+	_, js := s.dialAs(k, "operator")
 	dead, err := js.Stream(ctx, bus.DeadStream)
 	s.Must(err)
 	s.Must(dead.DeleteMsg(ctx, 1))
@@ -237,8 +260,11 @@ func (s site) natsUsersHaveOnlyTheirPermissions(k *install.Knative) {
 		_, err := conn.SubscribeSync("_INBOX.>")
 		refused("_INBOX.>", err)
 	}
-	conn, err := natstest.Dial(k.NATS.ClientURL())
-	if conn.Close(); !errors.Is(err, nats.ErrAuthorization) {
-		s.t.Errorf("a client with no password got %v, want a refusal", err)
+	// Reconcile may read the Secrets, and leastPrivilege shows that it may read no ConfigMap.
+	for _, password := range []string{"", k.Passwords["BRIDGE_PREFIX"], k.Passwords["BRIDGE_SUFFIX"]} {
+		conn, err := natstest.Dial(k.NATS.ClientURL(), nats.RootCAs(k.Passwords["TLS_CA"]), nats.UserInfo("bridge", password))
+		if conn.Close(); !errors.Is(err, nats.ErrAuthorization) {
+			s.t.Errorf("the password %q got %v, want a refusal", password, err)
+		}
 	}
 }

@@ -71,8 +71,8 @@ func (s site) knativeAllows(service string) {
 		return s.Ctl("get", service, "--namespace", rig.Namespace, "--output=jsonpath={"+path+"}")
 	}
 	for path, allowed := range map[string][]string{
-		".spec.template.spec":                               {"containers", "serviceAccountName", "enableServiceLinks", "timeoutSeconds", "containerConcurrency"},
-		".spec.template.spec.containers[0]":                 {"name", "image", "args", "env", "envFrom", "resources", "securityContext"},
+		".spec.template.spec":                               {"containers", "serviceAccountName", "enableServiceLinks", "timeoutSeconds", "containerConcurrency", "volumes"},
+		".spec.template.spec.containers[0]":                 {"name", "image", "args", "env", "envFrom", "resources", "securityContext", "volumeMounts"},
 		".spec.template.spec.containers[0].securityContext": {"allowPrivilegeEscalation", "capabilities", "readOnlyRootFilesystem", "runAsNonRoot", "runAsUser", "runAsGroup", "seccompProfile"},
 	} {
 		var fields map[string]json.RawMessage
@@ -85,7 +85,7 @@ func (s site) knativeAllows(service string) {
 	}
 	container := s.Template(service).Spec.Containers[0]
 	for _, v := range container.Env {
-		if v.Name == "PORT" || strings.HasPrefix(v.Name, "K_") || v.ValueFrom != nil && v.ValueFrom.SecretKeyRef == nil {
+		if v.Name == "PORT" || strings.HasPrefix(v.Name, "K_") || v.ValueFrom != nil && v.ValueFrom.SecretKeyRef == nil && v.ValueFrom.ConfigMapKeyRef == nil {
 			s.t.Errorf("%s: Knative refuses the variable %v", service, v)
 		}
 	}
@@ -104,6 +104,7 @@ func (s site) leastPrivilege() {
 		{Verb: "get", Resource: "secrets", Namespace: rig.Namespace}:                                                "reconcile",
 		{Verb: "list", Resource: "secrets", Namespace: rig.Namespace}:                                               "",
 		{Verb: "get", Resource: "secrets", Namespace: "kube-system"}:                                                "",
+		{Verb: "get", Resource: "configmaps", Namespace: rig.Namespace, Name: "lbreg-nats-suffixes"}:                "",
 		{Verb: "patch", Resource: "nodes"}:                                                                          "",
 		{Verb: "watch", Resource: "nodes"}:                                                                          "bridge",
 		{Verb: "patch", Group: group, Resource: "lbregistrars"}:                                                     "reconcile",
@@ -124,7 +125,7 @@ func (s site) leastPrivilege() {
 }
 
 func (s site) natsConfiguration() {
-	env := s.Environment(s.Template("statefulset/lbreg-nats").Spec)
+	env := s.LocalEnvironment(s.Template("statefulset/lbreg-nats").Spec)
 	env["SERVER_NAME"] = "lbreg-nats-0"
 	for name, value := range env {
 		s.t.Setenv(name, value)
@@ -133,6 +134,9 @@ func (s site) natsConfiguration() {
 	s.Must(err)
 	if len(options.Routes) != 3 || len(options.Users) != 6 || !options.SyncAlways {
 		s.t.Errorf("got %d routes, %d users and sync always %v", len(options.Routes), len(options.Users), options.SyncAlways)
+	}
+	if options.TLSConfig == nil || options.Cluster.TLSConfig == nil || options.AllowNonTLS {
+		s.t.Error("NATS does not require TLS of both clients and routes")
 	}
 	for _, route := range options.Routes {
 		if password, _ := route.User.Password(); password == "" || password != options.Cluster.Password {

@@ -37,16 +37,15 @@ func TestOneProcessOnABareCluster(t *testing.T) {
 		return s.Start(cmd)
 	}
 
-	t.Log("it leads though the Lease has no namespace, and takes the Lease once it has")
+	t.Log("it creates the missing namespace of its Lease")
 	p := start()
 	s.addNode(1)
 	s.register()
 	s.await(1)
-	s.Ctl("create", "namespace", "later")
 	holder := *s.awaitLease("later").Spec.HolderIdentity
 
 	for url, want := range map[string]string{
-		p.OpsURL + "/healthz?verbose":                   "[+]ping ok\n[+]workers ok\n[+]election ok\nok",
+		p.OpsURL + "/healthz?verbose":                   "[+]ping ok\n[+]workers ok\n[+]nats ok\n[+]election ok\nok",
 		p.OpsURL + "/readyz?verbose&exclude=kubernetes": "[+]kubernetes excluded\n[+]nats ok\n[+]bridge ok\nok",
 		p.OpsURL + "/configz":                           `"LBREG_NAMESPACE": "later"`,
 		"http://" + profiles + "/debug/pprof/":          "goroutine",

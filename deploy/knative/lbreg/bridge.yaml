@@ -48,8 +48,12 @@ spec:
               value: http://lbreg-status.$(LBREG_NAMESPACE).svc
             - name: LBREG_NATS_USER
               valueFrom: {secretKeyRef: {name: lbreg-nats-bridge, key: username}}
-            - name: LBREG_NATS_PASSWORD
+            - name: PASSWORD_PREFIX
               valueFrom: {secretKeyRef: {name: lbreg-nats-bridge, key: password}}
+            - name: PASSWORD_SUFFIX
+              valueFrom: {configMapKeyRef: {name: lbreg-nats-suffixes, key: bridge, optional: true}}
+            - name: LBREG_NATS_PASSWORD
+              value: $(PASSWORD_PREFIX)$(PASSWORD_SUFFIX)
           ports:
             - {name: ops, containerPort: 8081}
           startupProbe:
@@ -75,7 +79,10 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: token, mountPath: /var/run/secrets/lbreg, readOnly: true}
+            - {name: nats-ca, mountPath: /etc/lbreg/nats, readOnly: true}
       volumes:
+        - name: nats-ca
+          secret: {secretName: lbreg-nats-tls, optional: true, items: [{key: ca.crt, path: ca.crt}]}
         - name: token
           projected:
             sources:

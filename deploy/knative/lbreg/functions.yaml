@@ -38,6 +38,11 @@ spec:
             runAsUser: 65532
             runAsGroup: 65532
             seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /etc/lbreg/nats, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret: {secretName: lbreg-nats-tls, optional: true, items: [{key: ca.crt, path: ca.crt}]}
 ---
 apiVersion: serving.knative.dev/v1
 kind: Service
@@ -72,8 +77,12 @@ spec:
           env:
             - name: LBREG_NATS_USER
               valueFrom: {secretKeyRef: {name: lbreg-nats-reconcile, key: username}}
-            - name: LBREG_NATS_PASSWORD
+            - name: PASSWORD_PREFIX
               valueFrom: {secretKeyRef: {name: lbreg-nats-reconcile, key: password}}
+            - name: PASSWORD_SUFFIX
+              valueFrom: {configMapKeyRef: {name: lbreg-nats-suffixes, key: reconcile, optional: true}}
+            - name: LBREG_NATS_PASSWORD
+              value: $(PASSWORD_PREFIX)$(PASSWORD_SUFFIX)
           resources:
             requests: {cpu: 25m, memory: 64Mi}
             limits: {memory: 256Mi}
@@ -85,6 +94,11 @@ spec:
             runAsUser: 65532
             runAsGroup: 65532
             seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /etc/lbreg/nats, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret: {secretName: lbreg-nats-tls, optional: true, items: [{key: ca.crt, path: ca.crt}]}
 ---
 apiVersion: serving.knative.dev/v1
 kind: Service
@@ -117,8 +131,12 @@ spec:
           env:
             - name: LBREG_NATS_USER
               valueFrom: {secretKeyRef: {name: lbreg-nats-status, key: username}}
-            - name: LBREG_NATS_PASSWORD
+            - name: PASSWORD_PREFIX
               valueFrom: {secretKeyRef: {name: lbreg-nats-status, key: password}}
+            - name: PASSWORD_SUFFIX
+              valueFrom: {configMapKeyRef: {name: lbreg-nats-suffixes, key: status, optional: true}}
+            - name: LBREG_NATS_PASSWORD
+              value: $(PASSWORD_PREFIX)$(PASSWORD_SUFFIX)
           resources:
             requests: {cpu: 25m, memory: 64Mi}
             limits: {memory: 256Mi}
@@ -130,3 +148,8 @@ spec:
             runAsUser: 65532
             runAsGroup: 65532
             seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /etc/lbreg/nats, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret: {secretName: lbreg-nats-tls, optional: true, items: [{key: ca.crt, path: ca.crt}]}

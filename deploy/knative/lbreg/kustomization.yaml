@@ -14,3 +14,6 @@ configMapGenerator:
     literals:
       - LBREG_NATS_URL=nats://lbreg-nats:4222
       - LBREG_NATS_REPLICAS=3
+      # Each password is a Secret's value followed by a suffix from the ConfigMap lbreg-nats-suffixes,
+      # which reconcile cannot read. This is the suffix where that ConfigMap does not exist.
+      - PASSWORD_SUFFIX=

@@ -62,20 +62,45 @@ spec:
             - name: SERVER_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - {name: GOMEMLIMIT, value: 400MiB}
-            - name: BRIDGE_PASSWORD
+            - {name: TLS_CA, value: /etc/nats-tls/ca.crt}
+            - {name: TLS_CERT, value: /etc/nats-tls/tls.crt}
+            - {name: TLS_KEY, value: /etc/nats-tls/tls.key}
+            # Reconcile may read this namespace's Secrets, so half of each password is in a ConfigMap.
+            - name: BRIDGE_PREFIX
               valueFrom: {secretKeyRef: {name: lbreg-nats-bridge, key: password}}
-            - name: NODEEVENTS_PASSWORD
+            - name: BRIDGE_SUFFIX
+              valueFrom: {configMapKeyRef: {name: lbreg-nats-suffixes, key: bridge}}
+            - {name: BRIDGE_PASSWORD, value: "$(BRIDGE_PREFIX)$(BRIDGE_SUFFIX)"}
+            - name: NODEEVENTS_PREFIX
               valueFrom: {secretKeyRef: {name: lbreg-nats-nodeevents, key: password}}
-            - name: RECONCILE_PASSWORD
+            - name: NODEEVENTS_SUFFIX
+              valueFrom: {configMapKeyRef: {name: lbreg-nats-suffixes, key: nodeevents}}
+            - {name: NODEEVENTS_PASSWORD, value: "$(NODEEVENTS_PREFIX)$(NODEEVENTS_SUFFIX)"}
+            - name: RECONCILE_PREFIX
               valueFrom: {secretKeyRef: {name: lbreg-nats-reconcile, key: password}}
-            - name: STATUS_PASSWORD
+            - name: RECONCILE_SUFFIX
+              valueFrom: {configMapKeyRef: {name: lbreg-nats-suffixes, key: reconcile}}
+            - {name: RECONCILE_PASSWORD, value: "$(RECONCILE_PREFIX)$(RECONCILE_SUFFIX)"}
+            - name: STATUS_PREFIX
               valueFrom: {secretKeyRef: {name: lbreg-nats-status, key: password}}
-            - name: READER_PASSWORD
+            - name: STATUS_SUFFIX
+              valueFrom: {configMapKeyRef: {name: lbreg-nats-suffixes, key: status}}
+            - {name: STATUS_PASSWORD, value: "$(STATUS_PREFIX)$(STATUS_SUFFIX)"}
+            - name: READER_PREFIX
               valueFrom: {secretKeyRef: {name: lbreg-nats-reader, key: password}}
-            - name: OPERATOR_PASSWORD
+            - name: READER_SUFFIX
+              valueFrom: {configMapKeyRef: {name: lbreg-nats-suffixes, key: reader}}
+            - {name: READER_PASSWORD, value: "$(READER_PREFIX)$(READER_SUFFIX)"}
+            - name: OPERATOR_PREFIX
               valueFrom: {secretKeyRef: {name: lbreg-nats-operator, key: password}}
-            - name: ROUTE_PASSWORD
+            - name: OPERATOR_SUFFIX
+              valueFrom: {configMapKeyRef: {name: lbreg-nats-suffixes, key: operator}}
+            - {name: OPERATOR_PASSWORD, value: "$(OPERATOR_PREFIX)$(OPERATOR_SUFFIX)"}
+            - name: ROUTE_PREFIX
               valueFrom: {secretKeyRef: {name: lbreg-nats-route, key: password}}
+            - name: ROUTE_SUFFIX
+              valueFrom: {configMapKeyRef: {name: lbreg-nats-suffixes, key: route}}
+            - {name: ROUTE_PASSWORD, value: "$(ROUTE_PREFIX)$(ROUTE_SUFFIX)"}
             - name: ROUTE_0
               value: nats://route:$(ROUTE_PASSWORD)@lbreg-nats-0.lbreg-nats-peers:6222
             - name: ROUTE_1
@@ -109,10 +134,13 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: config, mountPath: /etc/nats, readOnly: true}
+            - {name: tls, mountPath: /etc/nats-tls, readOnly: true}
             - {name: data, mountPath: /data}
       volumes:
         - name: config
           configMap: {name: lbreg-nats}
+        - name: tls
+          secret: {secretName: lbreg-nats-tls}
   volumeClaimTemplates:
     - metadata:
         name: data
