@@ -68,7 +68,7 @@ type DrainRequest struct {
 	// KeepRegistered leaves the backends in their sets with the drain flag on.
 	// +optional
 	KeepRegistered bool `json:"keepRegistered,omitempty"`
-	// Force passes minBackends and the drain time, so it can cut connections.
+	// Force ignores minBackends and skips the drain, so it can cut connections.
 	// +optional
 	Force bool `json:"force,omitempty"`
 }
@@ -102,7 +102,7 @@ type NodeCleanStatus struct {
 	Registrars []NodeProgress `json:"registrars,omitempty"`
 }
 
-// NodeProgress is a node's way into or out of one registrar's sets.
+// NodeProgress is a node's progress into or out of one registrar's sets.
 type NodeProgress struct {
 	// Name of the registrar.
 	Name string `json:"name"`
@@ -147,7 +147,7 @@ const (
 	PhaseClean         Phase = "Clean"
 )
 
-// StepState is how one phase stands.
+// StepState is the state of one phase.
 type StepState string
 
 // The states of a phase.

@@ -85,8 +85,8 @@ spec:
                   "lbreg resume" clears it.
                 properties:
                   force:
-                    description: Force passes minBackends and the drain time, so it
-                      can cut connections.
+                    description: Force ignores minBackends and skips the drain, so
+                      it can cut connections.
                     type: boolean
                   keepRegistered:
                     description: KeepRegistered leaves the backends in their sets
@@ -201,8 +201,8 @@ spec:
               registrars:
                 description: Registrars that select or hold the node.
                 items:
-                  description: NodeProgress is a node's way into or out of one registrar's
-                    sets.
+                  description: NodeProgress is a node's progress into or out of one
+                    registrar's sets.
                   properties:
                     name:
                       description: Name of the registrar.

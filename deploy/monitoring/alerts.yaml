@@ -3,7 +3,10 @@ groups:
   - name: lbreg
     rules:
       - alert: LbregNoLeader
-        expr: absent(lbreg_leader == 1)
+        # Where one Prometheus has several clusters, each that had lbreg in the last day counts apart.
+        expr: |
+          (max by (cluster) (max_over_time(lbreg_leader[1d])) unless on (cluster) lbreg_leader == 1)
+          or absent_over_time(lbreg_leader[1d])
         for: 3m
         labels: {severity: critical}
         annotations:
@@ -74,6 +77,22 @@ groups:
         annotations:
           summary: Registrar {{ $labels.registrar }} is not Ready.
           runbook: docs/runbook.md#lbregregistrarnotready
+
+      - alert: LbregNoHealthyBackend
+        expr: max without (instance, pod, reason) (lbreg_registrar_degraded{reason="NoHealthyBackend"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A backend set of registrar {{ $labels.registrar }} has no healthy backend.
+          runbook: docs/runbook.md#lbregnohealthybackend
+
+      - alert: LbregHealthUnavailable
+        expr: max without (instance, pod, reason) (lbreg_registrar_degraded{reason="HealthUnavailable"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The health of the backends of registrar {{ $labels.registrar }} cannot be read.
+          runbook: docs/runbook.md#lbreghealthunavailable
 
       - alert: LbregRemovalsHeld
         expr: max without (instance, pod, state) (lbreg_backends{state="held"}) > 0

@@ -23,10 +23,34 @@ var errSnapshotDiffers = errors.New("the snapshot differs from the cluster")
 
 // confirm asks the API server itself whether what the write rests on is still true.
 func (s *balancerSync) confirm(ctx context.Context, d *decision) error {
-	return s.Parallel.All(
+	var outdated []event.Change
+	err := s.Parallel.All(
 		func() error { return s.confirmRegistrar(ctx, d.registrar) },
-		func() error { return s.confirmNodes(ctx, d) },
+		func() (err error) { outdated, err = s.outdatedChanges(ctx, d); return err },
 	)
+	if err != nil || len(outdated) == 0 {
+		return err
+	}
+	onlyAdditions := !slices.ContainsFunc(outdated, func(c event.Change) bool { return c.Action != v1alpha1.ActionAdd })
+	if !onlyAdditions || len(outdated) == len(d.set.Changes) {
+		return fmt.Errorf("%w about node %s", errSnapshotDiffers, outdated[0].Node)
+	}
+	d.leaveOut(outdated)
+	return nil
+}
+
+// leaveOut takes additions out of the write. No other change relies on one, and
+// while nodes come and go, withdrawing each whole write would starve the rest.
+func (d *decision) leaveOut(additions []event.Change) {
+	backends := ledger.FindSet(&d.record, d.set.Name).Backends
+	for _, addition := range additions {
+		ledger.FindBackend(backends, addition.Address).Pending = ""
+	}
+	d.set.Changes = slices.DeleteFunc(d.set.Changes, func(c event.Change) bool {
+		return ledger.FindBackend(backends, c.Address).Pending == ""
+	})
+	d.record.Write.Summary = ledger.Summarize(d.set.Changes)
+	d.inputHash = func() string { return "" } // a replay of the input would have the additions too
 }
 
 // confirmRegistrar fails if the registrar has been edited, suspended or deleted, which raises its generation.
@@ -49,8 +73,9 @@ func (s *balancerSync) confirmRegistrar(ctx context.Context, r *registrar) error
 	return nil
 }
 
-// confirmNodes checks the nodes whose backends are added, or leave because the node or its address is gone.
-func (s *balancerSync) confirmNodes(ctx context.Context, d *decision) error {
+// outdatedChanges returns those whose node differs from the snapshot. It checks
+// additions, and backends that leave because the node or its address is gone.
+func (s *balancerSync) outdatedChanges(ctx context.Context, d *decision) ([]event.Change, error) {
 	var checked []event.Change
 	var names []string
 	for _, c := range d.set.Changes {
@@ -65,18 +90,15 @@ func (s *balancerSync) confirmNodes(ctx context.Context, d *decision) error {
 	}
 	live, err := s.Kube.LiveNodes(ctx, selector, names...)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, c := range checked {
+	return slices.DeleteFunc(checked, func(c event.Change) bool {
 		node := live[c.Node]
 		if node != nil && node.UID != c.NodeUID {
 			node = nil
 		}
-		if !sameNode(s.cluster.Machine(c.Node, c.NodeUID), node) {
-			return fmt.Errorf("%w about node %s", errSnapshotDiffers, c.Node)
-		}
-	}
-	return nil
+		return sameNode(s.cluster.Machine(c.Node, c.NodeUID), node)
+	}), nil
 }
 
 // sameNode reports whether both are absent, or both have the same addresses.

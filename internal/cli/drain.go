@@ -28,16 +28,20 @@ until lbreg resume, and its pods are not touched.
 The request is written to the node's NodeClean; the running lbreg carries it out.`,
 		Args: cobra.ExactArgs(1),
 	}
-	cmd.Flags().BoolVar(&drain.KeepRegistered, "keep-registered", false, "leave its backends in their sets, with the drain flag on")
-	cmd.Flags().BoolVar(&drain.Force, "force", false, "pass minBackends and the drain time, which can cut connections")
+	cmd.Flags().BoolVar(&drain.KeepRegistered, "keep-registered", false,
+		"leave its backends in their sets, with the drain flag on")
+	cmd.Flags().BoolVar(&drain.Force, "force", false,
+		"ignore minBackends and skip the drain, which can cut connections")
 	await := addWait(cmd, c, "until it is out, or with --keep-registered until it is drained")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Drain = &drain }); err != nil {
+		err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Drain = &drain })
+		if err != nil {
 			return err
 		}
 		say(cmd.OutOrStdout(), "Asked for %s to drain.", args[0])
 		if drain.Force {
-			say(cmd.OutOrStdout(), "Forced: this passes minBackends and the drain time, so open connections may be cut and a set may be left empty.")
+			say(cmd.OutOrStdout(), "Forced: this ignores minBackends and skips the drain, "+
+				"so open connections may be cut and a set may be left empty.")
 		}
 		if drain.KeepRegistered {
 			return await(args[0], v1alpha1.DrainedCondition)
@@ -51,7 +55,8 @@ func newResume(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{Use: "resume NODE", Short: "Undo lbreg drain", Args: cobra.ExactArgs(1)}
 	await := addWait(cmd, c, "until it is Healthy")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Drain = nil }); err != nil {
+		err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Drain = nil })
+		if err != nil {
 			return err
 		}
 		say(cmd.OutOrStdout(), "Asked for %s to serve again.", args[0])
@@ -101,7 +106,8 @@ that was refused is sent again; for Healthy, its health is polled again.`,
 			}
 			retry.Phase = phases[i].Phase
 		}
-		if err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Retry = retry }); err != nil {
+		err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Retry = retry })
+		if err != nil {
 			return err
 		}
 		say(cmd.OutOrStdout(), "Asked for %s to be tried again; see: lbreg phases %[1]s", args[0])
@@ -111,7 +117,7 @@ that was refused is sent again; for Healthy, its health is polled again.`,
 }
 
 // request writes an operator's intent to a live node's NodeClean, creating it
-// if lbreg has not come to that yet.
+// if lbreg has not yet.
 func (c *cluster) request(ctx context.Context, name string, edit func(*v1alpha1.NodeCleanSpec)) error {
 	client, err := c.installed(ctx)
 	if err != nil {
@@ -126,7 +132,8 @@ func (c *cluster) request(ctx context.Context, name string, edit func(*v1alpha1.
 	}
 	if record, err := kube.Find(ctx, client.NodeCleans.Get, name); err == nil && record == nil {
 		record = projection.NewRecord(name, node.UID, projection.Addresses(node))
-		if _, err := client.NodeCleans.Create(ctx, record, metav1.CreateOptions{FieldManager: kube.FieldManager}); err != nil && !apierrors.IsAlreadyExists(err) {
+		_, err := client.NodeCleans.Create(ctx, record, metav1.CreateOptions{FieldManager: kube.FieldManager})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return fmt.Errorf("create NodeClean %s: %w", name, err)
 		}
 	}
@@ -137,7 +144,8 @@ func (c *cluster) request(ctx context.Context, name string, edit func(*v1alpha1.
 		}
 	})
 	if err == nil && !current {
-		err = fmt.Errorf("an earlier node named %q is still being cleaned up: see lbreg phases %[1]s, and try again when it is done", name)
+		err = fmt.Errorf("an earlier node named %q is still being cleaned up: "+
+			"see lbreg phases %[1]s, and try again when it is done", name)
 	}
 	return err
 }

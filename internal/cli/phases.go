@@ -55,7 +55,11 @@ func newPhases(c *cluster) *cobra.Command {
 			return err
 		}
 		if record == nil {
-			return fmt.Errorf("there is no NodeClean %q: the node does not exist and is clean, or lbreg is not running", args[0])
+			return fmt.Errorf("there is no NodeClean %q: the node is deleted and clean, or lbreg is not running",
+				args[0])
+		}
+		if outage := findOutage(cmd, client); outage != nil {
+			say(cmd.ErrOrStderr(), "Warning: %s", outage.Describe(time.Now()))
 		}
 		return render(cmd.OutOrStdout(), o, nodeReport{record.Name, record.Status}, printProgress)
 	}
@@ -72,8 +76,9 @@ func printPhases(w io.Writer, phases []phaseReport) error {
 
 func printProgress(w io.Writer, report nodeReport) error {
 	if report.Phase == "" {
-		// Status is never woken for a node that is no registrar's, so this may be for good.
-		say(w, "%s has no phase: either no registrar selects or holds it, or lbreg has not come to it. lbreg status lists the backends.", report.Node)
+		// A node that no registrar selects never gets a status.
+		say(w, "%s has no phase: either no registrar selects or holds it, or lbreg has not seen it yet. "+
+			"lbreg status lists the backends.", report.Node)
 		return nil
 	}
 	if len(report.Registrars) == 0 {
@@ -85,7 +90,8 @@ func printProgress(w io.Writer, report nodeReport) error {
 	for _, progress := range report.Registrars {
 		for _, step := range progress.Steps {
 			since := duration.HumanDuration(time.Since(step.Since.Time)) + " ago"
-			t.row(progress.Name, string(step.Phase), string(step.State), since, strings.Trim(string(step.Reason)+": "+step.Message, ": "))
+			reason := strings.Trim(string(step.Reason)+": "+step.Message, ": ")
+			t.row(progress.Name, string(step.Phase), string(step.State), since, reason)
 		}
 	}
 	return t.Flush()

@@ -4,13 +4,16 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/internal/server/election"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -20,6 +23,8 @@ type registrarReport struct {
 	Conditions []metav1.Condition      `json:"conditions"`
 	Counts     v1alpha1.BackendCounts  `json:"counts"`
 	Backends   []backendReport         `json:"backends"`
+	// Outage is set if nothing keeps the rest up to date.
+	Outage *election.Outage `json:"outage,omitempty"`
 }
 
 type backendReport struct {
@@ -49,28 +54,45 @@ func newStatus(c *cluster) *cobra.Command {
 		if registrars, err = pick(registrars, names); err != nil {
 			return err
 		}
+		outage := findOutage(cmd, client)
 		reports := []registrarReport{}
 		for _, r := range registrars {
-			reports = append(reports, reportOn(r))
+			reports = append(reports, reportOn(r, outage))
 		}
 		return render(cmd.OutOrStdout(), o, reports, printStatus)
 	}
 	return cmd
 }
 
-func reportOn(r *v1alpha1.LBRegistrar) registrarReport {
+// findOutage returns nil if lbreg is running. If it cannot tell, it also warns.
+func findOutage(cmd *cobra.Command, client *kube.Client) *election.Outage {
+	outage, err := election.FindOutage(cmd.Context(), client)
+	if err != nil {
+		say(cmd.ErrOrStderr(), "Warning: %v", err)
+	}
+	return outage
+}
+
+func reportOn(r *v1alpha1.LBRegistrar, outage *election.Outage) registrarReport {
 	report := registrarReport{
 		Name: r.Name, Phase: r.Status.Phase, Conditions: r.Status.Conditions,
 		Counts: ledger.Count(r), Backends: []backendReport{},
 	}
+	if outage != nil {
+		report.markUnknown(outage)
+	}
 	for _, id := range r.BalancerIDs() {
 		record := r.Ledger.Balancer(id)
+		outdated := ledger.Outdated(r, &record)
+		if outage != nil {
+			outdated = v1alpha1.ReasonNotRunning
+		}
 		for _, set := range record.Sets {
 			where := backendReport{Balancer: r.Spec.BalancerName(id), Set: set.Name}
 			for _, b := range set.Backends {
 				row := where
 				row.Address, row.Node = b.Address, b.Node
-				row.State, row.Reason = describeBackend(&b, ledger.Outdated(r, &record))
+				row.State, row.Reason = describeBackend(&b, outdated)
 				report.Backends = append(report.Backends, row)
 			}
 			for _, address := range set.NotOursSample {
@@ -81,6 +103,18 @@ func reportOn(r *v1alpha1.LBRegistrar) registrarReport {
 		}
 	}
 	return report
+}
+
+// markUnknown replaces what is only known while lbreg runs.
+func (report *registrarReport) markUnknown(outage *election.Outage) {
+	report.Outage, report.Phase = outage, "UNKNOWN"
+	report.Counts.Healthy, report.Counts.Unknown = 0, report.Counts.Registered
+	for _, conditionType := range []string{v1alpha1.ReadyCondition, v1alpha1.SyncedCondition} {
+		meta.SetStatusCondition(&report.Conditions, metav1.Condition{
+			Type: conditionType, Status: metav1.ConditionUnknown, LastTransitionTime: metav1.NewTime(outage.Since),
+			Reason: string(v1alpha1.ReasonNotRunning), Message: outage.Describe(time.Now()),
+		})
+	}
 }
 
 // describeBackend adds to a backend's state what a person needs next: why it is stuck, or its health.
@@ -112,7 +146,7 @@ func printStatus(w io.Writer, reports []registrarReport) error {
 	registrars := newTable(w, "REGISTRAR", "PHASE", "HEALTHY", "DRAINING", "NOT OURS", "STATUS")
 	several := false
 	for _, r := range reports {
-		summary := "not synced yet: is lbreg running?"
+		summary := "not synced yet"
 		if synced := meta.FindStatusCondition(r.Conditions, v1alpha1.SyncedCondition); synced != nil {
 			summary = synced.Reason + ": " + synced.Message
 		}

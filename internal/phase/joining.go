@@ -30,6 +30,10 @@ func (v view) joining(mayJoin bool) (registered, healthy v1alpha1.Step) {
 			if ledger.StateOf(b) != ledger.Serving {
 				return v.unregistered(record, source.Set, b, err), unchecked
 			}
+			if reason := ledger.Outdated(v.registrar, record); reason != "" && passed(healthy) {
+				healthy = step(v1alpha1.PhaseHealthy, v1alpha1.StepUnknown, target.Because(reason,
+					"its health is unknown, since %s is not being read", v.Spec.BalancerName(id)))
+			}
 			if !ledger.Good(v.Spec, b) && passed(healthy) {
 				healthy = unhealthy(source.Set, b)
 			}

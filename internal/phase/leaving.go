@@ -24,7 +24,7 @@ func (v view) leaving() (phase v1alpha1.Phase, registered, healthy v1alpha1.Step
 	switch ledger.StateOf(b) {
 	case ledger.Serving, ledger.Leaving:
 		phase = v1alpha1.PhaseRegistered
-		if ledger.Good(v.Spec, b) {
+		if ledger.Good(v.Spec, b) && !v.registrar.Suspended() {
 			phase = v1alpha1.PhaseHealthy
 		}
 		healthy.Reason, healthy.Message = v.whyNotDraining(b)

@@ -21,6 +21,7 @@ func (p *process) lead(term context.Context, b *bus.Bus, published func()) error
 	p.standby.Store(false)
 	p.metrics.Cluster.Lead(true)
 	defer p.metrics.Cluster.Lead(false)
+	go p.watchComponents(term, b)
 	queues := metrics.Queues{Bus: b}
 	p.metrics.MustRegister(queues)
 	defer p.metrics.Unregister(queues)

@@ -24,12 +24,14 @@ var benchmarks = []struct {
 	{"large", large},
 	{"growth", growth},
 	{"haproxy", haproxy},
+	{"instances", instances},
 }
 
 var profileAddr = flag.String("profile", "", "loopback address on which lbreg serves pprof meanwhile")
 
 func main() {
-	only := flag.String("run", "", "only the benchmarks that match: latency, fanout, burst, large, growth, haproxy")
+	only := flag.String("run", "",
+		"only the benchmarks that match: latency, fanout, burst, large, growth, haproxy, instances")
 	soakFor := flag.Duration("soak", 0, "in place of the benchmarks, churn nodes for this long")
 	plot := flag.String("plot", "soak.svg", "where the soak draws its plot")
 	flag.Parse()

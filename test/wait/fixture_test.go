@@ -2,8 +2,11 @@
 package wait_test
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"strings"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +17,7 @@ import (
 	"github.com/lbreg/lbreg/internal/cli"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/internal/server/election"
 	"github.com/lbreg/lbreg/test/sandbox"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
@@ -29,6 +33,24 @@ func (c *command) exits(t *testing.T, want int, says string) {
 	if code := <-c.code; code != want || !strings.Contains(c.String(), says) {
 		t.Fatalf("got exit code %d, want %d and %q in:\n%s", code, want, says, c)
 	}
+}
+
+// holdLease makes lbreg look as if it runs, until the test ends.
+func holdLease(t *testing.T, cluster *sandbox.Cluster) {
+	candidate := &election.Candidate{
+		Client: cluster.Client, Namespace: "default", Log: slog.New(slog.DiscardHandler), Standby: func() {},
+	}
+	leading := make(chan struct{})
+	lead := sync.OnceFunc(func() { close(leading) })
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer lead()
+		if err := candidate.Run(t.Context(), "test", func(term context.Context) error { lead(); <-term.Done(); return nil }); err != nil {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(running.Wait)
+	<-leading
 }
 
 // fixture is a cluster as one test sees it.

@@ -26,6 +26,7 @@ const nodeReady = `{conditions: [{type: Ready, status: "True"}]}`
 func TestWait(t *testing.T) {
 	t.Parallel()
 	cluster := sandbox.New(t, sandbox.Options{})
+	holdLease(t, cluster)
 	for name, test := range map[string]func(*testing.T, fixture){
 		"ready only at the current generation":  readyAtTheCurrentGeneration,
 		"each end has its exit code":            exitCodes,

@@ -32,8 +32,7 @@ func (t *Tracker) Clean(ctx context.Context, target Target) error {
 		return err
 	}
 	known := uid != ""
-	w.recheck = recheckInterval // the Node is not watched, and its deletion can end the wait
-	err = w.until(ctx, judge.Clean, func(views [][]*unstructured.Unstructured) (judge.Verdict, error) {
+	verdictOn := w.whileRunning(ctx, func(views [][]*unstructured.Unstructured) (judge.Verdict, error) {
 		registrars, err := joinViews(views[0], views[1])
 		if err != nil {
 			return judge.Verdict{}, err
@@ -43,7 +42,8 @@ func (t *Tracker) Clean(ctx context.Context, target Target) error {
 			v.Message = "no Node, NodeClean or ledger has this name: either it is gone already, or the name is wrong"
 		}
 		return v, nil
-	}, query{resource: kube.RegistrarResource}, query{resource: kube.LedgerResource})
+	})
+	err = w.until(ctx, judge.Clean, verdictOn, query{resource: kube.RegistrarResource}, query{resource: kube.LedgerResource})
 	if apierrors.IsNotFound(err) {
 		return kube.ErrNoCRDs
 	}

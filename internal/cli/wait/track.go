@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/cli/wait/judge"
 	"github.com/lbreg/lbreg/internal/kube"
 )
@@ -75,24 +76,30 @@ func (t *Tracker) Ready(ctx context.Context, target Target, own judge.Rules) err
 // Condition waits until a node's NodeClean has the condition True at its
 // current generation. Stalled is a failure.
 func (t *Tracker) Condition(ctx context.Context, node, conditionType string) error {
-	return t.followObject(ctx, nodeClean(node), judge.State(conditionType), notYet, func(object *unstructured.Unstructured) judge.Verdict {
+	goal := judge.State(conditionType)
+	return t.followObject(ctx, nodeClean(node), goal, notYet, func(object *unstructured.Unstructured) judge.Verdict {
 		return judge.Condition(object, conditionType)
 	})
 }
 
 // Deleted waits until the object is gone.
 func (t *Tracker) Deleted(ctx context.Context, target Target) error {
-	absent := judge.Verdict{State: judge.Deleted, Message: "it was not found: either it is gone already, or the name is wrong"}
+	absent := judge.Verdict{
+		State: judge.Deleted, Message: "it was not found: either it is gone already, or the name is wrong",
+	}
 	return t.followObject(ctx, target, judge.Deleted, absent, judge.Deletion)
 }
 
 var notYet = judge.Verdict{State: judge.Waiting, Message: "it does not exist; waiting for it to be created"}
 
 // followObject keeps to the first object that it sees: a later one of the same name is another.
-func (t *Tracker) followObject(ctx context.Context, target Target, goal judge.State, absent judge.Verdict, verdictOn func(*unstructured.Unstructured) judge.Verdict) error {
+func (t *Tracker) followObject(
+	ctx context.Context, target Target, goal judge.State,
+	absent judge.Verdict, verdictOn func(*unstructured.Unstructured) judge.Verdict,
+) error {
 	w := t.newWait(target)
 	var uid types.UID
-	return w.until(ctx, goal, func(views [][]*unstructured.Unstructured) (judge.Verdict, error) {
+	verdictOnViews := func(views [][]*unstructured.Unstructured) (judge.Verdict, error) {
 		objects := views[0]
 		if uid == "" && len(objects) == 0 {
 			return absent, nil
@@ -105,5 +112,9 @@ func (t *Tracker) followObject(ctx context.Context, target Target, goal judge.St
 			return judge.Verdict{State: judge.Deleted, Message: "it was deleted"}, nil
 		}
 		return verdictOn(objects[0]), nil
-	}, target.query())
+	}
+	if target.kind.Group == v1alpha1.GroupVersion.Group {
+		verdictOnViews = w.whileRunning(ctx, verdictOnViews)
+	}
+	return w.until(ctx, goal, verdictOnViews, target.query())
 }

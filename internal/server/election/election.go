@@ -46,6 +46,7 @@ type Candidate struct {
 	// lostAt is when the term of a leader that is still running ended.
 	lostAt      atomic.Pointer[time.Time]
 	transitions atomic.Int64
+	silence     atomic.Pointer[Silence]
 }
 
 // Run calls lead for each term that it wins, until ctx ends or lead fails. A
@@ -80,8 +81,9 @@ func (c *Candidate) campaign(ctx context.Context, refused chan error) Campaign {
 	return Campaign{
 		Lease: &lock{
 			LeaseLock: resourcelock.LeaseLock{
-				LeaseMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: LeaseName},
-				Client:    c.Client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: c.Identity},
+				LeaseMeta:  metav1.ObjectMeta{Namespace: c.Namespace, Name: LeaseName},
+				Client:     annotatedLeases{c.Client.CoordinationV1().Leases(c.Namespace), c.currentSilence},
+				LockConfig: resourcelock.ResourceLockConfig{Identity: c.Identity},
 			},
 			namespaces: c.Client.CoreV1().Namespaces(), log: c.Log, refused: refused, transitions: &c.transitions,
 		},

@@ -19,13 +19,18 @@ import (
 var (
 	leaderDesc      = describe("lbreg_leader", "Whether this process runs the bridge right now.")
 	resyncDesc      = describe("lbreg_resync_interval_seconds", "The setting LBREG_RESYNC.")
-	snapshotAgeDesc = describe("lbreg_snapshot_age_seconds", "Time since the stored snapshot was last known to be current.")
-	nodesDesc       = describe("lbreg_nodes", "Nodes in the snapshot.")
-	syncAgeDesc     = describe("lbreg_registrar_sync_age_seconds", "Time since a sync was confirmed at the registrar's slowest balancer, or else since this bridge first saw it.", "registrar")
-	readyDesc       = describe("lbreg_registrar_ready", "Whether the registrar is Ready.", "registrar")
-	stalledDesc     = describe("lbreg_registrar_stalled", "Whether the registrar needs a person.", "registrar")
-	suspendedDesc   = describe("lbreg_registrar_suspended", "Whether the registrar is suspended.", "registrar")
-	backendsDesc    = describe("lbreg_backends", "Backends by state. The states overlap.", "registrar", "state")
+	snapshotAgeDesc = describe("lbreg_snapshot_age_seconds",
+		"Time since the stored snapshot was last known to be current.")
+	nodesDesc   = describe("lbreg_nodes", "Nodes in the snapshot.")
+	syncAgeDesc = describe("lbreg_registrar_sync_age_seconds",
+		"Time since a sync was confirmed at the registrar's slowest balancer, or since this bridge first saw it.",
+		"registrar")
+	readyDesc     = describe("lbreg_registrar_ready", "Whether the registrar is Ready.", "registrar")
+	stalledDesc   = describe("lbreg_registrar_stalled", "Whether the registrar needs a person.", "registrar")
+	suspendedDesc = describe("lbreg_registrar_suspended", "Whether the registrar is suspended.", "registrar")
+	degradedDesc  = describe("lbreg_registrar_degraded", "Present while the registrar has a warning with the reason.",
+		"registrar", "reason")
+	backendsDesc = describe("lbreg_backends", "Backends by state. The states overlap.", "registrar", "state")
 )
 
 // Cluster is what the bridge sees and reconcile reports.
@@ -50,15 +55,18 @@ type place struct{ registrar, balancer string }
 
 func newCluster(resync time.Duration, now func() time.Time) *Cluster {
 	return &Cluster{
-		resync: resync, now: now, synced: map[place]time.Time{}, balancers: sets.New[string](), writers: sets.New[string](),
+		resync: resync, now: now, synced: map[place]time.Time{},
+		balancers: sets.New[string](), writers: sets.New[string](),
 		calls: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "lbreg_provider_calls_total", Help: "Calls of a balancer's provider. One may take several requests.",
+			Name: "lbreg_provider_calls_total",
+			Help: "Calls of a balancer's provider. One may take several requests.",
 		}, []string{"balancer", "operation", "result"}),
 		writes: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "lbreg_writes_total", Help: "Writes to a balancer, by how they ended.",
 		}, []string{"registrar", "result"}),
 		latency: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "lbreg_write_latency_seconds", Help: "Time from a change in the cluster to the confirmed write that answers it.",
+			Name:    "lbreg_write_latency_seconds",
+			Help:    "Time from a change in the cluster to the confirmed write that answers it.",
 			Buckets: []float64{.05, .1, .25, .5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300, 600},
 		}),
 	}
@@ -148,7 +156,10 @@ func (c *Cluster) Hear(data []byte) {
 
 // Describe implements [prometheus.Collector].
 func (c *Cluster) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{leaderDesc, resyncDesc, snapshotAgeDesc, nodesDesc, syncAgeDesc, readyDesc, stalledDesc, suspendedDesc, backendsDesc} {
+	for _, desc := range []*prometheus.Desc{
+		leaderDesc, resyncDesc, snapshotAgeDesc, nodesDesc,
+		syncAgeDesc, readyDesc, stalledDesc, suspendedDesc, degradedDesc, backendsDesc,
+	} {
 		out <- desc
 	}
 	c.calls.Describe(out)
@@ -186,6 +197,9 @@ func (c *Cluster) collectRegistrar(g gauges, r *v1alpha1.LBRegistrar) {
 	g.flag(stalledDesc, meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.StalledCondition), r.Name)
 	g.flag(suspendedDesc, r.Suspended(), r.Name)
 	if r.Ledger != nil {
+		for reason := range warnings(r) {
+			g.set(degradedDesc, 1, r.Name, string(reason))
+		}
 		counts := ledger.Count(r)
 		for state, count := range map[string]int32{
 			"wanted": counts.Wanted, "registered": counts.Registered, "healthy": counts.Healthy, "unknown": counts.Unknown,
@@ -194,4 +208,20 @@ func (c *Cluster) collectRegistrar(g gauges, r *v1alpha1.LBRegistrar) {
 			g.set(backendsDesc, float64(count), r.Name, state)
 		}
 	}
+}
+
+// warnings has every reason, where the Degraded condition has only the first.
+func warnings(r *v1alpha1.LBRegistrar) sets.Set[v1alpha1.Reason] {
+	reasons := sets.New[v1alpha1.Reason]()
+	for _, record := range r.Ledger.Balancers {
+		if record.Generation != r.Generation || ledger.Outdated(r, &record) != "" {
+			continue
+		}
+		for _, notice := range record.Notices {
+			if !ledger.IsFailure(notice) {
+				reasons.Insert(notice.Reason)
+			}
+		}
+	}
+	return reasons
 }

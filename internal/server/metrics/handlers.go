@@ -16,18 +16,22 @@ import (
 // stuckAfter is far past any handler's deadline, so only one that ignores it gets there.
 const stuckAfter = 5 * time.Minute
 
-// Handlers watches the calls that this process makes of functions, near or far.
+// Handlers watches the calls that this process makes of functions, locally or over HTTP.
 type Handlers struct {
 	handled *prometheus.CounterVec
 
-	mu      sync.Mutex
-	running map[*time.Time]bus.Function
+	mu               sync.Mutex
+	running          map[*time.Time]bus.Function
+	finished, failed map[bus.Function]uint64
 }
 
 func newHandlers() *Handlers {
-	return &Handlers{running: map[*time.Time]bus.Function{}, handled: prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "lbreg_events_handled_total", Help: "Calls of a function, by result: done, again, malformed or error.",
-	}, []string{"function", "result"})}
+	return &Handlers{
+		running: map[*time.Time]bus.Function{}, finished: map[bus.Function]uint64{}, failed: map[bus.Function]uint64{},
+		handled: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "lbreg_events_handled_total", Help: "Calls of a function, by result: done, again, malformed or error.",
+		}, []string{"function", "result"}),
+	}
 }
 
 // Watch returns a handler that counts its calls.
@@ -36,6 +40,13 @@ func (h *Handlers) Watch(function bus.Function, handler event.Handler) event.Han
 		h.handled.WithLabelValues(string(function), result)
 	}
 	return counted{h, function, handler}
+}
+
+// Calls counts the calls of a function that have ended, without and with an error.
+func (h *Handlers) Calls(function bus.Function) (finished, failed uint64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.finished[function], h.failed[function]
 }
 
 // Check fails while a call is stuck.
@@ -66,6 +77,11 @@ func (c counted) Handle(ctx context.Context, e event.Event) error {
 	defer func() {
 		c.mu.Lock()
 		delete(c.running, start)
+		if result == "error" {
+			c.failed[c.function]++
+		} else {
+			c.finished[c.function]++
+		}
 		c.mu.Unlock()
 		c.handled.WithLabelValues(string(c.function), result).Inc()
 	}()

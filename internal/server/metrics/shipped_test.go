@@ -62,6 +62,14 @@ func TestShippedFilesNameRealMetrics(t *testing.T) {
 	}
 }
 
+func TestDashboardShowsOneCluster(t *testing.T) {
+	for query := range find(t, dashboardFile, `"expr": "(.*)"`) {
+		if strings.Count(query, "lbreg_") != strings.Count(query, `{cluster=\"$cluster\"`) {
+			t.Errorf("this mixes clusters: %s", query)
+		}
+	}
+}
+
 func TestEachAlertHasATestAndARunbookEntry(t *testing.T) {
 	alerts := find(t, alertsFile, `- alert: (\w+)`)
 	if entries := find(t, runbookFile, `(?m)^### (Lbreg\w+)$`); !entries.Equal(alerts) {

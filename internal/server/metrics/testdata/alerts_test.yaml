@@ -213,3 +213,40 @@ tests:
             exp_annotations:
               summary: lbreg has parked messages that it cannot handle.
               runbook: docs/runbook.md#lbregdeadletters
+
+  - name: one of two clusters loses its lbreg
+    interval: 1m
+    input_series:
+      - {series: 'lbreg_leader{cluster="east", pod="a"}', values: 1x20}
+      - {series: 'lbreg_leader{cluster="west", pod="b"}', values: 1x4 stale}
+    alert_rule_test:
+      - {alertname: LbregNoLeader, eval_time: 6m}
+      - alertname: LbregNoLeader
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: west}
+            exp_annotations:
+              summary: No lbreg bridge is running, so no balancer follows the cluster.
+              runbook: docs/runbook.md#lbregnoleader
+
+  - name: new backends get time to pass their checks
+    interval: 1m
+    input_series:
+      - {series: 'lbreg_registrar_degraded{pod="a", registrar="new", reason="NoHealthyBackend"}', values: 1x3 stale}
+      - {series: 'lbreg_registrar_degraded{pod="a", registrar="down", reason="NoHealthyBackend"}', values: 1x20}
+      - {series: 'lbreg_registrar_degraded{pod="a", registrar="throttled", reason="HealthUnavailable"}', values: 1x20}
+    alert_rule_test:
+      - alertname: LbregNoHealthyBackend
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, registrar: down}
+            exp_annotations:
+              summary: A backend set of registrar down has no healthy backend.
+              runbook: docs/runbook.md#lbregnohealthybackend
+      - alertname: LbregHealthUnavailable
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, registrar: throttled}
+            exp_annotations:
+              summary: The health of the backends of registrar throttled cannot be read.
+              runbook: docs/runbook.md#lbreghealthunavailable
