@@ -54,7 +54,7 @@ test: controlplane ## Run every test with the race detector; PKGS=./bridge/... r
 	@test/sandbox/go-test $(PKGS)
 
 soak: ## Check the promises through 10,000 random histories; SEED=n repeats a run
-	go test -v -timeout=0 ./test/model -rapid.checks=10000 -rapid.seed=$(or $(SEED),0)
+	go test -v -timeout=0 ./test/model -rapid.checks=10000 -rapid.seed=$(or $(SEED),$$(date +%s))
 
 lint: $(GOLANGCI_LINT) ## Check style and formatting
 	$(GOLANGCI_LINT) run $(PKGS)

@@ -56,6 +56,10 @@ func (s *balancerSync) loadRegistrar(ctx context.Context, name string) (*registr
 	if live != nil {
 		r.LBRegistrar = ledger.Join(live, objects...)
 		r.record = r.Ledger.Balancer(s.balancer)
+		// A snapshot that is not fresh may mean that it is this clock which is wrong.
+		if s.cluster.Fresh(s.Now()) == nil {
+			ledger.CorrectFutureTimes(&r.record, s.now())
+		}
 	}
 	for _, object := range objects {
 		if live != nil && object.Spec.RegistrarUID == live.UID {

@@ -9,6 +9,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/plugins"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -24,7 +25,7 @@ func TestHooksLeaveTimeForOtherRegistrars(t *testing.T) {
 	for left, wantAsked := range map[time.Duration]bool{bus.HandlerTimeout: true, bus.HandlerTimeout / 2: false} {
 		asked := false
 		s := &balancerSync{Function: &Function{Now: func() time.Time { return now }}, balancer: "lb", cluster: cluster}
-		s.Plugins.Connect = func() (*bus.Bus, error) { asked = true; return nil, errors.New("it is away") }
+		s.Plugins.Connect = func() (plugins.Caller, error) { asked = true; return nil, errors.New("it is away") }
 		r := &registrar{LBRegistrar: &v1alpha1.LBRegistrar{Spec: spec}, record: v1alpha1.BalancerRecord{ID: "lb"}}
 		ctx, cancel := context.WithTimeout(t.Context(), left)
 		defer cancel()

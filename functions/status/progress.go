@@ -89,7 +89,10 @@ func carrySince(progress *phase.Progress, earlier []v1alpha1.NodeProgress, node 
 		step := &progress.Steps[i]
 		step.Since = metav1.NewTime(now.Truncate(time.Second))
 		if i < len(last) && (last[i].State == step.State || last[i].State == v1alpha1.StepStalled && waits(*step)) {
-			step.Since = last[i].Since
+			// A time well into the future was written by a clock that was ahead.
+			if last[i].Since.Sub(now) <= ledger.MaxClockSkew {
+				step.Since = last[i].Since
+			}
 		}
 		retried := target.RetriedAt(node, step.Phase).Truncate(time.Second)
 		if waits(*step) && retried.After(step.Since.Time) {

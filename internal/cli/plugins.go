@@ -52,7 +52,7 @@ func printPlugins(w io.Writer, list []plugins.Listed) error {
 // plugins returns a client that connects when a plugin is first called, so that most plans need no NATS.
 func (s *natsServer) plugins(cmd *cobra.Command) (client plugins.Client, disconnect func()) {
 	var connected *bus.Bus
-	client.Connect = sync.OnceValues(func() (b *bus.Bus, err error) {
+	client.Connect = sync.OnceValues(func() (_ plugins.Caller, err error) {
 		connected, err = s.dial(cmd)
 		return connected, err
 	})

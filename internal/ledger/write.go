@@ -68,7 +68,7 @@ func Succeed(record *v1alpha1.BalancerRecord, took time.Duration, now time.Time)
 		}
 		if b.Pending == v1alpha1.ActionRemove {
 			// Its absence must not be mistaken for drift, or for a reload's doing.
-			b.Since, b.DrainStart, b.Registered = nil, nil, false
+			b.Since, b.DrainStart, b.Registered, b.Held = nil, nil, false, ""
 		}
 	})
 }

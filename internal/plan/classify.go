@@ -118,16 +118,17 @@ func decideRetained(s *backendSet, r *row) decision {
 	if r.observed == nil || !r.next.OwnsDrain && !r.next.OwnsOffline || r.recorded == nil {
 		return decision{intent: intentIgnore}
 	}
-	if r.next.NodeUID != "" && r.node == nil {
+	wanted := s.others.claimant(r.address) != nil
+	if r.next.NodeUID != "" && r.node == nil && !wanted {
 		return decideUndesired(s, r)
 	}
 	// A successor that would drain it too takes the flag over, so that the node gets no traffic in between.
 	successor := s.others.first(func(c *claim) bool { return c.syncing && c.Unwanted[r.address] != nil })
 	switch {
-	case successor == nil || r.next.Leaving == "" || s.others.claimant(r.address) != nil:
+	case successor == nil || r.next.Leaving == "" || wanted:
 		return decision{intent: intentUnmanaged, reason: target.Because(v1alpha1.ReasonSetRetired,
 			"this registrar no longer manages the set")}
-	case s.others.owned[r.address]:
+	case s.others.flagged[r.address]:
 		return decision{intent: intentIgnore}
 	}
 	return decision{intent: intentHandOver, nextOwner: successor.registrar, reason: target.Because(

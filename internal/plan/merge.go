@@ -55,13 +55,19 @@ func merge(s *backendSet) ([]row, effects) {
 
 // inheritDrain carries on a drain that was begun by a registrar which is leaving the set, as after a rename.
 func (r *row) inheritDrain(from *v1alpha1.BackendRecord) {
-	if from != nil && r.recorded == nil && r.desired == nil {
+	if from == nil || r.desired != nil {
+		return
+	}
+	// Both may have listed the backend before the drain began.
+	if r.recorded == nil || ownsFlag(from) && !ownsFlag(r.recorded) {
 		next := &r.next
 		next.OwnsDrain, next.OwnsOffline, next.DoubtUntil = from.OwnsDrain, from.OwnsOffline, from.DoubtUntil
 		next.Leaving, next.Cause = from.Leaving, from.Cause
 		next.DrainStart, next.Drained = from.DrainStart, from.Drained
 	}
 }
+
+func ownsFlag(b *v1alpha1.BackendRecord) bool { return b.OwnsDrain || b.OwnsOffline }
 
 // recordRead copies what the read showed into the next record.
 func (r *row) recordRead(s *backendSet) {

@@ -14,8 +14,8 @@ import (
 type others struct {
 	// claims are in order of age, oldest first.
 	claims []claim
-	// owned has the backends in their ledgers.
-	owned map[netip.AddrPort]bool
+	// owned has the backends in their ledgers, and flagged those with a drain or offline flag that is theirs.
+	owned, flagged map[netip.AddrPort]bool
 	// retiring has those of them whose owner is leaving the set under deletionPolicy Retain.
 	retiring map[netip.AddrPort]*v1alpha1.BackendRecord
 	// lockedBy names an older registrar that this one may not share the set with.
@@ -35,7 +35,10 @@ type claim struct {
 
 // othersIn admits registrars to a set, oldest first. One that is Exclusive shares with no other.
 func othersIn(in *Input, name string, set *observedSet) others {
-	result := others{owned: map[netip.AddrPort]bool{}, retiring: map[netip.AddrPort]*v1alpha1.BackendRecord{}}
+	result := others{
+		owned: map[netip.AddrPort]bool{}, flagged: map[netip.AddrPort]bool{},
+		retiring: map[netip.AddrPort]*v1alpha1.BackendRecord{},
+	}
 	var users []*Registrar
 	if slices.Contains(in.Registrar.namedSets(), name) {
 		users = append(users, &in.Registrar)
@@ -45,6 +48,9 @@ func othersIn(in *Input, name string, set *observedSet) others {
 		named := slices.Contains(other.namedSets(), name)
 		for _, backend := range other.setRecord(name).Backends {
 			result.owned[backend.AddrPort()] = true
+			if ownsFlag(&backend) {
+				result.flagged[backend.AddrPort()] = true
+			}
 			if !named && !other.Spec.DryRun && other.Spec.DeletionPolicy != v1alpha1.Deregister {
 				result.retiring[backend.AddrPort()] = &backend
 			}
@@ -74,16 +80,16 @@ func othersIn(in *Input, name string, set *observedSet) others {
 	return result
 }
 
-// claimant returns the oldest other registrar that wants the address, or nil.
+// claimant returns the oldest other registrar that wants the address and has room for it, or nil.
 func (o *others) claimant(address netip.AddrPort) *claim {
-	return o.first(func(c *claim) bool { return c.Targets[address] != nil })
+	return o.first(func(c *claim) bool { return c.Targets[address] != nil && !c.hasNoRoomFor(address) })
 }
 
 // nextOwner returns a registrar that wants a backend which this one does not.
 // Failing that, it returns one that may want it once its Service exists or its
 // spec is fixed. The node is the backend's, or nil.
 func (o *others) nextOwner(address netip.AddrPort, node *event.Node) *claim {
-	owner := o.first(func(c *claim) bool { return c.Targets[address] != nil && !c.hasNoRoomFor(address) })
+	owner := o.claimant(address)
 	if owner != nil || node == nil || !target.HasAddress(node, address.Addr()) {
 		return owner
 	}

@@ -19,7 +19,7 @@ func lostInReload(s *backendSet, r *row) bool {
 	if !s.Observed.Capabilities.RevertsOnReload || !s.observed.exists || s.Registrar.Deleting {
 		return false
 	}
-	if r.recorded == nil || r.recorded.DrainStart != nil || r.recorded.Refusal != nil {
+	if r.recorded == nil || r.recorded.DrainStart != nil || r.recorded.Standby || r.recorded.Refusal != nil {
 		return false
 	}
 	if s.others.claimant(r.address) != nil {
@@ -29,6 +29,10 @@ func lostInReload(s *backendSet, r *row) bool {
 		return r.recorded.OutlivedNode && r.recorded.Held != ""
 	}
 	if addressChange(s, r).Code != "" {
+		return false
+	}
+	// Another registrar that lists it may have removed it, and would do so again each time.
+	if s.others.owned[r.address] && !s.reloadedSince(s.Registrar.Record.Started) {
 		return false
 	}
 	why, _ := whyUndesired(s, r)

@@ -20,16 +20,21 @@ import (
 // maxMessage bounds what a plugin's words add to a status.
 const maxMessage = 512
 
+// Caller sends one request to a plugin, and returns its reply. [*bus.Bus] implements it.
+type Caller interface {
+	CallPlugin(ctx context.Context, plugin, operation string, request []byte) ([]byte, error)
+}
+
 // Client calls plugins over NATS.
 type Client struct {
 	// Connect returns the bus, or why there is none.
-	Connect func() (*bus.Bus, error)
+	Connect func() (Caller, error)
 	// DryRun tells hooks that no write will follow, whatever the spec says.
 	DryRun bool
 }
 
 // On returns a client that uses the given bus.
-func On(b *bus.Bus) Client { return Client{Connect: func() (*bus.Bus, error) { return b, nil }} }
+func On(b *bus.Bus) Client { return Client{Connect: func() (Caller, error) { return b, nil }} }
 
 // peer is one plugin, as one registrar calls it.
 type peer struct {

@@ -166,8 +166,11 @@ func (w *waker) ledgerChanged(earlier *v1alpha1.LBRegistrar, now *interest) {
 	}
 
 	was, is := backendsByNode(earlier.Ledger), backendsByNode(now.Ledger)
+	noticesChanged := !slices.Equal(notices(earlier), notices(now.LBRegistrar))
 	for name := range sets.KeySet(was).Union(sets.KeySet(is)) {
-		if name != "" && !equality.Semantic.DeepEqual(was[name], is[name]) {
+		// A held node's conditions quote the notice that says why it is held.
+		held := slices.ContainsFunc(is[name], func(b *v1alpha1.BackendRecord) bool { return b.Held != "" })
+		if name != "" && (held && noticesChanged || !equality.Semantic.DeepEqual(was[name], is[name])) {
 			w.wakeNode(name, "")
 		}
 	}
@@ -183,6 +186,13 @@ func backendsByNode(l *v1alpha1.Ledger) map[string][]*v1alpha1.BackendRecord {
 		byNode[backend.Node] = append(byNode[backend.Node], backend)
 	}
 	return byNode
+}
+
+func notices(r *v1alpha1.LBRegistrar) (all []v1alpha1.Notice) {
+	for _, record := range cmp.Or(r.Ledger, &v1alpha1.Ledger{}).Balancers {
+		all = append(all, record.Notices...)
+	}
+	return all
 }
 
 // obstacles lists what a ledger says that affects every node of its registrar.

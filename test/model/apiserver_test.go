@@ -107,7 +107,7 @@ func (s *store[T]) remove(name string) {
 
 // with makes a call about an object that must exist.
 func (s *store[T]) with(verb, name string, do func(T) (T, error)) (T, error) {
-	return call(s.world, verb+" "+s.kind, func() (T, error) {
+	return callAPI(s.world, verb+" "+s.kind, func() (T, error) {
 		object, ok := s.objects[name]
 		if !ok {
 			return object, apierrors.NewNotFound(s.resource(), name)
@@ -121,7 +121,7 @@ func (s *store[T]) Get(_ context.Context, name string, _ metav1.GetOptions) (T, 
 }
 
 func (s *store[T]) Create(_ context.Context, object T, _ metav1.CreateOptions) (T, error) {
-	return call(s.world, "create "+s.kind, func() (T, error) {
+	return callAPI(s.world, "create "+s.kind, func() (T, error) {
 		s.noteWrite("a new " + object.GetName())
 		if _, exists := s.objects[object.GetName()]; exists {
 			return object, apierrors.NewAlreadyExists(s.resource(), object.GetName())
@@ -213,7 +213,7 @@ func (c registrarClient) Get(ctx context.Context, name string, options metav1.Ge
 }
 
 func (c registrarClient) List(context.Context, metav1.ListOptions) (*v1alpha1.LBRegistrarList, error) {
-	return call(c.world, "list registrars", func() (*v1alpha1.LBRegistrarList, error) {
+	return callAPI(c.world, "list registrars", func() (*v1alpha1.LBRegistrarList, error) {
 		list := &v1alpha1.LBRegistrarList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(c.version)}}
 		for _, r := range sorted(c.objects) {
 			list.Items = append(list.Items, *clone(r))
@@ -227,7 +227,7 @@ type ledgerClient struct{ *store[*v1alpha1.LBLedger] }
 func (c ledgerClient) List(_ context.Context, options metav1.ListOptions) (*v1alpha1.LBLedgerList, error) {
 	selector, err := labels.Parse(options.LabelSelector)
 	c.must(err)
-	return call(c.world, "list ledgers", func() (*v1alpha1.LBLedgerList, error) {
+	return callAPI(c.world, "list ledgers", func() (*v1alpha1.LBLedgerList, error) {
 		list := &v1alpha1.LBLedgerList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(c.version)}}
 		for _, object := range sorted(c.objects) {
 			if selector.Matches(labels.Set(object.Labels)) {
@@ -275,7 +275,7 @@ type namespaceClient struct {
 }
 
 func (c namespaceClient) Get(context.Context, string, metav1.GetOptions) (*corev1.Namespace, error) {
-	return call(c.w, "get namespaces", func() (*corev1.Namespace, error) {
+	return callAPI(c.w, "get namespaces", func() (*corev1.Namespace, error) {
 		return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{UID: clusterID}}, nil
 	})
 }
@@ -286,7 +286,7 @@ type eventClient struct {
 }
 
 func (c eventClient) Create(_ context.Context, e *corev1.Event, _ metav1.CreateOptions) (*corev1.Event, error) {
-	return call(c.w, "create events", func() (*corev1.Event, error) {
+	return callAPI(c.w, "create events", func() (*corev1.Event, error) {
 		c.w.noteWrite(e.Message)
 		return e, nil
 	})
@@ -301,5 +301,5 @@ type metadataClient struct {
 func (c metadataClient) Resource(schema.GroupVersionResource) metadata.Getter { return c }
 
 func (c metadataClient) Get(context.Context, string, metav1.GetOptions, ...string) (*metav1.PartialObjectMetadata, error) {
-	return call(c.w, "get crds", func() (*metav1.PartialObjectMetadata, error) { return &metav1.PartialObjectMetadata{}, nil })
+	return callAPI(c.w, "get crds", func() (*metav1.PartialObjectMetadata, error) { return &metav1.PartialObjectMetadata{}, nil })
 }

@@ -3,10 +3,12 @@ package model
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/providers"
@@ -28,6 +30,8 @@ var (
 
 type balancerKind struct {
 	Preconditions, HealthChecks bool
+	// Reloads means that it is like HAProxy: it counts connections, and a reload undoes writes.
+	Reloads bool
 	// WorkTime is 0 where a write is done before it is answered.
 	WorkTime time.Duration
 }
@@ -41,6 +45,38 @@ type balancer struct {
 	running int
 	// faults are what becomes of the next writes.
 	faults []provider.Code
+	// refusals fail every write that has such a change in it.
+	refusals sets.Set[refusal]
+	// started is the time of the last reload, and savedAt that of the state file.
+	started, savedAt time.Time
+}
+
+// refusal is a change that a balancer will not make. ActionUpdate includes the clearing of a drain flag.
+type refusal struct {
+	action v1alpha1.Action
+	ip     netip.Addr
+}
+
+func (b *balancer) refusesAny(ip netip.Addr) bool {
+	return slices.ContainsFunc(b.refusals.UnsortedList(), func(r refusal) bool { return r.ip == ip })
+}
+
+func (b *balancer) refuses(write provider.Write) bool {
+	refused := false
+	for _, added := range write.Add {
+		refused = refused || b.refusals.Has(refusal{v1alpha1.ActionAdd, added.Address})
+	}
+	for _, updated := range write.Update {
+		action := v1alpha1.ActionUpdate
+		if updated.Drain {
+			action = v1alpha1.ActionDrain
+		}
+		refused = refused || b.refusals.Has(refusal{action, updated.Address})
+	}
+	for _, removed := range write.Remove {
+		refused = refused || b.refusals.Has(refusal{v1alpha1.ActionRemove, removed.Address})
+	}
+	return refused
 }
 
 // place names a set.
@@ -50,24 +86,36 @@ type backendSet struct {
 	place
 	version  int
 	backends map[string]*backend
+	// saved has the backends in the state file.
+	saved map[string]*backend
+	// removedBy has who last removed each address as a node's backend.
+	removedBy map[string]types.UID
+	// oldWorkerSince has when each address last got a connection from a worker that a reload has replaced.
+	oldWorkerSince map[string]time.Time
 }
 
 type backend struct {
 	provider.Backend
 	added, drained time.Time
-	// keepers are the registrars that answer for it. It has none unless lbreg added it.
-	keepers []types.UID
-	node    types.UID
-	// meddled means that its drain flag has changed behind lbreg's back.
-	meddled bool
+	// owners are the registrars whose ledgers must list it. It has none unless lbreg added it.
+	owners []types.UID
+	node   types.UID
+	// removedBy is set if a registrar had removed it, and a reload brought it back.
+	removedBy types.UID
+	// tampered means that its drain flag was changed by a person, or by a write that landed late.
+	tampered bool
 }
 
 func addressOf(b provider.Backend) string { return netip.AddrPortFrom(b.Address, b.Port).String() }
 
 func newBalancer(w *world, id string, kind balancerKind) *balancer {
-	b := &balancer{world: w, balancerKind: kind, sets: map[string]*backendSet{}}
+	b := &balancer{world: w, balancerKind: kind, sets: map[string]*backendSet{}, refusals: sets.New[refusal]()}
+	b.started = epoch.Add(-time.Hour)
 	for _, name := range setNames {
-		b.sets[name] = &backendSet{place: place{id, name}, backends: map[string]*backend{}}
+		b.sets[name] = &backendSet{
+			place: place{id, name}, backends: map[string]*backend{},
+			removedBy: map[string]types.UID{}, oldWorkerSince: map[string]time.Time{},
+		}
 	}
 	return b
 }
@@ -90,11 +138,14 @@ func (b *balancer) versionOf(set *backendSet) string {
 
 func (b *balancer) look(be *backend) backend {
 	seen := *be
+	if b.Reloads {
+		seen.Connections = new(b.connections(be))
+	}
 	switch {
 	case !b.HealthChecks:
 	case b.now.Sub(be.added) < time.Second:
 		seen.Health = provider.HealthUnknown
-	case be.Port == deadPort:
+	case be.Port == deadPort || !b.machines.Has(be.Address):
 		seen.Health = provider.Unhealthy
 	default:
 		seen.Health = provider.Healthy
@@ -103,7 +154,7 @@ func (b *balancer) look(be *backend) backend {
 }
 
 func (w *world) insert(set *backendSet, added provider.Backend) *backend {
-	added.Name = addressOf(added)
+	added.Name, added.Node, added.Health = addressOf(added), "", provider.Unchecked
 	if set.backends[added.Name] == nil {
 		set.backends[added.Name] = &backend{Backend: added, added: w.now}
 	}
@@ -122,6 +173,11 @@ func (b *balancer) accept(s submission, fails bool) (provider.Receipt, error) {
 	if b.Preconditions && (b.running > 0 || s.Version != b.versionOf(b.sets[s.Set])) {
 		b.tell("the write meets a conflict")
 		return provider.Receipt{}, &provider.Error{Code: provider.Conflict, Message: "the set has changed"}
+	}
+	if b.refuses(s.Write) {
+		b.tell("the write is refused")
+		b.oracle.refusals = true
+		return provider.Receipt{}, &provider.Error{Code: provider.Refused, Message: "not allowed"}
 	}
 	if b.WorkTime == 0 && !fails {
 		b.apply(s)
@@ -147,18 +203,22 @@ func (b *balancer) apply(s submission) {
 	set.version++
 	for _, added := range s.Add {
 		be := b.insert(set, added)
-		be.keepers, be.node = append(be.keepers, s.by), s.nodes[be.Name]
+		delete(set.removedBy, be.Name)
+		be.owners, be.node = append(be.owners, s.by), s.nodes[be.Name]
 	}
 	for _, updated := range s.Update {
 		if be := set.backends[updated.Name]; be != nil {
 			if updated.Drain && !be.Drain {
 				be.drained = b.now
 			}
-			be.Weight, be.Drain, be.meddled = updated.Weight, updated.Drain, be.meddled || s.late
+			be.Weight, be.Drain, be.tampered = updated.Weight, updated.Drain, be.tampered || s.late
 		}
 	}
 	for _, removed := range s.Remove {
 		delete(set.backends, removed.Name)
+		if s.nodes[removed.Name] != "" {
+			set.removedBy[removed.Name] = s.by
+		}
 	}
 	b.tell("a write of %s lands in %v", s.by, set.place)
 	b.oracle.checkNothingIsForgotten()
@@ -182,9 +242,13 @@ func (s session) Read(_ context.Context, names []string) (provider.State, error)
 	read := &reading{began: s.now, sets: map[place]map[string]backend{}}
 	return call(s.world, "read the balancer", func() (provider.State, error) {
 		state := provider.State{Busy: s.running > 0, Capabilities: provider.Capabilities{TrustEmptyRead: true}}
+		if s.Reloads {
+			state.Capabilities.RevertsOnReload, state.OldWorkers = true, true
+			state.Started = s.started.Add(s.ClockAhead)
+		}
 		for _, name := range names {
 			set := s.sets[name]
-			shown := provider.Set{Name: name, Version: s.versionOf(set)}
+			shown := provider.Set{Name: name, Version: s.versionOf(set), Limit: s.SetLimit}
 			read.sets[set.place] = map[string]backend{}
 			for _, be := range sorted(set.backends) {
 				seen := s.look(be)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
@@ -27,11 +28,16 @@ type view struct {
 	services   map[string]*corev1.Service
 	records    map[string]*v1alpha1.NodeClean
 	registrars map[string]*v1alpha1.LBRegistrar
+	gates      map[types.UID]gateHistory
 	currentAt  time.Time
+	world      *world
 }
 
 func (w *world) truth() *view {
-	return &view{w.nodes.objects, w.services.objects, w.records.objects, w.registrars.objects, w.now}
+	return &view{
+		nodes: w.nodes.objects, services: w.services.objects, records: w.records.objects,
+		registrars: w.registrars.objects, gates: w.bridge.published.gates, currentAt: w.now, world: w,
+	}
 }
 
 // bridge feeds the real projector, and the real rules for whom to wake, from watches that can stall.
@@ -53,7 +59,7 @@ type bridge struct {
 func newBridge(w *world) *bridge {
 	empty := func() cache.Indexer { return cache.NewIndexer(cache.MetaNamespaceKeyFunc, projection.Indexers()) }
 	return &bridge{
-		world: w, projector: projection.New(clusterID, nil), stalled: map[string]time.Time{},
+		world: w, projector: projection.New(clusterID, nil), stalled: map[string]time.Time{}, published: view{world: w},
 		caches: projection.Caches{Nodes: empty(), NodeCleans: empty(), Services: empty(), Slices: empty()},
 	}
 }
@@ -71,7 +77,11 @@ func (b *bridge) resync() {
 }
 
 func (b *bridge) restart() {
-	b.projector = projection.New(clusterID, b.nats.snapshot)
+	previous := b.nats.snapshot
+	if b.nats.snapshotAhead > b.ClockAhead {
+		previous = nil
+	}
+	b.projector = projection.New(clusterID, previous)
 	b.resync()
 }
 
@@ -130,12 +140,13 @@ func (b *bridge) batch() {
 	catchUp(b, b.services, &b.published.services, b.caches.Services)
 	records := catchUp(b, b.records, &b.published.records, b.caches.NodeCleans)
 	dirty := projection.Dirty{Nodes: catchUp(b, b.nodes, &b.published.nodes, b.caches.Nodes).Union(records)}
-	delta := b.projector.Advance(b.now, b.caches, joined, dirty)
+	b.noteGates()
+	delta := b.projector.Advance(b.clock(), b.caches, joined, dirty)
 	if b.nats.snapshot != nil || b.sweep {
-		b.nats.snapshot = b.projector.Snapshot(b.now)
+		b.nats.snapshot, b.nats.snapshotAhead = b.projector.Snapshot(b.clock()), b.ClockAhead
 	}
 	batch := wake.Batch{
-		Delta: delta, Cluster: b.projector.Snapshot(b.now), Caches: b.caches, Records: records,
+		Delta: delta, Cluster: b.projector.Snapshot(b.clock()), Caches: b.caches, Records: records,
 		Registrars: joined, Earlier: b.joined, Orphans: orphans, Watched: b.watched,
 	}
 	if b.sweep {
@@ -145,11 +156,24 @@ func (b *bridge) batch() {
 	b.joined, b.due, b.sweep = joined, false, false
 }
 
+func (b *bridge) noteGates() {
+	gates := map[types.UID]gateHistory{}
+	for _, node := range b.published.nodes {
+		gate := b.published.gates[node.UID]
+		if value := node.Labels[gateLabel]; value != gate.value {
+			gate = gateHistory{value: value, since: b.now, failed: gate.failed || b.published.gateShows(node, broken)}
+		}
+		gates[node.UID] = gate
+	}
+	b.published.gates = gates
+}
+
 // send keeps to one order, so that a seed repeats.
 func (b *bridge) send(batch wake.Batch) {
 	ups := wake.Ups{}
 	ups.Add(batch)
-	for _, key := range slices.SortedFunc(maps.Keys(ups), func(x, y wake.Key) int { return cmp.Compare(fmt.Sprint(x), fmt.Sprint(y)) }) {
+	byName := func(x, y wake.Key) int { return cmp.Compare(fmt.Sprint(x), fmt.Sprint(y)) }
+	for _, key := range slices.SortedFunc(maps.Keys(ups), byName) {
 		b.nats.publish(key.Queue, ups[key]())
 	}
 }

@@ -17,6 +17,8 @@ const (
 	leaseTTL = 25 * time.Second
 )
 
+var errDiskFull = errors.New("no space left on device")
+
 // nats is the work queue, the leases and the stored snapshot.
 type nats struct {
 	*world
@@ -25,7 +27,9 @@ type nats struct {
 	// leases has when each expires.
 	leases   map[string]*time.Time
 	snapshot *snapshot.Snapshot
-	wiped    time.Time
+	// snapshotAhead is how far the clock of the snapshot's writer was ahead.
+	snapshotAhead time.Duration
+	wiped         time.Time
 }
 
 type message struct {
@@ -33,6 +37,8 @@ type message struct {
 	subject    string
 	event      event.Event
 	deliveries int
+	// failures counts the errors in a row.
+	failures int
 }
 
 func newNATS(w *world) *nats {
@@ -40,8 +46,9 @@ func newNATS(w *world) *nats {
 }
 
 func (n *nats) wipe() {
-	*n = *newNATS(n.world)
-	n.wiped = n.now.Add(1)
+	clear(n.queued)
+	clear(n.leases)
+	n.snapshot, n.wiped = nil, n.now.Add(1)
 }
 
 // publish replaces any message of the same subject, even one that is being handled.
@@ -76,9 +83,11 @@ func (n *nats) deliver(m *message) {
 		n.needsResync = n.needsResync || n.now.Sub(began) > leaseTTL || n.wiped.After(began)
 		n.expect(!errors.Is(err, event.ErrMalformed), "%s took a good event for malformed: %v", m.function, err)
 		if again, ok := errors.AsType[event.AgainError](err); ok {
+			m.failures = 0
 			n.deliverIn(max(again.After, time.Millisecond), m)
 		} else if err != nil {
-			n.deliverIn(backoff.After(m.deliveries), m)
+			m.failures++
+			n.deliverIn(backoff.After(m.failures), m)
 		} else if n.queued[m.subject] == m {
 			delete(n.queued, m.subject)
 		}
@@ -95,7 +104,7 @@ func (n *nats) Read(context.Context) (*snapshot.Snapshot, error) {
 		}
 		s, seen := *n.snapshot, n.bridge.published
 		seen.currentAt = n.bridge.currentAt()
-		s.CurrentAt, n.worker.cluster = seen.currentAt, &seen
+		s.CurrentAt, n.worker.cluster = seen.currentAt.Add(n.snapshotAhead), &seen
 		return &s, nil
 	})
 }
@@ -126,6 +135,9 @@ func (n *nats) Log(_ context.Context, events ...event.Event) error {
 		}
 	}
 	_, err := call(n.world, "log", func() (struct{}, error) {
+		if n.logFails.Load() {
+			return struct{}{}, errDiskFull
+		}
 		n.noteWrite("to the log")
 		return struct{}{}, nil
 	})
@@ -133,4 +145,9 @@ func (n *nats) Log(_ context.Context, events ...event.Event) error {
 }
 
 // StoreInput is called from a goroutine of its own, so it stays out of the world.
-func (*nats) StoreInput(context.Context, string, []bus.Part) error { return nil }
+func (n *nats) StoreInput(context.Context, string, []bus.Part) error {
+	if n.logFails.Load() {
+		return errDiskFull
+	}
+	return nil
+}

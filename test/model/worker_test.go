@@ -17,6 +17,7 @@ import (
 	"github.com/lbreg/lbreg/functions/status"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/parallel"
+	"github.com/lbreg/lbreg/internal/plugins"
 )
 
 // inOrder keeps every call on its worker's coroutine.
@@ -32,11 +33,15 @@ func (w *world) takeInstance() instance {
 		w.warm = w.warm[:last]
 		return warm
 	}
-	client, log, now := w.client(), slog.New(slog.DiscardHandler), func() time.Time { return w.now }
+	client, log, now := w.client(), slog.New(slog.DiscardHandler), w.clock
+	hooks := plugins.Client{Connect: func() (plugins.Caller, error) { return w.hooks, nil }}
 	return instance{
 		bus.NodeEvents: &nodeevents.Function{Kube: client, Log: log},
-		bus.Reconcile:  &reconcile.Function{Kube: client, Snapshots: w.nats, Bus: w.nats, Balancers: opener{w}, Parallel: inOrder, Now: now, Log: log},
-		bus.Status:     &status.Function{Kube: client, Snapshots: w.nats, Now: now, Log: log},
+		bus.Reconcile: &reconcile.Function{
+			Kube: client, Snapshots: w.nats, Bus: w.nats, Balancers: opener{w}, Plugins: hooks,
+			Parallel: inOrder, Now: now, Log: log,
+		},
+		bus.Status: &status.Function{Kube: client, Snapshots: w.nats, Now: now, Log: log},
 	}
 }
 
@@ -47,16 +52,21 @@ type worker struct {
 	pause    func(time.Duration) bool
 	stop     func()
 
-	// The rest is what it has been told, by which the oracle judges what it does.
+	// The rest is what it has been told, against which the oracle checks what it does.
 	cluster    *view
 	registrars map[string]*v1alpha1.LBRegistrar
 	reads      map[string]*reading
 	decisions  map[string]event.Decision
+	// answers is true for each change that a hook allowed, and false for each that it refused.
+	answers map[question]bool
 }
 
 // start runs a function, and passes on its answer unless it crashes.
 func (w *world) start(function bus.Function, e event.Event, answer func(error)) {
-	worker := &worker{function: function, registrars: map[string]*v1alpha1.LBRegistrar{}, reads: map[string]*reading{}, decisions: map[string]event.Decision{}}
+	worker := &worker{
+		function: function, registrars: map[string]*v1alpha1.LBRegistrar{}, reads: map[string]*reading{},
+		decisions: map[string]event.Decision{}, answers: map[question]bool{},
+	}
 	var next func() (time.Duration, bool)
 	next, worker.stop = iter.Pull(func(pause func(time.Duration) bool) {
 		defer func() {
@@ -101,7 +111,7 @@ const (
 	pauseAfter  mishap = "is paused after"
 )
 
-// trap lies in wait for a call.
+// trap is a mishap that waits for its call.
 type trap struct {
 	function bus.Function
 	// call is empty for any. Skip is how many to let through first.
@@ -111,20 +121,34 @@ type trap struct {
 	pause  time.Duration
 }
 
-func (w *world) spring(name string) trap {
+func (w *world) takeTrap(name string) trap {
 	for i := range w.traps {
 		t := &w.traps[i]
 		if t.function != w.worker.function || t.call != "" && t.call != name {
 			continue
 		}
 		if t.skip--; t.skip < 0 {
-			sprung := *t
+			taken := *t
 			w.traps = slices.Delete(w.traps, i, i+1)
-			w.tell("%s %s %q (%v)", sprung.function, sprung.mishap, name, sprung.pause)
-			return sprung
+			w.tell("%s %s %q (%v)", taken.function, taken.mishap, name, taken.pause)
+			return taken
 		}
 	}
 	return trap{}
+}
+
+func (w *worker) suffer(t trap, crash, pause mishap) {
+	if t.mishap == crash || t.mishap == pause && !w.pause(t.pause) {
+		w.dead = true
+	}
+}
+
+// callAPI is [call] for a request to the API server.
+func callAPI[T any](w *world, name string, do func() (T, error)) (T, error) {
+	if worker := w.worker; w.apiLatency > 0 && !worker.dead && !worker.pause(w.apiLatency) {
+		worker.dead = true
+	}
+	return call(w, name, do)
 }
 
 var errInjected = errors.New("no answer")
@@ -135,16 +159,16 @@ func call[T any](w *world, name string, do func() (T, error)) (none T, err error
 	if worker.dead {
 		return none, errInjected
 	}
-	t := w.spring(name)
+	t := w.takeTrap(name)
 	if name == writeCall {
 		t.pause = min(t.pause, latestWrite)
 	}
-	worker.dead = t.mishap == crashBefore || t.mishap == pauseBefore && !worker.pause(t.pause)
+	worker.suffer(t, crashBefore, pauseBefore)
 	if worker.dead || t.mishap == failure {
 		return none, errInjected
 	}
 	result, err := do()
-	worker.dead = t.mishap == crashAfter || t.mishap == pauseAfter && !worker.pause(t.pause)
+	worker.suffer(t, crashAfter, pauseAfter)
 	if worker.dead || t.mishap == lostAnswer {
 		return none, errInjected
 	}

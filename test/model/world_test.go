@@ -3,11 +3,14 @@ package model
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
@@ -16,12 +19,24 @@ import (
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
+// settings are the ways in which worlds differ from the start.
+type settings struct {
+	Balancer balancerKind
+	// SetLimit is how many backends each set takes, or 0.
+	SetLimit int
+	// StabilizeFor is that of every gate.
+	StabilizeFor time.Duration
+	// ClockAhead is how far lbreg's clock is ahead, until it is corrected.
+	ClockAhead time.Duration
+}
+
 // world is one cluster, its balancers and lbreg, on a virtual clock. One thing happens at a time.
 type world struct {
-	t      *rapid.T
+	settings
+	t      rapid.TB
 	random *rand.Rand
 	now    time.Time
-	agenda []appointment
+	timers []timer
 	story  []string
 	broken string
 
@@ -35,7 +50,14 @@ type world struct {
 	balancers  map[string]*balancer
 	nats       *nats
 	bridge     *bridge
+	hooks      *hooks
 	oracle     *oracle
+	// machines has the addresses that answer health checks.
+	machines sets.Set[netip.Addr]
+
+	apiLatency time.Duration
+	// logFails is also read by the goroutine that stores inputs.
+	logFails atomic.Bool
 
 	// worker is the one that is running, and paused has the others.
 	worker *worker
@@ -44,25 +66,30 @@ type world struct {
 	traps  []trap
 	// delivered has every event so far, for sending again.
 	delivered []*message
-	// needsResync means that something has happened of which no event tells: an edit
-	// at the balancer, or the last acts of a worker that has lost its message.
+	// needsResync means that something has happened that no event reports: an edit
+	// at the balancer, or the last calls of a worker that has lost its message.
 	needsResync bool
 	// finished means that all is at rest, and there is nothing left to write.
 	finished bool
 }
 
-type appointment struct {
+type timer struct {
 	at time.Time
 	do func()
 }
 
-func newWorld(t *rapid.T, seed uint64, kind balancerKind) *world {
-	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: epoch, version: 1, balancers: map[string]*balancer{}}
+func newWorld(t rapid.TB, seed uint64, s settings) *world {
+	w := &world{
+		settings: s, t: t, random: rand.New(rand.NewPCG(seed, 0)), now: epoch, version: 1,
+		balancers: map[string]*balancer{}, machines: sets.New[netip.Addr](),
+	}
+	w.hooks = &hooks{world: w, faults: map[v1alpha1.HookType]hookFault{}, failedAt: map[v1alpha1.HookType]time.Time{}}
 	w.nodes, w.services = newStore[*corev1.Node](w, "nodes"), newStore[*corev1.Service](w, "services")
-	w.records, w.registrars = newStore[*v1alpha1.NodeClean](w, "nodecleans"), newStore[*v1alpha1.LBRegistrar](w, "registrars")
+	w.records = newStore[*v1alpha1.NodeClean](w, "nodecleans")
+	w.registrars = newStore[*v1alpha1.LBRegistrar](w, "registrars")
 	w.ledgers = newStore[*v1alpha1.LBLedger](w, "ledgers")
 	for _, id := range balancerIDs {
-		w.balancers[id] = newBalancer(w, id, kind)
+		w.balancers[id] = newBalancer(w, id, s.Balancer)
 	}
 	w.nats, w.bridge, w.oracle = newNATS(w), newBridge(w), newOracle(w)
 	w.registrars.stored, w.records.stored = w.oracle.registrarStored, w.oracle.recordStored
@@ -70,24 +97,26 @@ func newWorld(t *rapid.T, seed uint64, kind balancerKind) *world {
 	return w
 }
 
+// clock is the time as lbreg sees it.
+func (w *world) clock() time.Time { return w.now.Add(w.ClockAhead) }
+
 func (w *world) after(d time.Duration, do func()) {
 	at := w.now.Add(d)
-	i, _ := slices.BinarySearchFunc(w.agenda, at.Add(1), func(a appointment, t time.Time) int { return a.at.Compare(t) })
-	w.agenda = slices.Insert(w.agenda, i, appointment{at, do})
+	i, _ := slices.BinarySearchFunc(w.timers, at.Add(1), func(a timer, t time.Time) int { return a.at.Compare(t) })
+	w.timers = slices.Insert(w.timers, i, timer{at, do})
 }
 
-// run lets the time pass, and reports whether everything had come to rest by then.
-func (w *world) run(d time.Duration) (atRest bool) {
+// run lets the time pass.
+func (w *world) run(d time.Duration) {
 	end := w.now.Add(d)
-	for turns := 0; len(w.agenda) > 0 && !w.agenda[0].at.After(end); turns++ {
-		next := w.agenda[0]
-		w.now, w.agenda = next.at, w.agenda[1:]
+	for steps := 0; len(w.timers) > 0 && !w.timers[0].at.After(end); steps++ {
+		next := w.timers[0]
+		w.now, w.timers = next.at, w.timers[1:]
 		next.do()
-		w.expect(turns < 20_000, "something is spinning")
+		w.expect(steps < 20_000, "something runs in a tight loop")
 		w.stopIfBroken()
 	}
 	w.now = end
-	return len(w.agenda) == 0
 }
 
 func (w *world) tell(format string, args ...any) {
@@ -104,7 +133,7 @@ func (w *world) expect(holds bool, format string, args ...any) {
 
 // noteWrite is told of each attempt by a function to change anything, anywhere.
 func (w *world) noteWrite(what string) {
-	w.expect(!w.finished, "promise 6: a pass with nothing to do writes %s", what)
+	w.expect(!w.finished, "promise 6: a sync with nothing to do writes %s", what)
 }
 
 func (w *world) must(err error) { w.expect(err == nil, "the model itself failed: %v", err) }

@@ -1,0 +1,67 @@
+package plan_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/lbreg/lbreg/provider"
+)
+
+// alsoListedByAPI has the younger registrar "api" list node a's backend too, as it does during a hand-over.
+func alsoListedByAPI(edits ...specEdit) action {
+	return func(w *world) {
+		create("api", edits...)(w)
+		record := w.registrar("web").Ledger.Balancer("lb")
+		record.Sets[0].Backends = record.Sets[0].Backends[:1]
+		w.save(w.registrar("api"), record)
+	}
+}
+
+func TestRegistrarsThatWantTheSameBackends(t *testing.T) {
+	tell(t, []story{
+		{"the younger adds what the older has no room for", given(edit(atMost(2)), nodes("a b"), settle), []step{{
+			do: all(nodes("c"), create("api")), wait: time.Hour, set: "a:80 b:80 c:80", ledger: "a b",
+			writes: writes("api: add c (NodeJoined)"), notices: "api:Stalled/Conflict",
+		}}},
+		{"one does not restore what the other has removed", given(haproxy, nodes("a b"), settle), []step{{
+			do: func(w *world) {
+				alsoListedByAPI(atLeast(2), func(s *spec) {
+					s.LoadBalancerID, s.HAProxy = "", w.registrar("web").Spec.HAProxy
+				})(w)
+				on("a", scaledDown)(w)
+			},
+			wait: time.Hour, set: "b:80", writes: writes("drain a (Tainted)", "+1m0s remove a (Tainted)"),
+			notices: "api:Stalled/Conflict",
+		}}},
+		{"a drain flag passes to a successor that listed the backend already", given(nodes("a b"), settle), []step{
+			{do: all(alsoListedByAPI(), on("a", scaledDown)), writes: writes("drain a (Tainted)"),
+				notices: "api:Stalled/Conflict api:Warning/NoHealthyBackend"},
+			{do: all(deleteWeb, settle, settle)},
+			{do: on("a", taints()), set: "a:80 b:80", writes: writes("api: undrain a (DrainCancelled)")},
+		}},
+		{"a deleted node's draining backend is left to a successor that wants its address", given(nodes("a b")), []step{
+			{do: on("a", scaledDown), writes: writes("drain a (Tainted)")},
+			{
+				do:  all(deleteWeb, gone("a"), nodes("c", addresses("10.0.0.1")), create("api")),
+				set: "a:80 b:80", writes: writes("undrain a (DrainCancelled)"),
+			},
+		}},
+	})
+}
+
+func TestRemovalThatWasRefusedIsNotUndone(t *testing.T) {
+	refusesRemovals := func(refuses bool) action {
+		return onBalancer(func(b *balancer) {
+			b.refusesWrite = func(w provider.Write) bool { return refuses && len(w.Remove) > 0 }
+		})
+	}
+	w := newWorld(t, haproxy, nodes("a b"), settle, refusesRemovals(true), on("a", scaledDown))
+	w.run(2 * time.Minute)
+	equal(t, "set while it is refused", w.backends("http"), "a:80(draining) b:80")
+
+	refusesRemovals(false)(w)
+	w.run(time.Hour)
+	if len(w.writes) != 1 || w.backends("http") != "b:80" {
+		t.Errorf("the writes %q left %s, want one removal", w.writes, w.backends("http"))
+	}
+}
