@@ -153,16 +153,16 @@ type Backend struct {
 	Connections *int `json:"connections,omitempty"`
 }
 
-// Health is the verdict of the balancer's own check.
+// Health is the result of the balancer's own check.
 type Health string
 
-// The verdicts.
+// The results of a check.
 const (
 	// Unchecked means that the balancer does not check this backend at all.
 	Unchecked Health = ""
 	Healthy   Health = "Healthy"
 	Unhealthy Health = "Unhealthy"
-	// HealthUnknown means that there is no verdict yet, or it could not be read.
+	// HealthUnknown means that there is no result yet, or it could not be read.
 	HealthUnknown Health = "Unknown"
 )
 

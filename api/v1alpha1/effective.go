@@ -39,7 +39,9 @@ func (s *LBRegistrarSpec) Sources() []Source {
 	sources := make([]Source, len(s.Services))
 	for i := range s.Services {
 		service := &s.Services[i]
-		sources[i] = Source{Set: cmp.Or(string(service.BackendSetName), set), Weight: cmp.Or(service.Weight, weight), Service: service}
+		sources[i] = Source{
+			Set: cmp.Or(string(service.BackendSetName), set), Weight: cmp.Or(service.Weight, weight), Service: service,
+		}
 	}
 	return sources
 }

@@ -140,11 +140,11 @@ type LBRegistrarSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 90s or 5m"
 	// +optional
 	StalledAfter *metav1.Duration `json:"stalledAfter,omitempty"`
-	// Drain says when a node leaves gently, and for how long.
+	// Drain says when a node is drained, and for how long.
 	// +optional
 	Drain Drain `json:"drain,omitzero"`
 	// Hooks are plugins that set weights, hold removals or refuse writes. Those of
-	// one type are asked in order. None has a say in removing a node that is gone.
+	// one type are asked in order. None is asked before a deleted Node is removed.
 	// +kubebuilder:validation:MaxItems=4
 	// +kubebuilder:validation:XValidation:rule="size(self) == 0 || self.map(h, has(h.timeoutSeconds) ? h.timeoutSeconds : 1).sum() <= 4",message="the hooks' timeouts add up to more than 4 seconds: shorten one"
 	// +listType=map
@@ -153,14 +153,14 @@ type LBRegistrarSpec struct {
 	// +optional
 	Hooks []Hook `json:"hooks,omitempty"`
 
-	// MinBackends is the floor of each set: nothing drains until this many wanted
-	// backends are healthy. A deleted node leaves regardless. The default is 1.
+	// MinBackends is how many healthy backends must stay in each set. Below that, nothing drains,
+	// and the backend of a deleted Node stays while it passes its health check. The default is 1.
 	// Setting it also confirms an edit that shrinks a set by more than half.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	MinBackends *int32 `json:"minBackends,omitempty"`
-	// MaxBackends is the ceiling of each set. Past it, a stable subset spread over
-	// zones is registered. The default is the balancer's limit.
+	// MaxBackends is the most backends in each set. Past it, a stable subset spread
+	// over zones is registered. The default is the balancer's limit.
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	MaxBackends *int32 `json:"maxBackends,omitempty"`
@@ -217,7 +217,7 @@ type ServicePort struct {
 	BackendSetName SetName `json:"backendSetName,omitempty"`
 }
 
-// Drain says when a node leaves gently, and for how long.
+// Drain says when a node is drained, and for how long.
 type Drain struct {
 	// Timeout is how long open connections get, from when the balancer shows the
 	// drain flag. It ends sooner if the balancer reports none. The default is 60s.
@@ -245,7 +245,7 @@ type Drain struct {
 // ReadinessGate judges one value of the Node, or of pods on it. A value that is
 // missing, or in none of the lists, is pending.
 type ReadinessGate struct {
-	// Name is shown wherever the gate holds a node up.
+	// Name is shown wherever the gate blocks a node.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`

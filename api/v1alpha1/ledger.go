@@ -19,7 +19,7 @@ type Ledger struct {
 	Balancers []BalancerRecord `json:"balancers,omitempty"`
 }
 
-// BalancerRecord is a registrar's dealings with one balancer.
+// BalancerRecord is a registrar's ledger for one balancer.
 type BalancerRecord struct {
 	// ID is the OCID, the HAProxy address, or plugin:NAME/BALANCER.
 	ID string `json:"id"`
@@ -302,7 +302,7 @@ const (
 	ActionRemove  Action = "Remove"
 )
 
-// Balancer returns a copy of the record of one balancer, which is blank if there is none.
+// Balancer returns a copy of the record of one balancer, which is empty if there is none.
 func (l *Ledger) Balancer(id string) BalancerRecord {
 	if l != nil {
 		for _, b := range l.Balancers {

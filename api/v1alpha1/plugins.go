@@ -47,7 +47,7 @@ func (p Plugin) At(id string) Plugin {
 // MaxHookTime bounds the timeouts of one registrar's hooks, added up.
 const MaxHookTime = 4 * time.Second
 
-// Hook is a plugin that has a say in a registrar's changes.
+// Hook is a plugin that can alter or block a registrar's changes.
 type Hook struct {
 	// Name of the plugin.
 	Name PluginName `json:"name"`
@@ -115,7 +115,7 @@ type HookRecord struct {
 	Failure *Failure `json:"failure,omitempty"`
 }
 
-// HookAnswer is a hook's word on one backend, or on the write to one set.
+// HookAnswer is a hook's answer about one backend, or about the write to one set.
 type HookAnswer struct {
 	// About is the set, followed for a backend by its address and node.
 	About string `json:"about"`
@@ -127,7 +127,7 @@ type HookAnswer struct {
 	// Refusal is why a Removal or Write hook said no. It is empty if it said yes.
 	// +optional
 	Refusal string `json:"refusal,omitempty"`
-	// Until is when the refusal lapses, if the hook said.
+	// Until is when the refusal expires, if the hook said.
 	// +optional
 	Until *metav1.MicroTime `json:"until,omitempty"`
 }

@@ -72,8 +72,11 @@ func (f *Function) sync(ctx context.Context, name string, deleted *event.Node) e
 	return f.update(ctx, record, node)
 }
 
-func (f *Function) create(ctx context.Context, name string, uid types.UID, addresses []v1alpha1.NodeAddress) (*v1alpha1.NodeClean, error) {
-	record, err := f.Kube.NodeCleans.Create(ctx, projection.NewRecord(name, uid, addresses), metav1.CreateOptions{FieldManager: kube.FieldManager})
+func (f *Function) create(
+	ctx context.Context, name string, uid types.UID, addresses []v1alpha1.NodeAddress,
+) (*v1alpha1.NodeClean, error) {
+	record, err := f.Kube.NodeCleans.Create(ctx, projection.NewRecord(name, uid, addresses),
+		metav1.CreateOptions{FieldManager: kube.FieldManager})
 	if err != nil {
 		return nil, fmt.Errorf("create NodeClean %s: %w", name, err)
 	}

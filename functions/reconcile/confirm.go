@@ -108,7 +108,8 @@ func sameNode(seen *event.Node, live *corev1.Node) bool {
 	}
 	addresses := projection.Addresses(live)
 	return len(seen.Addresses) == len(addresses) &&
-		!slices.ContainsFunc(seen.Addresses, func(a v1alpha1.NodeAddress) bool { return !slices.Contains(addresses, a) })
+		!slices.ContainsFunc(seen.Addresses,
+			func(a v1alpha1.NodeAddress) bool { return !slices.Contains(addresses, a) })
 }
 
 // withdraw takes a write that was not confirmed out of the ledger.

@@ -18,7 +18,8 @@ import (
 // History never stops a write: the bus notes what it could not store, and the log gets a gap.
 const historyTimeout = 2 * time.Second
 
-// storeInput works while the caller talks to the API server, and so seldom delays a write. The hash is empty if it failed.
+// storeInput works while the caller talks to the API server, and so seldom delays a write.
+// The hash is empty if it failed.
 func (s *balancerSync) storeInput(ctx context.Context, in *plan.Input) (await func() (hash string)) {
 	return parallel.Start(func() string {
 		ctx, cancel := context.WithTimeout(ctx, historyTimeout)
@@ -70,7 +71,8 @@ func (s *balancerSync) log(ctx context.Context, r *registrar, events ...event.Ev
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	if err := s.Bus.Log(ctx, events...); err != nil {
-		s.Log.WarnContext(ctx, "cannot write to the event log; the sync goes on without it", "registrar", r.Name, "error", err)
+		s.Log.WarnContext(ctx, "cannot write to the event log; the sync goes on without it",
+			"registrar", r.Name, "error", err)
 	}
 }
 

@@ -83,7 +83,8 @@ func (s *balancerSync) reportLedgerError(ctx context.Context, r *v1alpha1.LBRegi
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTimeout)
 	defer cancel()
 	return cmp.Or(err, s.patch(ctx, &registrar{LBRegistrar: r}, func(r *v1alpha1.LBRegistrar) {
-		errs := slices.DeleteFunc(r.Status.LedgerErrors, func(e v1alpha1.LedgerError) bool { return e.Balancer == s.balancer })
+		errs := slices.DeleteFunc(r.Status.LedgerErrors,
+			func(e v1alpha1.LedgerError) bool { return e.Balancer == s.balancer })
 		if message != "" {
 			errs = append(errs, v1alpha1.LedgerError{Balancer: s.balancer, Message: message})
 		}

@@ -75,7 +75,9 @@ func (s *balancerSync) loadRegistrar(ctx context.Context, name string) (*registr
 }
 
 // deleteOrphan deletes the ledger of a registrar that is gone. Successor has its name now, or is nil.
-func (s *balancerSync) deleteOrphan(ctx context.Context, object *v1alpha1.LBLedger, successor *v1alpha1.LBRegistrar) error {
+func (s *balancerSync) deleteOrphan(
+	ctx context.Context, object *v1alpha1.LBLedger, successor *v1alpha1.LBRegistrar,
+) error {
 	// A ledger from another cluster is what shows that a registrar was restored from there.
 	awaitsRegistrar := successor == nil && s.Now().Sub(object.CreationTimestamp.Time) < restoreTime
 	stallsRegistrar := successor != nil && !successor.BelongsTo(s.cluster.Cluster)

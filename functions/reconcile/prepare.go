@@ -96,7 +96,8 @@ func (s *balancerSync) releaseIfUnneeded(ctx context.Context, r *registrar) erro
 	if err != nil {
 		return ledgerError{err}
 	}
-	if all := ledger.Join(r.LBRegistrar, objects...).Ledger; all != nil && slices.ContainsFunc(all.Balancers, r.mustCleanUp) {
+	all := ledger.Join(r.LBRegistrar, objects...).Ledger
+	if all != nil && slices.ContainsFunc(all.Balancers, r.mustCleanUp) {
 		return nil
 	}
 	return s.release(ctx, r)
@@ -107,7 +108,9 @@ func (s *balancerSync) release(ctx context.Context, r *registrar) error {
 }
 
 // patch edits the registrar's object, unless it has changed since it was read.
-func (s *balancerSync) patch(ctx context.Context, r *registrar, edit func(*v1alpha1.LBRegistrar), subresource ...string) error {
+func (s *balancerSync) patch(
+	ctx context.Context, r *registrar, edit func(*v1alpha1.LBRegistrar), subresource ...string,
+) error {
 	bare := *r.LBRegistrar
 	bare.Ledger = nil // a patch would copy and compare it for nothing
 	patched, err := kube.Patch(ctx, s.Kube.Registrars, &bare, edit, subresource...)

@@ -114,7 +114,8 @@ func (s *balancerSync) setsToRead(ctx context.Context, r *registrar) []string {
 		return nil
 	}
 	if err := s.cluster.Fresh(s.Now()); err != nil {
-		s.fail(ctx, r, v1alpha1.ReasonClusterUnknown, "", err.Error()+"; nothing changes until it can watch the cluster again")
+		s.fail(ctx, r, v1alpha1.ReasonClusterUnknown, "",
+			err.Error()+"; nothing changes until it can watch the cluster again")
 		return nil
 	}
 	if !s.snapshotHasEverySpec() {

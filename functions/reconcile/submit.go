@@ -18,7 +18,8 @@ func (s *balancerSync) submit(ctx context.Context, d *decision) error {
 	r, write := d.registrar, d.record.Write
 	apiTime := s.Now().Sub(write.Started.Time).Round(100 * time.Millisecond)
 	if apiTime >= slowAPIServer {
-		s.Log.WarnContext(ctx, "the API server is slow, which delays each write", "registrar", r.Name, "delay", apiTime.String())
+		s.Log.WarnContext(ctx, "the API server is slow, which delays each write",
+			"registrar", r.Name, "delay", apiTime.String())
 	}
 	s.logDecision(ctx, d)
 
@@ -53,7 +54,8 @@ func (s *balancerSync) submit(ctx context.Context, d *decision) error {
 // giveUp ends a write that was recorded too long ago to be sent.
 func (s *balancerSync) giveUp(ctx context.Context, r *registrar, apiTime time.Duration) {
 	write := r.record.Write
-	cause := fmt.Sprintf("saving the ledger and checking the nodes took %s, which left no time to send the write", apiTime)
+	cause := fmt.Sprintf("saving the ledger and checking the nodes took %s, which left no time to send the write",
+		apiTime)
 	ledger.Withdraw(&r.record)
 	s.fail(ctx, r, v1alpha1.ReasonAPIServerSlow, write.Set,
 		fmt.Sprintf("could not %s in set %q: %s; check the API server's latency", write.Summary, write.Set, cause))

@@ -86,7 +86,10 @@ func TestWatchEndsWhenAnotherProcessHasTheRegistrar(t *testing.T) {
 		{name: "deleted", snapshot: fixedSnapshot{}},
 		{name: "replaced", snapshot: fixedSnapshot{{Name: "web", UID: "2", Generation: 1}}},
 		{name: "edited", snapshot: edited},
-		{name: "edited, and the sync here fails", snapshot: edited, result: errors.New("no API server"), wantRunning: 1},
+		{
+			name: "edited, and the sync here fails", snapshot: edited, result: errors.New("no API server"),
+			wantRunning: 1,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -39,7 +39,8 @@ type assessment struct {
 func assess(r *v1alpha1.LBRegistrar, cluster types.UID) assessment {
 	if !r.BelongsTo(cluster) {
 		foreign := found(v1alpha1.ReasonForeignLedger,
-			"it was last synced by another cluster, so nothing is changed; to adopt it here, run: lbreg release %s", r.Name)
+			"it was last synced by another cluster, so nothing is changed; to adopt it here, run: lbreg release %s",
+			r.Name)
 		return assessment{stalled: foreign, failing: foreign, unsynced: foreign}
 	}
 	all := assessment{confirmed: true}
@@ -84,7 +85,8 @@ func assessBalancer(r *v1alpha1.LBRegistrar, record *v1alpha1.BalancerRecord) as
 		return a
 	}
 	if cause := r.Status.LedgerError(record.ID); cause != "" {
-		a.failing = found(v1alpha1.ReasonLedgerNotSaved, "the balancer is not changed until its ledger can be saved: %s", cause)
+		a.failing = found(v1alpha1.ReasonLedgerNotSaved,
+			"the balancer is not changed until its ledger can be saved: %s", cause)
 	}
 	if record.Generation == r.Generation { // otherwise its problems were those of an earlier spec
 		a.addNotices(record.Notices)

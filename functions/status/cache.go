@@ -22,7 +22,9 @@ type registrarCache struct {
 }
 
 // since returns a list that is at least as new as the versions.
-func (c *registrarCache) since(ctx context.Context, client *kube.Client, want kube.Versions) ([]*v1alpha1.LBRegistrar, error) {
+func (c *registrarCache) since(
+	ctx context.Context, client *kube.Client, want kube.Versions,
+) ([]*v1alpha1.LBRegistrar, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {

@@ -88,7 +88,8 @@ func combine(findings []finding) finding {
 	if len(findings) == 0 {
 		return finding{}
 	}
-	if i := slices.IndexFunc(findings, func(f finding) bool { return f.reason == v1alpha1.ReasonNoHealthyBackend }); i > 0 {
+	isOutage := func(f finding) bool { return f.reason == v1alpha1.ReasonNoHealthyBackend }
+	if i := slices.IndexFunc(findings, isOutage); i > 0 {
 		findings = slices.Concat(findings[i:i+1], findings[:i], findings[i+1:])
 	}
 	messages := make([]string, len(findings))

@@ -119,7 +119,10 @@ func TestRegistrarConditions(t *testing.T) {
 			"Ready:Synced Synced:Synced Degraded:NoHealthyBackend", 0, 0,
 		},
 		"health cannot be read": {
-			[]edit{withBackend(func(b *backend) { b.Health = "Unknown" }), noticed(warning, v1alpha1.ReasonHealthUnavailable)},
+			[]edit{
+				withBackend(func(b *backend) { b.Health = "Unknown" }),
+				noticed(warning, v1alpha1.ReasonHealthUnavailable),
+			},
 			"Ready:Synced Synced:Synced Degraded:HealthUnavailable", 0, 1,
 		},
 		"the ledger cannot be saved": {

@@ -28,8 +28,9 @@ type newEvent struct {
 
 // routine reasons come and go in any healthy change, so they get no Event.
 var routine = []v1alpha1.Reason{
-	v1alpha1.ReasonProgressing, v1alpha1.ReasonDraining, v1alpha1.ReasonAwaitingReplacement, v1alpha1.ReasonHealthUnknown,
-	v1alpha1.ReasonHandingOver, v1alpha1.ReasonBalancerBusy, v1alpha1.ReasonRegistrarDeleted,
+	v1alpha1.ReasonProgressing, v1alpha1.ReasonDraining, v1alpha1.ReasonAwaitingReplacement,
+	v1alpha1.ReasonHealthUnknown, v1alpha1.ReasonHandingOver, v1alpha1.ReasonBalancerBusy,
+	v1alpha1.ReasonRegistrarDeleted,
 }
 
 // registrarEvents has one for each confirmed write, for becoming Ready, and for each new problem. Retries have none.
@@ -38,7 +39,8 @@ func registrarEvents(r *v1alpha1.LBRegistrar, next *v1alpha1.LBRegistrarStatus) 
 	for _, record := range cmp.Or(r.Ledger, &v1alpha1.Ledger{}).Balancers {
 		write := record.LastWrite
 		reported := func(b v1alpha1.BalancerStatus) bool { return write.At.Equal(b.LastChange) }
-		if write == nil || slices.ContainsFunc(r.Status.Balancers, reported) || !slices.ContainsFunc(next.Balancers, reported) {
+		if write == nil || slices.ContainsFunc(r.Status.Balancers, reported) ||
+			!slices.ContainsFunc(next.Balancers, reported) {
 			continue
 		}
 		changed := found(v1alpha1.ReasonBackendsChanged, "set %q: %s", write.Set, write.Summary)
@@ -62,7 +64,8 @@ func nodeEvents(before, after *v1alpha1.NodeClean) []newEvent {
 func appendIfNew(all []newEvent, before, after []metav1.Condition, conditionType string) []newEvent {
 	was := cmp.Or(meta.FindStatusCondition(before, conditionType), &metav1.Condition{})
 	is := meta.FindStatusCondition(after, conditionType)
-	if is == nil || is.Status == was.Status && is.Reason == was.Reason || slices.Contains(routine, v1alpha1.Reason(is.Reason)) {
+	if is == nil || is.Status == was.Status && is.Reason == was.Reason ||
+		slices.Contains(routine, v1alpha1.Reason(is.Reason)) {
 		return all
 	}
 	eventType := corev1.EventTypeWarning

@@ -63,7 +63,8 @@ func caughtUp(cluster *snapshot.Snapshot, record *v1alpha1.NodeClean, registrars
 		if node.Retry != nil {
 			retry = &node.Retry.RetryRequest
 		}
-		if !equality.Semantic.DeepEqual(node.Drain, record.Spec.Drain) || !equality.Semantic.DeepEqual(retry, record.Spec.Retry) {
+		if !equality.Semantic.DeepEqual(node.Drain, record.Spec.Drain) ||
+			!equality.Semantic.DeepEqual(retry, record.Spec.Retry) {
 			return false
 		}
 	}

@@ -115,7 +115,8 @@ func markStalled(progress *phase.Progress, timeout time.Duration, now time.Time)
 	if step.Phase == v1alpha1.PhaseHealthy && step.Reason == v1alpha1.ReasonSuspended {
 		return finding{}, time.Time{} // it has joined, and nobody is looking at its health
 	}
-	latest := slices.MaxFunc(progress.Steps[:i+1], func(a, b v1alpha1.Step) int { return a.Since.Compare(b.Since.Time) })
+	latest := slices.MaxFunc(progress.Steps[:i+1],
+		func(a, b v1alpha1.Step) int { return a.Since.Compare(b.Since.Time) })
 	if stallsAt = latest.Since.Add(timeout); now.Before(stallsAt) {
 		return finding{}, stallsAt
 	}

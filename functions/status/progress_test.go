@@ -24,20 +24,25 @@ func TestNodeConditions(t *testing.T) {
 		// says is the start of the Clean condition's message.
 		want, says string
 	}{
-		"serving": {want: "Ready:Serving !Clean:Serving !Drained:Serving", says: "10.0.0.1:80 in web/http is not leaving"},
+		"serving": {
+			want: "Ready:Serving !Clean:Serving !Drained:Serving", says: "10.0.0.1:80 in web/http is not leaving",
+		},
 		"suspended for a long time": {
 			edits: []edit{suspended}, want: "!Ready:Suspended !Clean:Suspended !Drained:Suspended",
 		},
 		"the balancer has not been read": {
 			asked: true, edits: []edit{unread},
-			want: "!Ready:DrainRequested !Clean:Progressing !Drained:Progressing", says: "web has yet to read its balancer",
+			want: "!Ready:DrainRequested !Clean:Progressing !Drained:Progressing",
+			says: "web has yet to read its balancer",
 		},
 		"held": {
 			asked: true, edits: []edit{hookHolds},
-			want: "!Ready:DrainRequested !Clean:Tainted !Drained:Tainted", says: "10.0.0.1:80 in web/http is held (HeldByHook)",
+			want: "!Ready:DrainRequested !Clean:Tainted !Drained:Tainted",
+			says: "10.0.0.1:80 in web/http is held (HeldByHook)",
 		},
 		"drained": {
-			asked: true, edits: []edit{drained}, want: "!Ready:DrainRequested !Clean:DrainRequested Drained:DrainRequested",
+			asked: true, edits: []edit{drained},
+			want: "!Ready:DrainRequested !Clean:DrainRequested Drained:DrainRequested",
 		},
 		"removed": {asked: true, edits: []edit{removed}, want: "!Ready:DrainRequested Clean:Clean Drained:Clean"},
 		"the registrar that is stuck is named first": {

@@ -19,7 +19,8 @@ func (f *Function) syncRegistrar(ctx context.Context, name string, balancers []s
 	if err != nil || stored == nil {
 		return err
 	}
-	objects, err := f.Kube.FindLedgers(ctx, name, sets.List(sets.New(balancers...).Insert(stored.Spec.BalancerIDs()...))...)
+	objects, err := f.Kube.FindLedgers(ctx, name,
+		sets.List(sets.New(balancers...).Insert(stored.Spec.BalancerIDs()...))...)
 	if err != nil {
 		return err
 	}
@@ -29,7 +30,8 @@ func (f *Function) syncRegistrar(ctx context.Context, name string, balancers []s
 	}
 	r := ledger.Join(stored, objects...)
 	status := statusOf(r, cluster, f.Now())
-	if _, err := kube.Patch(ctx, f.Kube.Registrars, stored, func(r *v1alpha1.LBRegistrar) { r.Status = *status }, "status"); err != nil {
+	setStatus := func(r *v1alpha1.LBRegistrar) { r.Status = *status }
+	if _, err := kube.Patch(ctx, f.Kube.Registrars, stored, setStatus, "status"); err != nil {
 		return fmt.Errorf("patch the status of registrar %s: %w", name, err)
 	}
 	f.createEvents(ctx, r, "LBRegistrar", registrarEvents(r, status))

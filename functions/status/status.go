@@ -47,7 +47,8 @@ func (f *Function) Handle(ctx context.Context, e event.Event) (err error) {
 	case named && e.Type() == bus.WakeNode:
 		var wake bus.NodeWake
 		if wake, err = event.DataOf[bus.NodeWake](e); err == nil {
-			err = f.syncNode(ctx, e.Subject(), kube.Versions{Registrars: wake.RegistrarsVersion, Ledgers: wake.LedgersVersion})
+			err = f.syncNode(ctx, e.Subject(),
+				kube.Versions{Registrars: wake.RegistrarsVersion, Ledgers: wake.LedgersVersion})
 		}
 	default:
 		err = fmt.Errorf("%w: status takes %s or %s with a name as the subject",

@@ -10,7 +10,8 @@ import (
 
 func TestWaitDoublesWithJitterUpToTheCap(t *testing.T) {
 	for failures, most := range map[int]time.Duration{
-		0: 500 * time.Millisecond, 1: 500 * time.Millisecond, 2: time.Second, 6: 16 * time.Second, 7: backoff.Cap, math.MaxInt: backoff.Cap,
+		0: 500 * time.Millisecond, 1: 500 * time.Millisecond, 2: time.Second, 6: 16 * time.Second,
+		7: backoff.Cap, math.MaxInt: backoff.Cap,
 	} {
 		seen := map[time.Duration]bool{}
 		for range 100 {

@@ -102,7 +102,8 @@ that was refused is sent again; for Healthy, its health is polled again.`,
 				return p.Direction == "joining" && strings.EqualFold(string(p.Phase), *phase)
 			})
 			if i < 0 {
-				return fmt.Errorf("--phase %q cannot be tried again: give Selected, Ready, Registered or Healthy", *phase)
+				return fmt.Errorf("--phase %q cannot be tried again: give Selected, Ready, Registered or Healthy",
+					*phase)
 			}
 			retry.Phase = phases[i].Phase
 		}

@@ -66,7 +66,8 @@ Exit codes: 0 done, 1 error, 2 failed, 3 deleted, 4 timed out, 5 no activity.`,
 	flags.StringVar(&f.rules, "rules", "", "YAML or JSON `file` of rules that say when a kind is ready")
 	f.output = addStreamOutput(cmd, "one object a line")
 	flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "give up after this long; 0 is never")
-	flags.DurationVar(&f.NoActivityTimeout, "no-activity-timeout", 0, "give up after this long with no change of state and no Event; 0 is never")
+	flags.DurationVar(&f.NoActivityTimeout, "no-activity-timeout", 0,
+		"give up after this long with no change of state and no Event; 0 is never")
 	return cmd
 }
 

@@ -16,7 +16,8 @@ import (
 
 // Patcher is the part of a typed client that [Patch] needs.
 type Patcher[T Object] interface {
-	Patch(ctx context.Context, name string, pt types.PatchType, data []byte, opts metav1.PatchOptions, subresources ...string) (T, error)
+	Patch(ctx context.Context, name string, pt types.PatchType, data []byte, opts metav1.PatchOptions,
+		subresources ...string) (T, error)
 }
 
 // Patch sends only what edit changes, and nothing if it changes nothing. It
@@ -42,7 +43,8 @@ func Patch[T Object](ctx context.Context, client Patcher[T], object T, edit func
 	if err != nil {
 		return object, err
 	}
-	patched, err := client.Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager}, subresource...)
+	patched, err := client.Patch(ctx, object.GetName(), types.MergePatchType, patch,
+		metav1.PatchOptions{FieldManager: FieldManager}, subresource...)
 	if err != nil {
 		return object, err
 	}
@@ -67,8 +69,11 @@ type Editor[T Object] interface {
 }
 
 // Edit is [Patch] on the live object, tried again if someone else changes it first.
-func Edit[T Object](ctx context.Context, client Editor[T], name string, edit func(T), subresource ...string) (edited T, err error) {
-	err = retry.RetryOnConflict(wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 1}, func() error {
+func Edit[T Object](
+	ctx context.Context, client Editor[T], name string, edit func(T), subresource ...string,
+) (edited T, err error) {
+	backoff := wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 1}
+	err = retry.RetryOnConflict(backoff, func() error {
 		object, err := client.Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
 			edited, err = Patch(ctx, client, object, edit, subresource...)

@@ -40,8 +40,8 @@ func (c *Client) CheckInstalled(ctx context.Context) error {
 
 // Unreachable explains the failure of a first call to the API server.
 func (c *Client) Unreachable(err error) error {
-	return fmt.Errorf("cannot use the cluster at %s (check the kubeconfig and its context, as with kubectl get nodes): %w",
-		c.Host, err)
+	return fmt.Errorf("cannot use the cluster at %s "+
+		"(check the kubeconfig and its context, as with kubectl get nodes): %w", c.Host, err)
 }
 
 // Find is a get that returns nil for an object that does not exist.

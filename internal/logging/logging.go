@@ -21,7 +21,8 @@ type Handler struct{ slog.Handler }
 // Handle implements [slog.Handler].
 func (h Handler) Handle(ctx context.Context, record slog.Record) error {
 	if e, ok := ctx.Value(eventKey{}).(event.Event); ok {
-		record.AddAttrs(slog.String("event", e.ID()), slog.String("cause", event.CauseOf(e)), slog.String("traceparent", event.TraceParent(e)))
+		record.AddAttrs(slog.String("event", e.ID()), slog.String("cause", event.CauseOf(e)),
+			slog.String("traceparent", event.TraceParent(e)))
 	}
 	return h.Handler.Handle(ctx, record)
 }

@@ -66,7 +66,8 @@ func TestNonsenseIsAFailedRead(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			script(t, b, map[string]string{"read": reply})
 			state, err := plugins.On(b).Balancer(v1alpha1.Plugin{Name: "p"}).Read(t.Context(), []string{"web"})
-			if err == nil || !strings.Contains(err.Error(), want) || provider.CodeOf(err) != provider.Unavailable || state.Sets != nil {
+			if err == nil || !strings.Contains(err.Error(), want) || provider.CodeOf(err) != provider.Unavailable ||
+				state.Sets != nil {
 				t.Errorf("%.100s: got %+v, %v", reply, state, err)
 			}
 		})
@@ -76,7 +77,8 @@ func TestNonsenseIsAFailedRead(t *testing.T) {
 func TestWriteCountsOnlyIfItReadsBack(t *testing.T) {
 	b := connect(t)
 	a := provider.Backend{Name: "a", Address: netip.MustParseAddr("10.0.0.1"), Port: 80, Weight: 1}
-	const present, draining = `{"name":"a","address":"10.0.0.1","port":80,"weight":1}`, `{"name":"a","address":"10.0.0.1","port":80,"weight":1,"drain":true}`
+	const present, draining = `{"name":"a","address":"10.0.0.1","port":80,"weight":1}`,
+		`{"name":"a","address":"10.0.0.1","port":80,"weight":1,"drain":true}`
 	for name, tc := range map[string]struct {
 		write        provider.Write
 		done, undone string
@@ -88,7 +90,8 @@ func TestWriteCountsOnlyIfItReadsBack(t *testing.T) {
 		for _, shown := range []string{tc.done, tc.undone} {
 			t.Run(name, func(t *testing.T) {
 				script(t, b, map[string]string{"write": result(`{}`), "read": backends(shown)})
-				if _, err := plugins.On(b).Balancer(v1alpha1.Plugin{Name: "p"}).Write(t.Context(), tc.write); (err == nil) != (shown == tc.done) {
+				if _, err := plugins.On(b).Balancer(v1alpha1.Plugin{Name: "p"}).Write(t.Context(),
+					tc.write); (err == nil) != (shown == tc.done) {
 					t.Errorf("with [%s] read back: got %v", shown, err)
 				}
 			})
@@ -98,8 +101,13 @@ func TestWriteCountsOnlyIfItReadsBack(t *testing.T) {
 
 // oneNodeJoins is an input whose plan asks one hook one question.
 func oneNodeJoins(kind v1alpha1.HookType) *plan.Input {
-	r := &v1alpha1.LBRegistrar{Spec: v1alpha1.LBRegistrarSpec{LoadBalancerID: "lb", BackendSetName: "web", Port: 80, Hooks: []v1alpha1.Hook{{Name: "p", Type: kind}}}}
-	node := &event.Node{Name: "a", UID: "a", Ready: true, Addresses: []v1alpha1.NodeAddress{{Type: v1alpha1.InternalIP, Address: "10.0.0.1"}}}
+	r := &v1alpha1.LBRegistrar{Spec: v1alpha1.LBRegistrarSpec{
+		LoadBalancerID: "lb", BackendSetName: "web", Port: 80, Hooks: []v1alpha1.Hook{{Name: "p", Type: kind}},
+	}}
+	node := &event.Node{
+		Name: "a", UID: "a", Ready: true,
+		Addresses: []v1alpha1.NodeAddress{{Type: v1alpha1.InternalIP, Address: "10.0.0.1"}},
+	}
 	in := plan.NewInput(time.Now(), &snapshot.Snapshot{Nodes: []*event.Node{node}}, "lb", r, nil)
 	in.Observed.Sets = []provider.Set{{Name: "web"}}
 	return in
@@ -122,7 +130,8 @@ func TestNonsenseFromAHookIsAFailure(t *testing.T) {
 		t.Run(tc.want, func(t *testing.T) {
 			script(t, b, map[string]string{"weigh": result(tc.results), "allow-write": result(tc.results)})
 			next := plugins.On(b).Plan(t.Context(), oneNodeJoins(tc.kind))
-			if notices := fmt.Sprint(next.Record.Notices); next.Next() != nil || !strings.Contains(notices, "Error HookFailed") || !strings.Contains(notices, tc.want) {
+			if notices := fmt.Sprint(next.Record.Notices); next.Next() != nil ||
+				!strings.Contains(notices, "Error HookFailed") || !strings.Contains(notices, tc.want) {
 				t.Errorf("got the write %+v, and %s", next.Next(), notices)
 			}
 		})
@@ -132,14 +141,17 @@ func TestNonsenseFromAHookIsAFailure(t *testing.T) {
 func TestDeadlineThatHasPassedStillLeavesAPause(t *testing.T) {
 	b := connect(t)
 	script(t, b, map[string]string{"allow-write": result(`[{"reason":"no","until":"2001-01-01T00:00:00Z"}]`)})
-	if next := plugins.On(b).Plan(t.Context(), oneNodeJoins(v1alpha1.WriteHook)); next.Next() != nil || next.RecheckIn.Round(time.Millisecond) != time.Second {
+	if next := plugins.On(b).Plan(t.Context(), oneNodeJoins(v1alpha1.WriteHook)); next.Next() != nil ||
+		next.RecheckIn.Round(time.Millisecond) != time.Second {
 		t.Errorf("got the write %+v, and a recheck in %s", next.Next(), next.RecheckIn)
 	}
 }
 
 func TestListNamesAnotherProtocol(t *testing.T) {
 	b := connect(t)
-	for _, reply := range []string{result(`{"name":"b"}`), result(`{"name":"b"}`), `{"protocol":2,"result":{"name":"a","offers":{}}}`} {
+	for _, reply := range []string{
+		result(`{"name":"b"}`), result(`{"name":"b"}`), `{"protocol":2,"result":{"name":"a","offers":{}}}`,
+	} {
 		stop, err := b.AnswerRollCall([]byte(reply))
 		if err != nil {
 			t.Fatal(err)
@@ -148,7 +160,8 @@ func TestListNamesAnotherProtocol(t *testing.T) {
 	}
 	check.Eventually(t, "all to answer in time", func() error {
 		list, err := plugins.List(t.Context(), b, 100*time.Millisecond)
-		if err != nil || len(list) != 2 || list[0].Name != "a" || !strings.Contains(list[0].Problem, "speaks protocol 2") || list[1].Replicas != 2 || list[1].Problem != "" {
+		if err != nil || len(list) != 2 || list[0].Name != "a" ||
+			!strings.Contains(list[0].Problem, "speaks protocol 2") || list[1].Replicas != 2 || list[1].Problem != "" {
 			return errors.Join(err, fmt.Errorf("got %+v", list))
 		}
 		return nil

@@ -46,5 +46,6 @@ func (i *interest) covers(node *event.Node) bool {
 
 // dependsOn also counts any Node at the address of a backend, since that may be the machine now.
 func (i *interest) dependsOn(node *event.Node) bool {
-	return i.covers(node) || node != nil && slices.ContainsFunc(node.Addresses, func(a v1alpha1.NodeAddress) bool { return i.holds(a.Address) })
+	held := func(a v1alpha1.NodeAddress) bool { return i.holds(a.Address) }
+	return i.covers(node) || node != nil && slices.ContainsFunc(node.Addresses, held)
 }

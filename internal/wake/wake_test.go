@@ -19,7 +19,8 @@ func TestWhichNodesWakeABalancer(t *testing.T) {
 	web := []*v1alpha1.LBRegistrar{{
 		Spec: v1alpha1.LBRegistrarSpec{LoadBalancerID: "lb", NodeSelector: &metav1.LabelSelector{MatchLabels: blue}},
 		Ledger: &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{{
-			ID: "lb", Sets: []v1alpha1.SetRecord{{Backends: []v1alpha1.BackendRecord{{Node: "a", Address: "10.0.0.1:80"}}}},
+			ID:   "lb",
+			Sets: []v1alpha1.SetRecord{{Backends: []v1alpha1.BackendRecord{{Node: "a", Address: "10.0.0.1:80"}}}},
 		}}},
 	}}
 	at := func(address string) []v1alpha1.NodeAddress { return []v1alpha1.NodeAddress{{Address: address}} }
@@ -35,17 +36,24 @@ func TestWhichNodesWakeABalancer(t *testing.T) {
 	} {
 		ups, empty := Ups{}, cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
 		ups.Add(Batch{
-			Delta:   projection.Delta{Nodes: []projection.NodeDelta{{Name: tc.node.Name, NodeChange: event.NodeChange{After: &tc.node}}}},
-			Cluster: &snapshot.Snapshot{}, Caches: projection.Caches{Nodes: empty, NodeCleans: empty}, Registrars: web, Earlier: web,
+			Delta: projection.Delta{
+				Nodes: []projection.NodeDelta{{Name: tc.node.Name, NodeChange: event.NodeChange{After: &tc.node}}},
+			},
+			Cluster: &snapshot.Snapshot{}, Caches: projection.Caches{Nodes: empty, NodeCleans: empty},
+			Registrars: web, Earlier: web,
 		})
-		if _, woken := ups[Key{bus.Queue{Function: bus.Reconcile, Lane: bus.Urgent}, bus.WakeBalancer, "lb"}]; woken != tc.wakes {
+		key := Key{bus.Queue{Function: bus.Reconcile, Lane: bus.Urgent}, bus.WakeBalancer, "lb"}
+		if _, woken := ups[key]; woken != tc.wakes {
 			t.Errorf("%s: woken is %t", tc.name, woken)
 		}
 	}
 }
 
 func TestANodeIsWokenWhenTheLabelThatSelectedItLeavesTheSnapshot(t *testing.T) {
-	caches := projection.Caches{Nodes: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil), NodeCleans: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)}
+	caches := projection.Caches{
+		Nodes:      cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil),
+		NodeCleans: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil),
+	}
 	check.NoError(t, caches.NodeCleans.Add(&v1alpha1.NodeClean{
 		ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: v1alpha1.NodeCleanStatus{Phase: v1alpha1.PhaseSelected},
 	}))

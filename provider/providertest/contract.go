@@ -26,8 +26,8 @@ var contract = []struct {
 	{"a set can be emptied", empty},
 	{"sending a write again is harmless", resend},
 	{"asking for what already holds succeeds", askAgain},
-	{"strangers and other sets are untouched", spareStrangers},
-	{"a stranger is drained and removed when named", evictStranger},
+	{"unmanaged backends and other sets are untouched", keepUnmanaged},
+	{"an unmanaged backend is drained and removed when named", removeUnmanaged},
 	{"a stale version is a conflict", writeStale},
 	{"a write to a missing set fails for good", writeMissingSet},
 	{"a hostile set name reaches no set", hostileSetNames},
@@ -162,7 +162,7 @@ func askAgain(s *subject) {
 	s.expect(s.EmptySet, want...)
 }
 
-func spareStrangers(s *subject) {
+func keepUnmanaged(s *subject) {
 	before := s.read(s.SharedSet)
 	twin := s.add(s.EmptySet, s.target(0))
 
@@ -182,14 +182,14 @@ func spareStrangers(s *subject) {
 	}
 }
 
-func evictStranger(s *subject) {
-	strangers := s.read(s.SharedSet).Backends
-	strangers[0].Drain = true
-	s.apply(provider.Write{Set: s.SharedSet, Update: strangers[:1]})
-	s.expect(s.SharedSet, strangers...)
+func removeUnmanaged(s *subject) {
+	unmanaged := s.read(s.SharedSet).Backends
+	unmanaged[0].Drain = true
+	s.apply(provider.Write{Set: s.SharedSet, Update: unmanaged[:1]})
+	s.expect(s.SharedSet, unmanaged...)
 
-	s.apply(provider.Write{Set: s.SharedSet, Remove: strangers[:1]})
-	s.expect(s.SharedSet, strangers[1:]...)
+	s.apply(provider.Write{Set: s.SharedSet, Remove: unmanaged[:1]})
+	s.expect(s.SharedSet, unmanaged[1:]...)
 }
 
 func writeStale(s *subject) {

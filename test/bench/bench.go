@@ -145,7 +145,8 @@ func (b *bench) newBalancers(n int) []*ocisim.Balancer {
 
 // await polls gently: the figures come from the simulator's own clock, not from when this returns.
 func (b *bench) await(what string, interval time.Duration, done func() bool) {
-	err := wait.PollUntilContextTimeout(b.ctx, interval, 5*time.Minute, true, func(context.Context) (bool, error) { return done(), nil })
+	err := wait.PollUntilContextTimeout(b.ctx, interval, 5*time.Minute, true,
+		func(context.Context) (bool, error) { return done(), nil })
 	if err != nil {
 		must(fmt.Errorf("waiting for %s: %w", what, err))
 	}
@@ -154,7 +155,8 @@ func (b *bench) await(what string, interval time.Duration, done func() bool) {
 // awaitBackends returns when the last write that gave every balancer n backends finished.
 func (b *bench) awaitBackends(balancers []*ocisim.Balancer, n int) (finished time.Time) {
 	for _, balancer := range balancers {
-		b.await(fmt.Sprint(n, " backends"), 20*time.Millisecond, func() bool { return len(balancer.Backends(setName)) == n })
+		b.await(fmt.Sprint(n, " backends"), 20*time.Millisecond,
+			func() bool { return len(balancer.Backends(setName)) == n })
 		if writes := balancer.Writes(); len(writes) > 0 && writes[len(writes)-1].Finished.After(finished) {
 			finished = writes[len(writes)-1].Finished
 		}

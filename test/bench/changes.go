@@ -18,7 +18,9 @@ func (b *bench) timeToWrite(balancer *ocisim.Balancer, change func()) time.Durat
 	change()
 	b.await("a write", 20*time.Millisecond, func() bool { return balancer.Count(ocisim.PutSet) > writes })
 	calls := balancer.Calls()
-	return calls[slices.IndexFunc(calls, func(c ocisim.Call) bool { return c.Kind == ocisim.PutSet && c.Time.After(start) })].Time.Sub(start)
+	return calls[slices.IndexFunc(calls, func(c ocisim.Call) bool {
+		return c.Kind == ocisim.PutSet && c.Time.After(start)
+	})].Time.Sub(start)
 }
 
 // latency times one node's way to an idle balancer, from before the call that creates it.
@@ -41,15 +43,21 @@ func latency(b *bench) {
 			b.pace(time.Now().Add(gap))
 		}
 		if report {
-			note("Calls to the provider, for each node that joins or is deleted", "%s", b.providerCalls().per(provider, 2*samples))
+			note("Calls to the provider, for each node that joins or is deleted", "%s",
+				b.providerCalls().per(provider, 2*samples))
 			note("Calls to the API server, for the same", "%s", b.apiCalls().per(api, 2*samples))
 		}
 		return times
 	}
 	baseline := measure("a", b.baseline(), false)
 	lbreg := measure("b", b.lbreg, true)
-	row{work: "Idle, one Node created, until the write arrives: median of 100", unit: millis, lbreg: quantile(lbreg, .5), baseline: quantile(baseline, .5), target: .028}.print()
-	row{work: "The same: p99", unit: millis, lbreg: quantile(lbreg, .99), baseline: quantile(baseline, .99), target: .1}.print()
+	row{
+		work: "Idle, one Node created, until the write arrives: median of 100", unit: millis,
+		lbreg: quantile(lbreg, .5), baseline: quantile(baseline, .5), target: .028,
+	}.print()
+	row{
+		work: "The same: p99", unit: millis, lbreg: quantile(lbreg, .99), baseline: quantile(baseline, .99), target: .1,
+	}.print()
 }
 
 // fanout times one node's way into many slow balancers.
@@ -105,6 +113,9 @@ func burst(b *bench) {
 	}
 	baselineTime, baselineWrites := measure("a", b.baseline())
 	lbregTime, lbregWrites := measure("b", b.lbreg)
-	row{work: "200 nodes join over 10 s, and writes take 3 s", unit: secs, lbreg: lbregTime, baseline: baselineTime, floor: (over + writeTime).Seconds(), target: 17}.print()
+	row{
+		work: "200 nodes join over 10 s, and writes take 3 s", unit: secs, lbreg: lbregTime, baseline: baselineTime,
+		floor: (over + writeTime).Seconds(), target: 17,
+	}.print()
 	row{work: "The same: writes", unit: count, lbreg: lbregWrites, baseline: baselineWrites, target: 6}.print()
 }

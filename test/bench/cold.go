@@ -25,7 +25,9 @@ import (
 func (b *bench) coldFunction() {
 	address := get(port.Reserve(port.Loopback))
 	defer address.Release()
-	dispatcher := overhttp.Dispatcher{Function: bus.Reconcile, URL: "http://" + address.String(), TokenFile: b.dispatcherToken()}
+	dispatcher := overhttp.Dispatcher{
+		Function: bus.Reconcile, URL: "http://" + address.String(), TokenFile: b.dispatcherToken(),
+	}
 	registrar := get(b.Kube.Registrars.List(b.ctx, metav1.ListOptions{})).Items[0]
 	balancer := registrar.Spec.LoadBalancerID
 
@@ -47,14 +49,21 @@ func (b *bench) coldFunction() {
 			must(errors.New("the function answered without reading the balancer"))
 		}
 	}
-	row{work: "A cold function at 5,000 nodes, until its first answer: median of 9", unit: millis, lbreg: quantile(times, .5), target: .3}.print()
+	row{
+		work: "A cold function at 5,000 nodes, until its first answer: median of 9", unit: millis,
+		lbreg: quantile(times, .5), target: .3,
+	}.print()
 }
 
 func (b *bench) dispatcherToken() (path string) {
 	accounts := b.Client.CoreV1().ServiceAccounts(rig.Namespace)
-	account := get(accounts.Create(b.ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "lbreg-bridge"}}, metav1.CreateOptions{}))
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{overhttp.Audience}}}
+	account := get(accounts.Create(b.ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "lbreg-bridge"}},
+		metav1.CreateOptions{}))
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{Audiences: []string{overhttp.Audience}},
+	}
 	path = filepath.Join(b.Dir, "token")
-	must(os.WriteFile(path, []byte(get(accounts.CreateToken(b.ctx, account.Name, request, metav1.CreateOptions{})).Status.Token), 0o600))
+	must(os.WriteFile(path,
+		[]byte(get(accounts.CreateToken(b.ctx, account.Name, request, metav1.CreateOptions{})).Status.Token), 0o600))
 	return path
 }

@@ -56,7 +56,7 @@ func (b *bench) goroutines() float64 {
 }
 
 func (b *bench) diskUsed() (bytes float64) {
-	// Files come and go meanwhile, so errors are passed over.
+	// Files come and go meanwhile, so errors are ignored.
 	_ = filepath.Walk(b.DataDir(), func(_ string, info fs.FileInfo, _ error) error {
 		if info != nil && !info.IsDir() {
 			bytes += float64(info.Size())
@@ -94,7 +94,9 @@ func (b *bench) apiCalls() calls {
 		if verb == "GET" || verb == "LIST" {
 			kind = "reads"
 		}
-		if verb != "WATCH" && (slices.Contains([]string{"lbregistrars", "lbledgers", "nodecleans", "secrets", "events"}, resource) || resource == "nodes" && kind == "reads") {
+		if verb != "WATCH" &&
+			(slices.Contains([]string{"lbregistrars", "lbledgers", "nodecleans", "secrets", "events"}, resource) ||
+				resource == "nodes" && kind == "reads") {
 			counts[kind] += get(strconv.ParseFloat(match[3], 64))
 		}
 	}

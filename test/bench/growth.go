@@ -41,8 +41,10 @@ func growth(b *bench) {
 				b.pace(time.Now().Add(400 * time.Millisecond))
 				drains = append(drains, b.timeToDrain(urgent[0], drained))
 			}
-			note(fmt.Sprintf("%d nodes, %d registrars", nodes, registrars), "all synced in %s; peak %s; a drain takes %s (median of 9), with %d wake-ups waiting",
-				secs(firstSync.Seconds()), megabytes(peakMemory(p)), millis(quantile(drains, .5)), b.streamState(bus.WorkStream).Msgs)
+			note(fmt.Sprintf("%d nodes, %d registrars", nodes, registrars),
+				"all synced in %s; peak %s; a drain takes %s (median of 9), with %d wake-ups waiting",
+				secs(firstSync.Seconds()), megabytes(peakMemory(p)), millis(quantile(drains, .5)),
+				b.streamState(bus.WorkStream).Msgs)
 			b.reset()
 		}
 	}
@@ -55,7 +57,8 @@ func (b *bench) timeToDrain(balancer *ocisim.Balancer, node string) time.Duratio
 			get(kube.Edit(b.ctx, b.Client.CoreV1().Nodes(), node, func(n *corev1.Node) { n.Spec.Taints = taints }))
 		}
 	}
-	took := b.timeToWrite(balancer, taint(corev1.Taint{Key: snapshot.ScaleDownTaints[0], Effect: corev1.TaintEffectNoSchedule}))
+	took := b.timeToWrite(balancer,
+		taint(corev1.Taint{Key: snapshot.ScaleDownTaints[0], Effect: corev1.TaintEffectNoSchedule}))
 	b.timeToWrite(balancer, taint())
 	return took
 }

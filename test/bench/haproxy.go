@@ -79,7 +79,9 @@ func (b *bench) newHAProxy(n int, pool string, port uint16) *haproxytest.HAProxy
 			Spec: v1alpha1.LBRegistrarSpec{
 				BackendSetName: v1alpha1.SetName(backend.Name), Port: int32(port),
 				NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"pool": pool}},
-				HAProxy:      &v1alpha1.HAProxy{Instances: []v1alpha1.HAProxyInstance{{Name: "edge", Address: proxy.Address}}},
+				HAProxy: &v1alpha1.HAProxy{
+					Instances: []v1alpha1.HAProxyInstance{{Name: "edge", Address: proxy.Address}},
+				},
 			},
 		}, metav1.CreateOptions{}))
 	}

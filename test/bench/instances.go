@@ -39,7 +39,8 @@ func instances(b *bench) {
 		h := get(haproxytest.Start(b.ctx, haproxytest.Options{Backends: []haproxytest.Backend{{Name: setName}}}))
 		defer h.Stop()
 		proxies = append(proxies, h)
-		spec.Instances = append(spec.Instances, v1alpha1.HAProxyInstance{Name: fmt.Sprint("edge-", i), Address: h.Address})
+		spec.Instances = append(spec.Instances,
+			v1alpha1.HAProxyInstance{Name: fmt.Sprint("edge-", i), Address: h.Address})
 	}
 	get(b.Kube.Registrars.Create(b.ctx, &v1alpha1.LBRegistrar{
 		ObjectMeta: metav1.ObjectMeta{Name: "edge"},
@@ -79,7 +80,9 @@ func instances(b *bench) {
 		work: "One deleted node leaves 8 HAProxy instances that each hold all of 500 servers: slowest of 5",
 		unit: secs, lbreg: slices.Max(times).Seconds(), target: 3,
 	}.print()
-	row{work: "The same: conflicts on registrars and ledgers", unit: count, lbreg: conflicts, zeroIsTarget: true}.print()
+	row{
+		work: "The same: conflicts on registrars and ledgers", unit: count, lbreg: conflicts, zeroIsTarget: true,
+	}.print()
 }
 
 var conflictCount = regexp.MustCompile(`(?m)^apiserver_request_total\{code="409",.*resource="lb\w+",.*\} (\S+)$`)

@@ -41,12 +41,19 @@ func large(b *bench) {
 	baselineMemory := peakMemory(p)
 
 	p, started, lbregTime := firstSync(b.lbreg)
-	row{work: "5,000 nodes, 100 of them backends: start to first sync: median of 5", unit: secs, lbreg: lbregTime, baseline: baselineTime, floor: oneList, target: 1.4}.print()
+	row{
+		work: "5,000 nodes, 100 of them backends: start to first sync: median of 5", unit: secs, lbreg: lbregTime,
+		baseline: baselineTime, floor: oneList, target: 1.4,
+	}.print()
 	b.await("the NodeCleans", time.Second, func() bool { return b.streamState(bus.WorkStream).Msgs == 0 })
 	note("The same: until all 5,000 NodeCleans are made", "%s", secs(time.Since(started).Seconds()))
 	b.pace(started.Add(time.Minute))
-	row{work: "The same: peak memory over the first minute, NATS included", unit: megabytes, lbreg: peakMemory(p), baseline: baselineMemory, target: 100e6}.print()
-	note("The same: clean pages of the binary among that", "%s", megabytes(1024*number(`RssFile:\s+(\d+)`, procFile(p, "status"))))
+	row{
+		work: "The same: peak memory over the first minute, NATS included", unit: megabytes, lbreg: peakMemory(p),
+		baseline: baselineMemory, target: 100e6,
+	}.print()
+	note("The same: clean pages of the binary among that", "%s",
+		megabytes(1024*number(`RssFile:\s+(\d+)`, procFile(p, "status"))))
 
 	b.awaitIdle(p)
 	b.heartbeats(p)
@@ -60,13 +67,19 @@ func (b *bench) heartbeats(p *process.Process) {
 	beats.SetLimit(8)
 	for i := range b.nodes {
 		beats.Go(func() error {
-			patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","lastHeartbeatTime":%q}]}}`, time.Now().Format(time.RFC3339))
-			_, err := b.Client.CoreV1().Nodes().Patch(b.ctx, nodeName(i+1), types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+			patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","lastHeartbeatTime":%q}]}}`,
+				time.Now().Format(time.RFC3339))
+			_, err := b.Client.CoreV1().Nodes().Patch(b.ctx, nodeName(i+1), types.StrategicMergePatchType,
+				patch, metav1.PatchOptions{}, "status")
 			return err
 		})
 	}
 	must(beats.Wait())
 	b.awaitIdle(p)
-	caused := float64(b.published()-published) + float64(b.Sim.Count(ocisim.PutSet)-writes) + b.apiCalls()["writes"] - api["writes"]
-	row{work: "5,000 heartbeats: events, balancer writes and Kubernetes writes", unit: count, lbreg: caused, zeroIsTarget: true}.print()
+	caused := float64(b.published()-published) + float64(b.Sim.Count(ocisim.PutSet)-writes) +
+		b.apiCalls()["writes"] - api["writes"]
+	row{
+		work: "5,000 heartbeats: events, balancer writes and Kubernetes writes", unit: count, lbreg: caused,
+		zeroIsTarget: true,
+	}.print()
 }

@@ -24,15 +24,19 @@ func (b *bench) newNode(pool string) *corev1.Node {
 		node.Labels[fmt.Sprint("node.example.com/property-", label)] = fmt.Sprint("value-", i%(label+1))
 	}
 	node.Spec.ProviderID = "oci://" + ocisim.InstanceID(fmt.Sprintf("%x", sha256.Sum224([]byte(node.Name))))
-	for _, kind := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable} {
+	for _, kind := range []corev1.NodeConditionType{
+		corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable,
+	} {
 		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{
-			Type: kind, Status: corev1.ConditionFalse, Reason: "KubeletHasNo" + string(kind), Message: "kubelet has no " + string(kind),
+			Type: kind, Status: corev1.ConditionFalse, Reason: "KubeletHasNo" + string(kind),
+			Message: "kubelet has no " + string(kind),
 		})
 	}
 	for image := range 40 {
 		name := fmt.Sprint("images.example.com/team/service-", image)
 		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{
-			Names: []string{fmt.Sprintf("%s@sha256:%x", name, sha256.Sum256([]byte(name))), name + ":v1.2.3"}, SizeBytes: 1 << 27,
+			Names:     []string{fmt.Sprintf("%s@sha256:%x", name, sha256.Sum256([]byte(name))), name + ":v1.2.3"},
+			SizeBytes: 1 << 27,
 		})
 	}
 	return node

@@ -46,8 +46,11 @@ func soak(b *bench, duration time.Duration, plotFile string) {
 
 	for _, gauge := range gauges {
 		quarter := len(gauge.values) / 4
-		median := func(values []float64) string { return gauge.unit(slices.Sorted(slices.Values(values))[len(values)/2]) }
-		note(fmt.Sprintf("%s, %d nodes replaced in %s: median of the second and last quarters", gauge.name, replaced, duration),
+		median := func(values []float64) string {
+			return gauge.unit(slices.Sorted(slices.Values(values))[len(values)/2])
+		}
+		note(fmt.Sprintf("%s, %d nodes replaced in %s: median of the second and last quarters",
+			gauge.name, replaced, duration),
 			"%s, %s", median(gauge.values[quarter:2*quarter]), median(gauge.values[3*quarter:]))
 	}
 	must(os.WriteFile(plotFile, plot(gauges, duration), 0o600))

@@ -37,7 +37,10 @@ type churn struct {
 }
 
 func newChurn(cluster *sandbox.Cluster) *churn {
-	return &churn{cluster: cluster, random: rand.New(rand.NewPCG(1, 2)), tainted: map[string]time.Time{}, deleted: map[string]time.Time{}}
+	return &churn{
+		cluster: cluster, random: rand.New(rand.NewPCG(1, 2)), tainted: map[string]time.Time{},
+		deleted: map[string]time.Time{},
+	}
 }
 
 func (c *churn) start() (stop func()) {
@@ -57,7 +60,8 @@ func (c *churn) step() {
 	i := c.random.IntN(len(c.nodes))
 	n, nodes, asked := c.nodes[i], c.cluster.Client.CoreV1().Nodes(), time.Now()
 	if _, tainted := c.tainted[nodeAddress(n)]; !tainted && c.random.IntN(3) == 0 {
-		if _, err := nodes.Patch(background, nodeName(n), types.MergePatchType, []byte(scaleDown), metav1.PatchOptions{}); mayHaveArrived(err) {
+		if _, err := nodes.Patch(background, nodeName(n), types.MergePatchType, []byte(scaleDown),
+			metav1.PatchOptions{}); mayHaveArrived(err) {
 			c.tainted[nodeAddress(n)] = asked
 		}
 	} else if mayHaveArrived(nodes.Delete(background, nodeName(n), metav1.DeleteOptions{})) {

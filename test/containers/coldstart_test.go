@@ -57,7 +57,8 @@ func coldStartsLoseNothing(t faultTest) {
 	}
 }
 
-// drainNeedsNoContainer gives the drain its real deadline only once every function has stopped, however long that takes.
+// drainNeedsNoContainer gives the drain its real deadline only once every function has stopped,
+// however long that takes.
 func drainNeedsNoContainer(t faultTest) {
 	t.Edit(scenario.Web, scenario.DrainFor(time.Hour))
 	t.churn.tainted[scenario.IP(4)] = time.Now()

@@ -56,15 +56,18 @@ func newDocker(t *testing.T) *docker {
 	})
 
 	dir := t.TempDir()
-	command(t, nil, "go", "run", "./internal/dist", "-out="+dir, "-image=lbreg-test:"+run, "-platforms=linux/"+runtime.GOARCH)
+	command(t, nil, "go", "run", "./internal/dist", "-out="+dir, "-image=lbreg-test:"+run,
+		"-platforms=linux/"+runtime.GOARCH)
 	command(t, nil, "docker", "load", "--input", filepath.Join(dir, "image_"+runtime.GOARCH+".tar"))
-	command(t, natsLayer(t), "docker", "import", `--change=ENTRYPOINT ["/nats-server"]`, "--change=VOLUME /data", "-", d.images["nats"])
+	command(t, natsLayer(t), "docker", "import", `--change=ENTRYPOINT ["/nats-server"]`,
+		"--change=VOLUME /data", "-", d.images["nats"])
 	return d
 }
 
 func findDocker() error {
 	if runtime.GOOS != "linux" {
-		return fmt.Errorf("the container tests need Docker on Linux, where the host is on its networks, and not %s", runtime.GOOS)
+		return fmt.Errorf("the container tests need Docker on Linux, where the host is on its networks, and not %s",
+			runtime.GOOS)
 	}
 	if err := exec.Command("docker", "version").Run(); err != nil {
 		return fmt.Errorf("the container tests need Docker: install it, and start its daemon (docker version: %w)", err)
@@ -77,7 +80,8 @@ func natsLayer(t *testing.T) []byte {
 	root, err := sandbox.Root()
 	check.NoError(t, err)
 	dir := filepath.Join(root, "bin", "test", "nats") // go build does not link again what it finds up to date
-	command(t, nil, "go", "build", "-ldflags=-s -w", "-o", filepath.Join(dir, "nats-server"), "github.com/nats-io/nats-server/v2")
+	command(t, nil, "go", "build", "-ldflags=-s -w", "-o", filepath.Join(dir, "nats-server"),
+		"github.com/nats-io/nats-server/v2")
 	check.NoError(t, os.Chmod(filepath.Join(dir, "nats-server"), 0o755))
 	var layer bytes.Buffer
 	w := tar.NewWriter(&layer)

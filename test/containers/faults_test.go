@@ -132,7 +132,8 @@ func (t faultTest) catchReconcile() (worker *pod, answer, finish func()) {
 		t.Must(err)
 		t.services[bus.Reconcile].Replace(replacement)
 	}
-	return pods[slices.IndexFunc(pods, func(p *pod) bool { return p.address() == caught.worker })], func() { close(trap.answer) }, caught.finish
+	return pods[slices.IndexFunc(pods, func(p *pod) bool { return p.address() == caught.worker })],
+		func() { close(trap.answer) }, caught.finish
 }
 
 // restartTheAPIServer keeps it away for longer than the leader can go without renewing its Lease.

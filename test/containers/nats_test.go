@@ -18,7 +18,8 @@ func (s *site) startNATS() error {
 		name := fmt.Sprint("lbreg-nats-", i)
 		p, err := s.newPod(s.shipped.nats, podOptions{
 			name: name, aliases: []string{"lbreg-nats", name + ".lbreg-nats-peers"}, ready: ":8222/healthz",
-			env: []string{"SERVER_NAME=" + name}, volumes: map[string]map[string][]byte{"/etc/nats": s.shipped.natsConfig},
+			env:     []string{"SERVER_NAME=" + name},
+			volumes: map[string]map[string][]byte{"/etc/nats": s.shipped.natsConfig},
 		})
 		if err != nil {
 			return err
@@ -47,7 +48,8 @@ func (s *site) streamLeader(name string) (leader *pod, stream server.StreamDetai
 			info, _ := monitor[server.JSInfo](leader, "/jsz?streams=true")
 			for _, account := range info.AccountDetails {
 				for _, stream = range account.Streams {
-					if stream.Name == name && stream.Cluster.Leader == leader.name && len(stream.Cluster.Replicas) == 2 {
+					if stream.Name == name && stream.Cluster.Leader == leader.name &&
+						len(stream.Cluster.Replicas) == 2 {
 						return nil
 					}
 				}

@@ -78,7 +78,8 @@ func (s *site) newPod(w workload, o podOptions) (*pod, error) {
 			c.Hostname, c.User = o.name, fmt.Sprint(*security.RunAsUser, ":", *security.RunAsGroup)
 		}),
 		testcontainers.WithHostConfigModifier(func(c *container.HostConfig) {
-			c.Binds, c.ReadonlyRootfs, c.Memory = binds, *security.ReadOnlyRootFilesystem, spec.Resources.Limits.Memory().Value()
+			c.Binds, c.ReadonlyRootfs, c.Memory = binds, *security.ReadOnlyRootFilesystem,
+				spec.Resources.Limits.Memory().Value()
 			c.CapDrop, c.SecurityOpt = []string{"ALL"}, []string{"no-new-privileges"}
 			// The name of a pod that is down must not be looked for outside the network.
 			c.DNS, c.DNSSearch = append(c.DNS, port.Loopback), []string{"."}
@@ -109,7 +110,8 @@ func (s *site) newVolume(files map[string][]byte) (string, error) {
 
 // start returns once the pod is ready.
 func (p *pod) start() error {
-	if _, err := p.site.docker.ContainerStart(background, p.GetContainerID(), client.ContainerStartOptions{}); err != nil {
+	if _, err := p.site.docker.ContainerStart(background, p.GetContainerID(),
+		client.ContainerStartOptions{}); err != nil {
 		return fmt.Errorf("start %s: %w", p.name, err)
 	}
 	return p.awaitReady()
@@ -134,7 +136,8 @@ func (p *pod) url(portAndPath string) string { return "http://" + p.address() + 
 // stop sends SIGTERM, and fails unless the pod has ended cleanly, now or before.
 func (p *pod) stop() error {
 	grace := int((30 * time.Second).Seconds())
-	if _, err := p.site.docker.ContainerStop(background, p.GetContainerID(), client.ContainerStopOptions{Timeout: &grace}); err != nil {
+	if _, err := p.site.docker.ContainerStop(background, p.GetContainerID(),
+		client.ContainerStopOptions{Timeout: &grace}); err != nil {
 		return fmt.Errorf("stop %s: %w", p.name, err)
 	}
 	return p.endedWith(0)
@@ -142,7 +145,8 @@ func (p *pod) stop() error {
 
 func (p *pod) kill() error {
 	const killed = 128 + 9
-	if _, err := p.site.docker.ContainerKill(background, p.GetContainerID(), client.ContainerKillOptions{}); err != nil {
+	if _, err := p.site.docker.ContainerKill(background, p.GetContainerID(),
+		client.ContainerKillOptions{}); err != nil {
 		return fmt.Errorf("kill %s: %w", p.name, err)
 	}
 	return check.Poll(background, p.name+" to die", func() error { return p.endedWith(killed) })
@@ -151,7 +155,8 @@ func (p *pod) kill() error {
 func (p *pod) endedWith(code int) error {
 	state, err := p.State(background)
 	if err == nil && (state.Running || state.ExitCode != code) {
-		return fmt.Errorf("%s is %s with the exit code %d, want it to have ended with %d", p.name, state.Status, state.ExitCode, code)
+		return fmt.Errorf("%s is %s with the exit code %d, want it to have ended with %d",
+			p.name, state.Status, state.ExitCode, code)
 	}
 	p.ip.Store("")
 	return err
@@ -170,7 +175,8 @@ func (p *pod) resume() error {
 // cutOff takes the pod's network away. It runs on, and no peer is told.
 func (p *pod) cutOff() error {
 	p.ip.Store("")
-	_, err := p.site.docker.NetworkDisconnect(background, p.site.network.ID, client.NetworkDisconnectOptions{Container: p.GetContainerID()})
+	_, err := p.site.docker.NetworkDisconnect(background, p.site.network.ID,
+		client.NetworkDisconnectOptions{Container: p.GetContainerID()})
 	return err
 }
 

@@ -81,12 +81,14 @@ func (t faultTest) recoverFrom(inject func(faultTest) (repair func())) {
 
 	t.churn.add() // its changes may have cancelled out
 	var err error
-	_ = wait.PollUntilContextTimeout(t.Context(), 200*time.Millisecond, recoveryLimit-time.Since(injected), true, func(context.Context) (bool, error) {
-		err = t.converged()
-		return err == nil, nil
-	})
+	_ = wait.PollUntilContextTimeout(t.Context(), 200*time.Millisecond, recoveryLimit-time.Since(injected),
+		true, func(context.Context) (bool, error) {
+			err = t.converged()
+			return err == nil, nil
+		})
 	t.Must(errors.Join(err, t.audit().badWrites()))
-	t.Logf("the fault took %.1fs, and all had converged %.1fs later", injected.Sub(began).Seconds(), time.Since(injected).Seconds())
+	t.Logf("the fault took %.1fs, and all had converged %.1fs later",
+		injected.Sub(began).Seconds(), time.Since(injected).Seconds())
 	if repair != nil {
 		repair()
 		t.Eventually("all to stay converged", t.converged)
@@ -124,7 +126,9 @@ func (t faultTest) converged() error {
 	}
 	registrar := t.Registrar(scenario.Web)
 	status := registrar.Status
-	if status.Phase != v1alpha1.RegistrarReady || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.SyncedCondition) || int(status.Backends.Registered) != len(want)-1 {
+	if status.Phase != v1alpha1.RegistrarReady ||
+		!meta.IsStatusConditionTrue(status.Conditions, v1alpha1.SyncedCondition) ||
+		int(status.Backends.Registered) != len(want)-1 {
 		return fmt.Errorf("the status has %+v and %+v", status.Backends, status.Conditions)
 	}
 	records, err := t.Kube.NodeCleans.List(t.Context(), metav1.ListOptions{})
@@ -132,14 +136,14 @@ func (t faultTest) converged() error {
 		return err
 	}
 	// A node that a write with no known outcome may yet touch is not clean for another minute.
-	ledger, doubted := registrar.Ledger.Balancer(t.LB.ID), sets.New[types.UID]()
+	ledger, outcomeUnknown := registrar.Ledger.Balancer(t.LB.ID), sets.New[types.UID]()
 	for _, backend := range ledger.Backends() {
 		if backend.DoubtUntil != nil && time.Now().Before(backend.DoubtUntil.Time) {
-			doubted.Insert(backend.NodeUID)
+			outcomeUnknown.Insert(backend.NodeUID)
 		}
 	}
 	for _, record := range records.Items {
-		if !live.Has(record.Spec.NodeUID) && !doubted.Has(record.Spec.NodeUID) || record.Status.Phase == "" {
+		if !live.Has(record.Spec.NodeUID) && !outcomeUnknown.Has(record.Spec.NodeUID) || record.Status.Phase == "" {
 			return fmt.Errorf("the NodeClean %s is %q: %+v", record.Name, record.Status.Phase, record.Status.Conditions)
 		}
 		live.Delete(record.Spec.NodeUID)
@@ -153,12 +157,14 @@ func (t faultTest) converged() error {
 // leader returns the bridge that holds the Lease.
 func (t faultTest) leader() (leader *pod) {
 	t.Eventually("a bridge to lead", func() error {
-		lease, err := t.Kube.CoordinationV1().Leases(rig.Namespace).Get(t.Context(), election.LeaseName, metav1.GetOptions{})
+		lease, err := t.Kube.CoordinationV1().Leases(rig.Namespace).Get(t.Context(), election.LeaseName,
+			metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
 		bridges := t.bridges[noResync]
-		i := slices.IndexFunc(bridges, func(p *pod) bool { return strings.HasPrefix(*lease.Spec.HolderIdentity, p.name+"_") })
+		i := slices.IndexFunc(bridges,
+			func(p *pod) bool { return strings.HasPrefix(*lease.Spec.HolderIdentity, p.name+"_") })
 		if i < 0 {
 			return fmt.Errorf("the holder is %q", *lease.Spec.HolderIdentity)
 		}

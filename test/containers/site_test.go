@@ -188,7 +188,10 @@ func (s *site) addPullers(function bus.Function) error {
 		p, err := s.newComponent(s.shipped.functions[function], podOptions{
 			name: name, ready: ":8081/healthz", args: []string{"run", "--components=" + name},
 			// Behind HTTP, nodeevents has no NATS user.
-			env: []string{"LBREG_NATS_USER=" + name, "LBREG_NATS_PASSWORD=" + s.shipped.nats.env[strings.ToUpper(name)+"_PASSWORD"]},
+			env: []string{
+				"LBREG_NATS_USER=" + name,
+				"LBREG_NATS_PASSWORD=" + s.shipped.nats.env[strings.ToUpper(name)+"_PASSWORD"],
+			},
 		})
 		if err != nil {
 			return err
@@ -205,13 +208,17 @@ func (s *site) newComponent(w workload, o podOptions) (*pod, error) {
 		return nil, err
 	}
 	token := func(audiences ...string) []byte {
-		issued, failure := s.cluster.Client.CoreV1().ServiceAccounts(rig.Namespace).CreateToken(background, w.ServiceAccountName,
-			&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences}}, metav1.CreateOptions{})
+		issued, failure := s.cluster.Client.CoreV1().ServiceAccounts(rig.Namespace).CreateToken(background,
+			w.ServiceAccountName,
+			&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences}},
+			metav1.CreateOptions{})
 		err = errors.Join(err, failure)
 		return []byte(issued.Status.Token)
 	}
 	o.volumes = map[string]map[string][]byte{
-		"/var/run/secrets/kubernetes.io/serviceaccount": {"token": token(), "ca.crt": s.cluster.Config.CAData, "namespace": []byte(rig.Namespace)},
+		"/var/run/secrets/kubernetes.io/serviceaccount": {
+			"token": token(), "ca.crt": s.cluster.Config.CAData, "namespace": []byte(rig.Namespace),
+		},
 	}
 	for _, volume := range w.Volumes {
 		if volume.Projected == nil {
@@ -227,7 +234,8 @@ func (s *site) newComponent(w workload, o podOptions) (*pod, error) {
 		return nil, err
 	}
 	o.name = fmt.Sprint(o.name, "-", len(s.allPods()))
-	o.env = append(o.env, "KUBERNETES_SERVICE_HOST="+apiServer.Hostname(), "KUBERNETES_SERVICE_PORT="+apiServer.Port(), "LBREG_OCI_ENDPOINT="+s.cloud.URL)
+	o.env = append(o.env, "KUBERNETES_SERVICE_HOST="+apiServer.Hostname(),
+		"KUBERNETES_SERVICE_PORT="+apiServer.Port(), "LBREG_OCI_ENDPOINT="+s.cloud.URL)
 	return s.newPod(w, o)
 }
 
@@ -256,7 +264,8 @@ func (c *controller) Stop() error {
 	log := c.collectLogs()
 	for line := range strings.Lines(log) {
 		switch {
-		case strings.Contains(line, "Permissions Violation"), strings.Contains(line, "is forbidden") && !c.site.refusalsExpected:
+		case strings.Contains(line, "Permissions Violation"),
+			strings.Contains(line, "is forbidden") && !c.site.refusalsExpected:
 			err = errors.Join(err, fmt.Errorf("a shipped permission is missing: %s", line))
 		case strings.Contains(line, "take the lease") && strings.Contains(line, "wrong last sequence"):
 			err = errors.Join(err, fmt.Errorf("a lease that was held was taken for a failure: %s", line))

@@ -81,13 +81,15 @@ func TestEveryRuleRefusesWithItsMessage(t *testing.T) {
 		haproxy + `{instances: [{name: a, address: "a:1"}]}`:      "set tls",
 		haproxy + `{instances: [{name: a, address: "unix://a"}]}`: "unix:///path/to/socket or host:port",
 
-		haproxy + `{instances: [{name: a, address: "unix:///a"}, {name: b, address: "unix:///a"}]}`:      "the same address",
-		`loadBalancerId: null, apiKey: null, plugin: {name: a.b}`:                                        "the plugin's name",
-		`hooks: [{name: a, type: Write, timeoutSeconds: 3}, {name: b, type: Write, timeoutSeconds: 3}]`:  "add up to more",
-		`nodeSelector: {matchExpressions: [{key: a, operator: In}]}`:                                     "each expression needs",
-		`services: [{name: a, namespace: b, port: 80, backendSetName: a/b}]`:                             "the set's name",
-		`readinessGates: [{name: a, jsonPath: "{.spec.podCIDR}", ready: [a]}]`:                           "must be in braces",
-		`readinessGates: [{name: a, jsonPath: "{.metadata.labels.a}", ready: [a], stabilizeFor: "-1s"}]`: "a duration with a unit",
+		haproxy + `{instances: [{name: a, address: "unix:///a"}, {name: b, address: "unix:///a"}]}`: "the same address",
+		`loadBalancerId: null, apiKey: null, plugin: {name: a.b}`:                                   "the plugin's name",
+		`hooks: [{name: a, type: Write, timeoutSeconds: 3}, {name: b, type: Write, ` +
+			`timeoutSeconds: 3}]`: "add up to more",
+		`nodeSelector: {matchExpressions: [{key: a, operator: In}]}`:           "each expression needs",
+		`services: [{name: a, namespace: b, port: 80, backendSetName: a/b}]`:   "the set's name",
+		`readinessGates: [{name: a, jsonPath: "{.spec.podCIDR}", ready: [a]}]`: "must be in braces",
+		`readinessGates: [{name: a, jsonPath: "{.metadata.labels.a}", ready: [a], ` +
+			`stabilizeFor: "-1s"}]`: "a duration with a unit",
 	} {
 		edited, err := jsonpatch.MergePatch(valid, specPatch(fields))
 		w.Must(err)
@@ -98,7 +100,8 @@ func TestEveryRuleRefusesWithItsMessage(t *testing.T) {
 	}
 
 	w.Register(Web)
-	_, err = w.Kube.Registrars.Patch(w.Context(), Web, types.MergePatchType, specPatch(haproxy+`{`+socket+`}`), metav1.PatchOptions{})
+	_, err = w.Kube.Registrars.Patch(w.Context(), Web, types.MergePatchType, specPatch(haproxy+`{`+socket+`}`),
+		metav1.PatchOptions{})
 	refused("another provider", err, "the provider cannot change")
 	_, err = w.Kube.NodeCleans.Create(w.Context(), projection.NewRecord(Name(1), "uid", nil), metav1.CreateOptions{})
 	w.Must(err)
@@ -106,7 +109,8 @@ func TestEveryRuleRefusesWithItsMessage(t *testing.T) {
 		`nodeUID: another`: "nodeUID cannot change",
 		`retry: {requestedAt: "2020-01-01T00:00:00.000000Z", phase: Clean}`: "must be Selected, Ready",
 	} {
-		_, err = w.Kube.NodeCleans.Patch(w.Context(), Name(1), types.MergePatchType, specPatch(fields), metav1.PatchOptions{})
+		_, err = w.Kube.NodeCleans.Patch(w.Context(), Name(1), types.MergePatchType, specPatch(fields),
+			metav1.PatchOptions{})
 		refused(fields, err, want)
 	}
 
@@ -151,11 +155,13 @@ func TestKubectlIsEnoughToFollowARegistrar(t *testing.T) {
 	w.Start()
 	w.Kubectl("wait", "--for=condition=Ready=False", "lbr/"+Web)
 	w.AwaitEvent(Web, "Warning SetNotFound")
-	w.Contains(w.Kubectl("describe", "lbr", Web), `no backend set "wbe": create it, or correct backendSetName`, "Warning SetNotFound")
+	w.Contains(w.Kubectl("describe", "lbr", Web), `no backend set "wbe": create it, or correct backendSetName`,
+		"Warning SetNotFound")
 
 	w.Edit(Web, On(w.LB, Web))
 	w.Kubectl("wait", "--for=condition=Ready", "lbr/"+Web, "ncl/"+Name(1))
-	w.Contains(w.Kubectl("get", "lbreg"), "PHASE READY BACKENDS HEALTHY DRAINING REASON", "web READY True 1 1 0 Synced", "n1 10.0.0.1 Healthy Serving")
+	w.Contains(w.Kubectl("get", "lbreg"), "PHASE READY BACKENDS HEALTHY DRAINING REASON",
+		"web READY True 1 1 0 Synced", "n1 10.0.0.1 Healthy Serving")
 }
 
 func TestEventsAreFew(t *testing.T) {
@@ -179,7 +185,9 @@ func TestEventsAreFew(t *testing.T) {
 		kinds = append(kinds, kind)
 	}
 	slices.Sort(kinds)
-	if want := []string{"Normal BackendsChanged", "Normal BackendsChanged", "Normal Synced", "Normal Synced", "Warning WriteFailed"}; !slices.Equal(kinds, want) {
+	if want := []string{
+		"Normal BackendsChanged", "Normal BackendsChanged", "Normal Synced", "Normal Synced", "Warning WriteFailed",
+	}; !slices.Equal(kinds, want) {
 		t.Errorf("got %q, want %q", w.Events(Web), want)
 	}
 	if events := w.Events(Name(11)); len(events) > 0 {

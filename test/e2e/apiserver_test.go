@@ -46,7 +46,9 @@ func proxyAPIServer(w *World, handle func(rw http.ResponseWriter, r *http.Reques
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.Transport, err = rest.TransportFor(w.Rig.Config)
 	w.Must(err)
-	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { handle(rw, r, proxy) }))
+	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		handle(rw, r, proxy)
+	}))
 	w.Cleanup(server.Close)
 	return kubeconfigFor(w, server.URL)
 }

@@ -24,9 +24,12 @@ type backup struct{ annotation, ledgerObject, statusLedger bool }
 func restore(w *World, name string, has backup) {
 	const elsewhere = "another-cluster"
 	r := w.NewRegistrar(name, On(w.LB, name), Deregister, func(s *Spec) { s.Ownership = v1alpha1.Exclusive })
-	backends := []v1alpha1.BackendRecord{{Address: At(Port, 50)[0], Node: Name(50), NodeUID: "over-there", Registered: true}}
+	backends := []v1alpha1.BackendRecord{
+		{Address: At(Port, 50)[0], Node: Name(50), NodeUID: "over-there", Registered: true},
+	}
 	record := v1alpha1.BalancerRecord{
-		ID: w.LB.ID, Generation: 1, ConfirmedGeneration: 1, Sets: []v1alpha1.SetRecord{{Name: name, Backends: backends}},
+		ID: w.LB.ID, Generation: 1, ConfirmedGeneration: 1,
+		Sets: []v1alpha1.SetRecord{{Name: name, Backends: backends}},
 	}
 	if has.ledgerObject {
 		object := ledger.NewObject(r, elsewhere, record)

@@ -44,15 +44,19 @@ func TestStatusAndPhasesShowEachBackend(t *testing.T) {
 	w.AwaitCondition(Web, "Synced=False Draining")
 
 	w.Contains(w.Lbreg("status"), "web READY 1/2 1 1 Draining: draining n3",
-		"10.0.0.1:30080 n1 Healthy", "10.0.0.2:30080 n2 Unhealthy", "10.0.0.3:30080 n3 Draining Tainted", "10.0.0.100:80 - NotOurs")
+		"10.0.0.1:30080 n1 Healthy", "10.0.0.2:30080 n2 Unhealthy", "10.0.0.3:30080 n3 Draining Tainted",
+		"10.0.0.100:80 - NotOurs")
 	var reports []struct{ Counts v1alpha1.BackendCounts }
 	w.Must(json.Unmarshal([]byte(w.Lbreg("status", Web, "-o", "json")), &reports))
-	if want := (v1alpha1.BackendCounts{Wanted: 2, Registered: 3, Healthy: 1, Draining: 1, NotOurs: 1}); len(reports) != 1 || reports[0].Counts != want {
+	if want := (v1alpha1.BackendCounts{
+		Wanted: 2, Registered: 3, Healthy: 1, Draining: 1, NotOurs: 1,
+	}); len(reports) != 1 || reports[0].Counts != want {
 		t.Errorf("got %+v, want %+v", reports, want)
 	}
 
 	w.Contains(w.Lbreg("phases"), "Selected joining", "Clean leaving")
-	w.Contains(w.Lbreg("phases", Name(2)), "n2 is Registered", "web Registered Done", "web Healthy Waiting", "fails the health check")
+	w.Contains(w.Lbreg("phases", Name(2)), "n2 is Registered", "web Registered Done",
+		"web Healthy Waiting", "fails the health check")
 	w.Contains(w.Lbreg("phases", Name(3), "-o", "yaml"), "node: n3", "phase: Draining")
 }
 
@@ -123,7 +127,7 @@ func TestSuspendSurvivesAnApply(t *testing.T) {
 	w.AwaitNodes(1, 2)
 }
 
-func TestReleaseLetsGoOfEverythingButTheBalancer(t *testing.T) {
+func TestReleaseClearsRecordsAndLeavesTheBalancer(t *testing.T) {
 	w := suite.World(t)
 	w.Serve(2, Deregister, DrainFor(time.Hour))
 	w.EditNode(2, ScaleDown)
@@ -132,7 +136,8 @@ func TestReleaseLetsGoOfEverythingButTheBalancer(t *testing.T) {
 	w.Stop()
 
 	calls := w.LB.Count(ocisim.AnyCall)
-	w.Contains(w.Lbreg("release", "--all"), "its 2 backends stay", "web/10.0.0.2:30080 is left draining", "deleted 2 NodeCleans")
+	w.Contains(w.Lbreg("release", "--all"), "its 2 backends stay", "web/10.0.0.2:30080 is left draining",
+		"deleted 2 NodeCleans")
 	if r := w.Registrar(Web); r.Ledger != nil || len(r.Finalizers) > 0 {
 		t.Errorf("it still has the finalizers %q and the ledger %+v", r.Finalizers, r.Ledger)
 	}

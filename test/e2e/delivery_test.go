@@ -16,7 +16,8 @@ import (
 )
 
 func balancerWake(w *World, registrars ...string) event.Event {
-	return event.New(event.NewID(), "test", bus.WakeBalancer, w.LB.ID, time.Now(), bus.BalancerWake{Balancer: w.LB.ID, Registrars: registrars})
+	return event.New(event.NewID(), "test", bus.WakeBalancer, w.LB.ID, time.Now(),
+		bus.BalancerWake{Balancer: w.LB.ID, Registrars: registrars})
 }
 
 func nodeWake(n int, deleted *event.Node) event.Event {
@@ -37,7 +38,7 @@ func awaitHandled(w *World, b *bus.Bus, queue bus.Queue) {
 
 func TestRepeatedAndLateEventsChangeNothing(t *testing.T) {
 	w := suite.World(t)
-	// This one is from before its sibling came to the balancer.
+	// This one is from before the other registrar came to the balancer.
 	lonely := balancerWake(w, "web2")
 	w.Serve(2)
 	w.Register("web2", func(s *Spec) { s.Weight = 5 })
@@ -48,7 +49,10 @@ func TestRepeatedAndLateEventsChangeNothing(t *testing.T) {
 	late := []bus.Wake{
 		{Queue: bus.Queue{Function: bus.Reconcile, Lane: bus.Bulk}, Event: lonely},
 		{Queue: bus.Queue{Function: bus.Reconcile, Lane: bus.Bulk}, Event: balancerWake(w, "deleted", Web, "web2")},
-		{Queue: bus.Queue{Function: bus.NodeEvents, Lane: bus.Bulk}, Event: nodeWake(1, &event.Node{Name: Name(1), UID: "an-earlier-machine"})},
+		{
+			Queue: bus.Queue{Function: bus.NodeEvents, Lane: bus.Bulk},
+			Event: nodeWake(1, &event.Node{Name: Name(1), UID: "an-earlier-machine"}),
+		},
 		{Queue: bus.Queue{Function: bus.NodeEvents, Lane: bus.Bulk}, Event: nodeWake(9, nil)},
 		{Queue: bus.Queue{Function: bus.Status, Lane: bus.Bulk}, Event: nodeWake(9, nil)},
 	}
@@ -61,8 +65,9 @@ func TestRepeatedAndLateEventsChangeNothing(t *testing.T) {
 			slices.Reverse(late)
 		}
 	})
-	if after := w.AwaitNodeCondition(1, "Clean=False Conflict"); after.UID != record.UID || after.DeletionTimestamp != nil {
-		t.Error("the late news of an earlier machine's deletion took this one's NodeClean")
+	if after := w.AwaitNodeCondition(1, "Clean=False Conflict"); after.UID != record.UID ||
+		after.DeletionTimestamp != nil {
+		t.Error("the late event of an earlier machine's deletion took this one's NodeClean")
 	}
 	w.AwaitNoRecord(9)
 }
@@ -99,11 +104,14 @@ func TestMalformedEventsAreParkedAndHoldUpNothing(t *testing.T) {
 func TestRecordIsMadeFromTheEventOfADeletedNode(t *testing.T) {
 	w := suite.World(t)
 	f := startFunctions(w)
-	deleted := &event.Node{Name: Name(1), UID: "gone", Addresses: []v1alpha1.NodeAddress{{Type: v1alpha1.InternalIP, Address: IP(1)}}}
+	deleted := &event.Node{
+		Name: Name(1), UID: "gone", Addresses: []v1alpha1.NodeAddress{{Type: v1alpha1.InternalIP, Address: IP(1)}},
+	}
 	w.Must((&nodeevents.Function{Kube: w.Kube, Log: f.log}).Handle(w.Context(), nodeWake(1, deleted)))
 	record, err := w.Kube.NodeCleans.Get(w.Context(), Name(1), metav1.GetOptions{})
 	w.Must(err)
-	if record.DeletionTimestamp == nil || record.Spec.NodeUID != deleted.UID || !slices.Equal(record.Spec.Addresses, deleted.Addresses) {
+	if record.DeletionTimestamp == nil || record.Spec.NodeUID != deleted.UID ||
+		!slices.Equal(record.Spec.Addresses, deleted.Addresses) {
 		t.Errorf("got %+v, want a deleted record of the event's node", record)
 	}
 	w.Must(f.status(0).Handle(w.Context(), nodeWake(1, nil)))

@@ -43,7 +43,9 @@ func (f *functions) startBridge() {
 	ctx, cancel := context.WithCancel(f.w.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		b := &bridge.Bridge{Kube: f.w.Kube, Bus: f.bus, Storage: bus.Storage{Replicas: 1}, Resync: time.Hour, Log: f.log}
+		b := &bridge.Bridge{
+			Kube: f.w.Kube, Bus: f.bus, Storage: bus.Storage{Replicas: 1}, Resync: time.Hour, Log: f.log,
+		}
 		if err := b.Run(ctx); err != nil && ctx.Err() == nil {
 			f.w.Error(err)
 		}
@@ -57,7 +59,8 @@ func (f *functions) awaitSnapshot(nodes ...int) {
 	reader := f.bus.NewSnapshotReader()
 	f.w.Eventually("the snapshot", func() error {
 		s, err := reader.Read(f.w.Context())
-		if err == nil && (s.Registrar(Web) == nil || !slices.EqualFunc(s.Nodes, nodes, func(node *event.Node, n int) bool { return node.Name == Name(n) })) {
+		if err == nil && (s.Registrar(Web) == nil ||
+			!slices.EqualFunc(s.Nodes, nodes, func(node *event.Node, n int) bool { return node.Name == Name(n) })) {
 			return fmt.Errorf("it has %d nodes and %d registrars", len(s.Nodes), len(s.Registrars))
 		}
 		return err
@@ -80,7 +83,9 @@ func (f *functions) pass(ahead time.Duration) error {
 		Balancers: providers.NewOpener(w.Kube, rig.Namespace, w.Rig.OCIEndpoint()),
 	}
 	wake := event.New(event.NewID(), "test", bus.WakeRegistrar, Web, time.Now(), struct{}{})
-	for _, err := range []error{worker.Handle(w.Context(), balancerWake(w, Web)), f.status(ahead).Handle(w.Context(), wake)} {
+	for _, err := range []error{
+		worker.Handle(w.Context(), balancerWake(w, Web)), f.status(ahead).Handle(w.Context(), wake),
+	} {
 		if _, again := errors.AsType[event.AgainError](err); err != nil && !again {
 			return err
 		}
@@ -88,7 +93,7 @@ func (f *functions) pass(ahead time.Duration) error {
 	return nil
 }
 
-// settle makes passes until the set holds the nodes, and no write or failure is outstanding.
+// settle syncs until the set holds the nodes, and no write or failure is outstanding.
 func (f *functions) settle(ahead time.Duration, nodes ...int) {
 	w := f.w
 	w.Helper()
@@ -96,7 +101,8 @@ func (f *functions) settle(ahead time.Duration, nodes ...int) {
 		w.Must(f.pass(ahead))
 		r := w.Registrar(Web)
 		record := r.Ledger.Balancer(w.LB.ID)
-		if got := w.LB.Endpoints(Web); !slices.Equal(got, At(Port, nodes...)) || record.Write != nil || record.Failure != nil || record.ConfirmedGeneration != r.Generation {
+		if got := w.LB.Endpoints(Web); !slices.Equal(got, At(Port, nodes...)) || record.Write != nil ||
+			record.Failure != nil || record.ConfirmedGeneration != r.Generation {
 			return fmt.Errorf("it holds %q, and the ledger %+v", got, record)
 		}
 		return nil

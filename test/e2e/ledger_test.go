@@ -45,7 +45,8 @@ var forYears = DrainFor(99999 * time.Hour)
 
 // asReleased sets up the cluster and the balancers as the fixture has them, and returns its ledgers.
 func asReleased(w *World) map[string]*v1alpha1.Ledger {
-	former, next := w.AddBalancer(ocisim.LoadBalancerID("former"), Web), w.AddBalancer(ocisim.LoadBalancerID("next"), Web)
+	former, next := w.AddBalancer(ocisim.LoadBalancerID("former"), Web),
+		w.AddBalancer(ocisim.LoadBalancerID("next"), Web)
 	next.SetPortHealth(Port, ocisim.Critical)
 	w.Register(Web, forYears)
 	w.Register("moving", forYears, Deregister, On(former, Web), onlyNode(1))
@@ -73,7 +74,8 @@ func asReleased(w *World) map[string]*v1alpha1.Ledger {
 			r.Annotations, r.Finalizers = old.Annotations, old.Finalizers
 		})
 		w.Must(err)
-		_, err = kube.Edit(w.Context(), w.Kube.Registrars, old.Name, func(r *v1alpha1.LBRegistrar) { r.Status = old.Status }, "status")
+		_, err = kube.Edit(w.Context(), w.Kube.Registrars, old.Name,
+			func(r *v1alpha1.LBRegistrar) { r.Status = old.Status }, "status")
 		w.Must(err)
 		ledgers[old.Name] = old.Status.LegacyLedger
 	}
@@ -223,7 +225,8 @@ func TestUpgradeWithoutTheLedgerCRDOrItsRoleWritesNothing(t *testing.T) {
 
 	w.Kubectl("delete", "crd", kube.LedgerResource.GroupResource().String())
 	w.Eventually("status to name the CRD", func() error {
-		if result := w.Exec(w.Rig.Command(w.Context(), "status")); !strings.Contains(result.Stderr, "LBLedger CRD is not installed") {
+		if result := w.Exec(w.Rig.Command(w.Context(), "status")); !strings.Contains(result.Stderr,
+			"LBLedger CRD is not installed") {
 			return fmt.Errorf("got %+v", result)
 		}
 		return nil
@@ -332,9 +335,11 @@ func haproxyRegistrar(w *World, n int) (instances []*haproxytest.HAProxy) {
 	spec := &v1alpha1.HAProxy{}
 	for i := range n {
 		slots := "server-template lbreg 8 unused.invalid:1 disabled init-addr last,127.0.0.9"
-		h := haproxytest.New(w.T, haproxytest.Options{Backends: []haproxytest.Backend{{Name: Web, Lines: []string{slots}}}})
+		h := haproxytest.New(w.T,
+			haproxytest.Options{Backends: []haproxytest.Backend{{Name: Web, Lines: []string{slots}}}})
 		instances = append(instances, h)
-		spec.Instances = append(spec.Instances, v1alpha1.HAProxyInstance{Name: fmt.Sprint("edge-", i), Address: h.Address})
+		spec.Instances = append(spec.Instances,
+			v1alpha1.HAProxyInstance{Name: fmt.Sprint("edge-", i), Address: h.Address})
 	}
 	w.Register(Web, func(s *Spec) { s.LoadBalancerID, s.APIKey, s.HAProxy = "", nil, spec })
 	return instances
@@ -376,7 +381,8 @@ func TestInstancesSaveTheirLedgersWithoutConflict(t *testing.T) {
 	var conflicts atomic.Int32
 	w.Start(proxyAPIServer(w, func(rw http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		answer := &answerCode{ResponseWriter: rw}
-		if apiServer.ServeHTTP(answer, r); answer.code == http.StatusConflict && strings.Contains(r.URL.Path, "/lbledgers") {
+		if apiServer.ServeHTTP(answer, r); answer.code == http.StatusConflict &&
+			strings.Contains(r.URL.Path, "/lbledgers") {
 			conflicts.Add(1)
 		}
 	}))
@@ -388,7 +394,9 @@ func TestInstancesSaveTheirLedgersWithoutConflict(t *testing.T) {
 	for _, h := range instances {
 		servers, err := h.Servers(w.Context(), Web)
 		w.Must(err)
-		if up := slices.DeleteFunc(servers, func(s haproxytest.Server) bool { return s.Status == "MAINT" }); len(up) != 2 {
+		if up := slices.DeleteFunc(servers, func(s haproxytest.Server) bool {
+			return s.Status == "MAINT"
+		}); len(up) != 2 {
 			t.Errorf("an instance has %+v", up)
 		}
 	}

@@ -70,14 +70,16 @@ func TestExistingRegistrarsWorkUnchanged(t *testing.T) {
 func TestMovingInAndOutWritesNothing(t *testing.T) {
 	w := suite.OwnWorld(t, sandbox.Options{WithoutCRDs: true})
 	e := prepareExisting(w)
-	w.Contains(w.Lbreg("plan", "-f", existingFile), "shop_http add 10.0.0.1:31080 n1", "secure skip - n1 NoEndpoint", "6 to add")
+	w.Contains(w.Lbreg("plan", "-f", existingFile), "shop_http add 10.0.0.1:31080 n1",
+		"secure skip - n1 NoEndpoint", "6 to add")
 	w.Contains(fails(w, 1, "status"), "CRDs are not installed", "deploy/crds")
 
 	w.Kubectl("apply", "--filename=testdata/loose-crd.yaml")
 	w.Must(w.Rig.AwaitCRDs(w.Context()))
 	w.Kubectl("apply", "--filename="+existingFile)
 	for _, name := range existingNames {
-		w.Kubectl("patch", "lbregistrar", name, "--subresource=status", "--type=merge", `--patch={"status":{"phase":"READY"}}`)
+		w.Kubectl("patch", "lbregistrar", name, "--subresource=status", "--type=merge",
+			`--patch={"status":{"phase":"READY"}}`)
 	}
 	e.eachSet(func(balancer *ocisim.Balancer, set string, want []ocisim.Backend) { balancer.Add(set, want...) })
 	w.Contains(w.Lbreg("plan", "--exit-code"), "0 to add")

@@ -107,7 +107,7 @@ func TestExternalNATSIsStoppedAndWiped(t *testing.T) {
 	deadlineStands()
 }
 
-func TestEachStreamIsRebuiltUnaided(t *testing.T) {
+func TestEachStreamIsRebuiltAutomatically(t *testing.T) {
 	w := suite.World(t)
 	deadlineStands := beginDrain(w)
 	_, js := connect(w, w.Rig.NATSURL())

@@ -35,8 +35,10 @@ func TestPlanExplainsEveryBackendAndChangesNothing(t *testing.T) {
 	file := draft(w)
 
 	w.Contains(w.Lbreg("plan", "-f", file),
-		"keep 10.0.0.1:30080 n1", "add 10.0.0.2:30080 n2 NodeJoined", "skip - n3 NodeNotReady", "ignore 10.0.0.100:80 - NotOurs", "1 to add")
-	w.Contains(w.Lbreg("plan", "-f", draft(w, func(s *Spec) { s.Ownership = v1alpha1.Exclusive })), "hold 10.0.0.100:80", "1 held")
+		"keep 10.0.0.1:30080 n1", "add 10.0.0.2:30080 n2 NodeJoined", "skip - n3 NodeNotReady",
+		"ignore 10.0.0.100:80 - NotOurs", "1 to add")
+	w.Contains(w.Lbreg("plan", "-f", draft(w, func(s *Spec) { s.Ownership = v1alpha1.Exclusive })),
+		"hold 10.0.0.100:80", "1 held")
 
 	for format, unmarshal := range map[string]func([]byte, any) error{
 		"json": json.Unmarshal,
@@ -44,11 +46,13 @@ func TestPlanExplainsEveryBackendAndChangesNothing(t *testing.T) {
 	} {
 		var reports []preview.Report
 		w.Must(unmarshal([]byte(w.Lbreg("plan", "-f", file, "-o", format)), &reports))
-		if changes := reports[0].Sets[0].Changes; len(changes) != 1 || changes[0].String() != "add n2 (10.0.0.2:30080): NodeJoined" {
+		if changes := reports[0].Sets[0].Changes; len(changes) != 1 ||
+			changes[0].String() != "add n2 (10.0.0.2:30080): NodeJoined" {
 			t.Errorf("-o %s gave the changes %v", format, changes)
 		}
 	}
-	if objects := w.Kubectl("get", "lbregistrars,nodecleans", "--output=name"); objects != "" || w.LB.Count(ocisim.PutSet) > 0 {
+	if objects := w.Kubectl("get", "lbregistrars,nodecleans", "--output=name"); objects != "" ||
+		w.LB.Count(ocisim.PutSet) > 0 {
 		t.Errorf("it made %q and %d writes", objects, w.LB.Count(ocisim.PutSet))
 	}
 }
@@ -74,7 +78,8 @@ func TestPlanReadsAFileAsWindowsSavesItFromStdin(t *testing.T) {
 	file := draft(w)
 	clean, err := os.ReadFile(file)
 	w.Must(err)
-	saved := strings.ReplaceAll("# für den Shop\n---\nkind: Namespace\napiVersion: v1\n---\n"+string(clean)+"---\n", "\n", "\r\n")
+	saved := strings.ReplaceAll("# für den Shop\n---\nkind: Namespace\napiVersion: v1\n---\n"+string(clean)+"---\n",
+		"\n", "\r\n")
 	saved, err = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(saved)
 	w.Must(err)
 

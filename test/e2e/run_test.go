@@ -57,8 +57,10 @@ func TestRunSaysWhatDoesNotAnswer(t *testing.T) {
 	silent, err := port.Reserve(port.Loopback)
 	w.Must(err)
 	defer silent.Release()
-	w.Contains(failsWith(w, []string{kubeconfigFor(w, "https://"+silent.String())}, 1, "run"), "cannot use the cluster at https://"+silent.String(), "check the kubeconfig")
-	w.Contains(failsWith(w, []string{"LBREG_NATS_URL=nats://" + silent.String()}, 1, "run"), "no NATS server answers", "check LBREG_NATS_URL")
+	w.Contains(failsWith(w, []string{kubeconfigFor(w, "https://"+silent.String())}, 1, "run"),
+		"cannot use the cluster at https://"+silent.String(), "check the kubeconfig")
+	w.Contains(failsWith(w, []string{"LBREG_NATS_URL=nats://" + silent.String()}, 1, "run"),
+		"no NATS server answers", "check LBREG_NATS_URL")
 }
 
 func TestSecondRunOnOneDataDirIsRefused(t *testing.T) {

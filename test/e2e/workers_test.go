@@ -91,7 +91,7 @@ func TestLateWriteThatLandsIsRepaired(t *testing.T) {
 	w.AwaitNodes(1, 2)
 	f.settle(later, 1)
 	if nodes := ledgerNodes(w); !slices.Contains(nodes, Name(2)) {
-		t.Errorf("the ledger has %q, though the write is still in doubt", nodes)
+		t.Errorf("the ledger has %q, though the write's outcome is still unknown", nodes)
 	}
 	w.Must(f.pass(later + 65*time.Second))
 	if nodes := ledgerNodes(w); !slices.Equal(nodes, []string{Name(1)}) {

@@ -18,7 +18,8 @@ const (
 
 // Slots returns the line that gives a backend n slots, with any further options.
 func Slots(n int, options string) string {
-	return fmt.Sprintf("server-template lbreg %d unused.invalid:1 check disabled init-addr last,127.0.0.9 %s", n, options)
+	return fmt.Sprintf("server-template lbreg %d unused.invalid:1 check disabled init-addr last,127.0.0.9 %s",
+		n, options)
 }
 
 // With no retries and no redispatch, a request sent to a dead server fails

@@ -59,7 +59,8 @@ func (h *HAProxy) Servers(ctx context.Context, backend string) ([]Server, error)
 			return nil, err
 		}
 		status := strings.TrimRight(field("status"), " -/0123456789")
-		servers = append(servers, Server{Name: field("svname"), Address: field("addr"), Status: status, Sessions: sessions})
+		servers = append(servers,
+			Server{Name: field("svname"), Address: field("addr"), Status: status, Sessions: sessions})
 	}
 	return servers, nil
 }

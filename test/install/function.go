@@ -76,7 +76,8 @@ func (p *functionPod) Stop() error {
 	_ = p.process.Signal(syscall.SIGTERM)
 	err := p.process.Wait()
 	p.process = nil
-	_ = p.install.Client.CoreV1().Pods(rig.Namespace).Delete(context.Background(), p.object.Name, metav1.DeleteOptions{})
+	_ = p.install.Client.CoreV1().Pods(rig.Namespace).Delete(context.Background(), p.object.Name,
+		metav1.DeleteOptions{})
 	if err != nil {
 		return fmt.Errorf("the process did not stop cleanly: %w", err)
 	}

@@ -71,7 +71,8 @@ func (s site) await(nodes ...int) {
 			return fmt.Errorf("the conditions are %v", r.Status.Conditions)
 		}
 		records, err := s.Kube.NodeCleans.List(s.t.Context(), metav1.ListOptions{})
-		if err == nil && (len(records.Items) != len(nodes) || slices.ContainsFunc(records.Items, func(r v1alpha1.NodeClean) bool { return r.Status.Phase == "" })) {
+		if err == nil && (len(records.Items) != len(nodes) ||
+			slices.ContainsFunc(records.Items, func(r v1alpha1.NodeClean) bool { return r.Status.Phase == "" })) {
 			err = fmt.Errorf("the NodeCleans are %v", records.Items)
 		}
 		return err

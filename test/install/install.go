@@ -81,14 +81,16 @@ func (i *Install) Logs() string {
 // Deploy applies a folder of deploy. An unknown field fails, and so does a warning, such as Pod Security's.
 func (i *Install) Deploy(layout string) {
 	i.t.Helper()
-	i.Ctl("apply", "--server-side", "--validate=strict", "--warnings-as-errors", "--kustomize", i.Path("deploy/"+layout))
+	i.Ctl("apply", "--server-side", "--validate=strict", "--warnings-as-errors", "--kustomize",
+		i.Path("deploy/"+layout))
 	i.Must(i.AwaitCRDs(i.t.Context()))
 }
 
 // Template returns the pod template of a workload, such as deployment/lbreg.
 func (i *Install) Template(workload string) (template corev1.PodTemplateSpec) {
 	i.t.Helper()
-	i.Must(json.Unmarshal([]byte(i.Ctl("get", workload, "--namespace", rig.Namespace, "--output=jsonpath={.spec.template}")), &template))
+	i.Must(json.Unmarshal([]byte(i.Ctl("get", workload, "--namespace", rig.Namespace,
+		"--output=jsonpath={.spec.template}")), &template))
 	return template
 }
 
@@ -96,7 +98,8 @@ func (i *Install) Template(workload string) (template corev1.PodTemplateSpec) {
 func (i *Install) Token(account string, audiences ...string) string {
 	i.t.Helper()
 	issued, err := i.Client.CoreV1().ServiceAccounts(rig.Namespace).CreateToken(i.t.Context(), account,
-		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences}}, metav1.CreateOptions{})
+		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences}},
+		metav1.CreateOptions{})
 	i.Must(err)
 	return issued.Status.Token
 }
@@ -187,7 +190,8 @@ func (i *Install) Pod(workload string) func(overrides ...string) *exec.Cmd {
 	for _, volume := range pod.Volumes {
 		if volume.Projected != nil {
 			path := filepath.Join(i.t.TempDir(), "token")
-			i.Must(os.WriteFile(path, []byte(i.Token(pod.ServiceAccountName, volume.Projected.Sources[0].ServiceAccountToken.Audience)), 0o600))
+			i.Must(os.WriteFile(path, []byte(i.Token(pod.ServiceAccountName,
+				volume.Projected.Sources[0].ServiceAccountToken.Audience)), 0o600))
 			env = append(env, "LBREG_TOKEN_FILE="+path)
 		}
 	}

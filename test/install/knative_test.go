@@ -52,7 +52,8 @@ func TestFunctionsOverHTTP(t *testing.T) {
 
 	t.Log("heartbeats and renewals of the Lease wake nothing")
 	before := requests(k)
-	s.Ctl("patch", "node", "worker-1", "--subresource=status", `--patch={"status":{"conditions":[{"type":"Ready","lastHeartbeatTime":"2030-01-01T00:00:00Z"}]}}`)
+	s.Ctl("patch", "node", "worker-1", "--subresource=status",
+		`--patch={"status":{"conditions":[{"type":"Ready","lastHeartbeatTime":"2030-01-01T00:00:00Z"}]}}`)
 	age := `lbreg_registrar_sync_age_seconds{registrar="web"}`
 	leader.AwaitMetric(age, leader.AwaitMetric(age, 0, math.Inf(1))+5, math.Inf(1))
 	if after := requests(k); after != before {
@@ -62,7 +63,8 @@ func TestFunctionsOverHTTP(t *testing.T) {
 	t.Log("the standby takes over, with no write, and wakes them from zero")
 	writes := len(s.balancer.Writes())
 	leader.Stop()
-	standby.AwaitMetric(fmt.Sprintf(`lbreg_provider_calls_total{balancer=%q,operation="read",result="OK"}`, s.balancer.ID), 1, math.Inf(1))
+	standby.AwaitMetric(fmt.Sprintf(`lbreg_provider_calls_total{balancer=%q,operation="read",result="OK"}`,
+		s.balancer.ID), 1, math.Inf(1))
 	if got := len(s.balancer.Writes()); got != writes {
 		t.Errorf("the hand-over caused %d writes", got-writes)
 	}
@@ -138,7 +140,8 @@ func (s site) traceReachesTheFunction() {
 			s.Must(json.Unmarshal([]byte(line), &last))
 		}
 	}
-	if last.Cause == last.Event || !strings.HasPrefix(last.Traceparent, "00-"+strings.ReplaceAll(last.Cause, "-", "")+"-") {
+	if last.Cause == last.Event ||
+		!strings.HasPrefix(last.Traceparent, "00-"+strings.ReplaceAll(last.Cause, "-", "")+"-") {
 		s.t.Errorf("reconcile logged %+v, want the trace of the node's event", last)
 	}
 }
@@ -240,17 +243,27 @@ func (s site) natsUsersHaveOnlyTheirPermissions(k *install.Knative) {
 	s.Must(dead.DeleteMsg(ctx, 1))
 
 	for user, subjects := range map[string][]string{
-		"reader":     {"lbreg.work.status.urgent.node.x", "$JS.API.STREAM.MSG.DELETE.LBREG_DEAD", "$JS.API.CONSUMER.MSG.NEXT.LBREG_WORK.status-bulk"},
-		"operator":   {"lbreg.state.head", "lbreg.events.node.added.x", "$JS.API.STREAM.PURGE.LBREG_EVENTS"},
-		"reconcile":  {"lbreg.state.head", "lbreg.events.node.deleted.x", "lbreg.work.status.urgent.node.x", "$JS.API.STREAM.DELETE.LBREG_EVENTS"},
-		"status":     {"lbreg.state.head", "$KV.LBREG_LEASES.x", "lbreg.reports", "$JS.API.CONSUMER.MSG.NEXT.LBREG_WORK.reconcile-bulk"},
+		"reader": {
+			"lbreg.work.status.urgent.node.x", "$JS.API.STREAM.MSG.DELETE.LBREG_DEAD",
+			"$JS.API.CONSUMER.MSG.NEXT.LBREG_WORK.status-bulk",
+		},
+		"operator": {"lbreg.state.head", "lbreg.events.node.added.x", "$JS.API.STREAM.PURGE.LBREG_EVENTS"},
+		"reconcile": {
+			"lbreg.state.head", "lbreg.events.node.deleted.x", "lbreg.work.status.urgent.node.x",
+			"$JS.API.STREAM.DELETE.LBREG_EVENTS",
+		},
+		"status": {
+			"lbreg.state.head", "$KV.LBREG_LEASES.x", "lbreg.reports",
+			"$JS.API.CONSUMER.MSG.NEXT.LBREG_WORK.reconcile-bulk",
+		},
 		"nodeevents": {"$JS.API.STREAM.MSG.GET.LBREG_STATE"},
 		"bridge":     {"$KV.LBREG_LEASES.x", "$JS.API.STREAM.DELETE.LBREG_EVENTS"},
 	} {
 		conn, _ := s.dialAs(k, user)
 		refused := func(subject string, err error) {
 			s.Must(errors.Join(err, conn.Flush()))
-			if err := conn.LastError(); !errors.Is(err, nats.ErrPermissionViolation) || !strings.Contains(err.Error(), subject) {
+			if err := conn.LastError(); !errors.Is(err, nats.ErrPermissionViolation) ||
+				!strings.Contains(err.Error(), subject) {
 				s.t.Errorf("%s may use %s", user, subject)
 			}
 		}
@@ -262,7 +275,8 @@ func (s site) natsUsersHaveOnlyTheirPermissions(k *install.Knative) {
 	}
 	// Reconcile may read the Secrets, and leastPrivilege shows that it may read no ConfigMap.
 	for _, password := range []string{"", k.Passwords["BRIDGE_PREFIX"], k.Passwords["BRIDGE_SUFFIX"]} {
-		conn, err := natstest.Dial(k.NATS.ClientURL(), nats.RootCAs(k.Passwords["TLS_CA"]), nats.UserInfo("bridge", password))
+		conn, err := natstest.Dial(k.NATS.ClientURL(), nats.RootCAs(k.Passwords["TLS_CA"]),
+			nats.UserInfo("bridge", password))
 		if conn.Close(); !errors.Is(err, nats.ErrAuthorization) {
 			s.t.Errorf("the password %q got %v, want a refusal", password, err)
 		}

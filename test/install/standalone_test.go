@@ -20,7 +20,8 @@ import (
 func (s site) awaitLease(namespace string) (lease *coordinationv1.Lease) {
 	s.t.Helper()
 	check.Eventually(s.t, "the Lease", func() (err error) {
-		lease, err = s.Client.CoordinationV1().Leases(namespace).Get(s.t.Context(), election.LeaseName, metav1.GetOptions{})
+		lease, err = s.Client.CoordinationV1().Leases(namespace).Get(s.t.Context(), election.LeaseName,
+			metav1.GetOptions{})
 		return err
 	})
 	return lease
@@ -68,7 +69,8 @@ func TestOneProcessOnABareCluster(t *testing.T) {
 	p.Kill()
 	p = start()
 	p.AwaitMetric("lbreg_leader", 1, 1)
-	if lease := s.awaitLease("later"); *lease.Spec.HolderIdentity != holder || *lease.Spec.LeaseTransitions != 0 || strings.Contains(s.Logs(), "standing by") {
+	if lease := s.awaitLease("later"); *lease.Spec.HolderIdentity != holder ||
+		*lease.Spec.LeaseTransitions != 0 || strings.Contains(s.Logs(), "standing by") {
 		t.Errorf("it waited for the Lease to expire: %v", lease.Spec)
 	}
 
@@ -112,7 +114,8 @@ func TestStandaloneUnderItsOwnPermissions(t *testing.T) {
 	check.Eventually(t, "the queues to empty", func() error { return install.Idle(p.OpsURL) })
 	awaitReads(2)
 	traces := func() string {
-		return fmt.Sprint(s.Ctl("get", "lbregistrars,nodecleans", "--output=jsonpath={..resourceVersion}"), " ", s.logged(), " ", len(s.balancer.Writes()))
+		return fmt.Sprint(s.Ctl("get", "lbregistrars,nodecleans", "--output=jsonpath={..resourceVersion}"),
+			" ", s.logged(), " ", len(s.balancer.Writes()))
 	}
 	before := traces()
 	awaitReads(3)
@@ -126,10 +129,12 @@ func TestStandaloneUnderItsOwnPermissions(t *testing.T) {
 	secret, err := s.Client.CoreV1().Secrets(rig.Namespace).Get(t.Context(), rig.KeySecret, metav1.GetOptions{})
 	s.Must(err)
 	s.Must(s.PutSecret(t.Context(), "team", rig.KeySecret, secret.Data))
-	s.Ctl("patch", "lbregistrar", "web", "--type=merge", `--patch={"spec":{"apiKey":{"privateKey":{"namespace":"team"}}}}`)
+	s.Ctl("patch", "lbregistrar", "web", "--type=merge",
+		`--patch={"spec":{"apiKey":{"privateKey":{"namespace":"team"}}}}`)
 	const component = "deploy/components/secret-reader"
 	check.Eventually(t, "the condition", func() error {
-		if conditions := s.Ctl("get", "lbregistrar", "web", "--output=jsonpath={.status.conditions}"); !strings.Contains(conditions, component) {
+		if conditions := s.Ctl("get", "lbregistrar", "web",
+			"--output=jsonpath={.status.conditions}"); !strings.Contains(conditions, component) {
 			return errors.New(conditions)
 		}
 		return nil

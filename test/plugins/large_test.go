@@ -25,7 +25,8 @@ func TestLargestLedgerWithAWeightHookSavesAndDrains(t *testing.T) {
 	w.Must(parallel.Runner{}.Each(nodes, func(i int) error {
 		name := strings.Repeat(strings.Repeat("n", 61)+".", 4) + fmt.Sprintf("%05d", i)
 		backends[i] = ocisim.Backend{Address: fmt.Sprintf("10.1.%d.%d", i/250, i%250+1), Port: scenario.Port, Weight: 1}
-		_, err := w.Rig.CreateNode(w.Context(), name, backends[i].Address, size("3"), sandbox.WithLabel("first", fmt.Sprint(i == 0)))
+		_, err := w.Rig.CreateNode(w.Context(), name, backends[i].Address, size("3"),
+			sandbox.WithLabel("first", fmt.Sprint(i == 0)))
 		return err
 	}))
 	w.LB.Add(scenario.Web, backends...)
@@ -55,7 +56,8 @@ func TestLargestLedgerWithAWeightHookSavesAndDrains(t *testing.T) {
 	w.Register(scenario.Web, weighted(v1alpha1.Fail), scenario.DrainFor(time.Hour))
 	await("every backend", nodes, func(b *v1alpha1.BackendRecord) bool { return b.Registered })
 	w.Edit(scenario.Web, func(s *scenario.Spec) {
-		s.NodeSelector, s.MinBackends = &metav1.LabelSelector{MatchLabels: map[string]string{"first": "true"}}, new(int32(1))
+		s.NodeSelector, s.MinBackends = &metav1.LabelSelector{MatchLabels: map[string]string{"first": "true"}},
+			new(int32(1))
 	})
 	await("the drains", nodes-1, func(b *v1alpha1.BackendRecord) bool { return b.DrainStart != nil })
 	for _, b := range w.LB.Backends(scenario.Web) {

@@ -32,7 +32,8 @@ func (r *Rig) LogFile() string { return filepath.Join(r.Dir, "lbreg.log") }
 // Command prepares one run of lbreg, which sees none of the user's own settings.
 func (r *Rig) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, r.Binary, args...)
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LBREG_") || strings.HasPrefix(v, "GOGC=") })
+	inherited := slices.DeleteFunc(os.Environ(),
+		func(v string) bool { return strings.HasPrefix(v, "LBREG_") || strings.HasPrefix(v, "GOGC=") })
 	cmd.Env = slices.Concat(inherited, r.Env())
 	if race {
 		cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0") // the default is a second for each command

@@ -107,7 +107,8 @@ func (r *Rig) OpsURL() string { return "http://" + r.ops.String() }
 // PutSecret creates or replaces a Secret, and its namespace.
 func (r *Rig) PutSecret(ctx context.Context, namespace, name string, data map[string][]byte) error {
 	core := r.Client.CoreV1()
-	_, err := core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
+	_, err := core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}},
+		metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("create namespace %s: %w", namespace, err)
 	}
@@ -128,7 +129,9 @@ func Registrar(name, balancer, set string, port int32) *v1alpha1.LBRegistrar {
 			LoadBalancerID: balancer, BackendSetName: v1alpha1.SetName(set), Port: port,
 			APIKey: &v1alpha1.APIKey{
 				User: key.User, Tenancy: key.Tenancy, Region: ocisim.Region,
-				PrivateKey: v1alpha1.SecretValue{Namespace: Namespace, SecretKeyRef: v1alpha1.SecretKeyRef{Name: KeySecret, Key: KeyField}},
+				PrivateKey: v1alpha1.SecretValue{
+					Namespace: Namespace, SecretKeyRef: v1alpha1.SecretKeyRef{Name: KeySecret, Key: KeyField},
+				},
 			},
 		},
 	}

@@ -48,7 +48,8 @@ func buildLbreg(name string, flags ...string) (string, error) {
 	}
 	// Packages share the file, so that go build links it for the first one only.
 	ctx, path := context.Background(), filepath.Join(root, "bin", "test", name)
-	return path, withLock(ctx, path, func() error { return goBuild(ctx, root, append(flags, "-o", path, "./cmd/lbreg")...) })
+	return path,
+		withLock(ctx, path, func() error { return goBuild(ctx, root, append(flags, "-o", path, "./cmd/lbreg")...) })
 }
 
 // dependOnSources lists every source directory. go test notes that, and so does
@@ -94,7 +95,8 @@ func output(cmd *exec.Cmd) (string, error) {
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("%s %s: %w: %s", filepath.Base(cmd.Path), strings.Join(cmd.Args[1:], " "), err, bytes.TrimSpace(stderr.Bytes()))
+		err = fmt.Errorf("%s %s: %w: %s",
+			filepath.Base(cmd.Path), strings.Join(cmd.Args[1:], " "), err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return string(bytes.TrimSpace(stdout)), err
 }

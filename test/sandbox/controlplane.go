@@ -83,7 +83,8 @@ func cacheDir(module, ldflags string) (string, error) {
 }
 
 func reportProgress() (stop func()) {
-	fmt.Fprintln(os.Stderr, "Building kube-apiserver, etcd and kubectl. This happens once, and takes about 8 minutes on 2 cores.")
+	fmt.Fprintln(os.Stderr,
+		"Building kube-apiserver, etcd and kubectl. This happens once, and takes about 8 minutes on 2 cores.")
 	start, tick, done := time.Now(), time.Tick(progressInterval), make(chan struct{})
 	go func() {
 		for {

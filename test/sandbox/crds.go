@@ -29,7 +29,8 @@ func (c *Cluster) InstallCRDs(ctx context.Context) error {
 	if _, err := os.ReadDir(dir); err != nil {
 		return err
 	}
-	if _, err := c.Kubectl(ctx, "apply", "--server-side", "--force-conflicts", "--validate=false", "--filename="+dir); err != nil {
+	if _, err := c.Kubectl(ctx, "apply", "--server-side", "--force-conflicts", "--validate=false",
+		"--filename="+dir); err != nil {
 		return err
 	}
 	return c.AwaitCRDs(ctx)
@@ -58,11 +59,15 @@ func (c *Cluster) AwaitCRDs(ctx context.Context) error {
 
 // backdate makes an established CRD look old. For the sake of its peers, an API
 // server delays each create by two seconds while the CRD is new.
-func backdate(ctx context.Context, crds apiextensions.CustomResourceDefinitionInterface, crd *apiextensionsv1.CustomResourceDefinition) error {
+func backdate(
+	ctx context.Context, crds apiextensions.CustomResourceDefinitionInterface,
+	crd *apiextensionsv1.CustomResourceDefinition,
+) error {
 	if !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
 		return errors.New("not established")
 	}
-	apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
+	apihelpers.FindCRDCondition(crd,
+		apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
 	_, err := crds.UpdateStatus(ctx, crd, metav1.UpdateOptions{})
 	return err
 }
@@ -76,7 +81,9 @@ func (c *Cluster) discover(crd *apiextensionsv1.CustomResourceDefinition) error 
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == crd.Spec.Names.Plural }) {
+	if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool {
+		return r.Name == crd.Spec.Names.Plural
+	}) {
 		return errors.New("not in discovery")
 	}
 	return nil

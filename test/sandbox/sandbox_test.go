@@ -65,7 +65,8 @@ func TestCluster(t *testing.T) {
 			sandbox.WithTaint("leaving"), sandbox.WithAddress(corev1.NodeExternalIP, "192.0.2.1"))
 		check.NoError(t, err)
 		expectKubectl(t, c, "False edge leaving 10.0.0.1 192.0.2.1", "get", "node", node.Name,
-			"--output=jsonpath={.status.conditions[*].status} {.metadata.labels.pool} {.spec.taints[*].key} {.status.addresses[*].address}")
+			"--output=jsonpath={.status.conditions[*].status} {.metadata.labels.pool} {.spec.taints[*].key} "+
+				"{.status.addresses[*].address}")
 	})
 
 	t.Run("serves a CRD once awaited", func(t *testing.T) {
@@ -79,7 +80,8 @@ func TestCluster(t *testing.T) {
 		expectKubectl(t, c, "serviceaccount/app created", "create", "serviceaccount", "app")
 		kubeconfig, err := c.ServiceAccountKubeconfig(ctx, "default", "app")
 		check.NoError(t, err)
-		if _, err := c.Kubectl(ctx, "--kubeconfig", kubeconfig, "get", "nodes"); err == nil || !strings.Contains(err.Error(), "Forbidden") {
+		if _, err := c.Kubectl(ctx, "--kubeconfig", kubeconfig, "get", "nodes"); err == nil ||
+			!strings.Contains(err.Error(), "Forbidden") {
 			t.Errorf("list nodes: got %v, want Forbidden", err)
 		}
 

@@ -29,13 +29,15 @@ func main() {
 
 func run(args []string) error {
 	if len(args) != 1 || args[0] == "" {
-		return errors.New("give a file with one LBRegistrar for a backend set that serves nothing: make smoke REGISTRAR=FILE")
+		return errors.New(
+			"give a file with one LBRegistrar for a backend set that serves nothing: make smoke REGISTRAR=FILE")
 	}
 	spec, err := readSpec(args[0])
 	if err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
+		clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,8 @@ type smoke struct {
 }
 
 func (s *smoke) run(ctx context.Context) (err error) {
-	if err := errors.Join(s.step(ctx, "find the leading bridge", s.findBridge), s.step(ctx, "check that the set is no registrar's", s.checkScratch)); err != nil {
+	if err := errors.Join(s.step(ctx, "find the leading bridge", s.findBridge),
+		s.step(ctx, "check that the set is no registrar's", s.checkScratch)); err != nil {
 		return err
 	}
 	if err := s.step(ctx, "create the registrar "+registrarName, s.create); err != nil {
@@ -107,7 +108,8 @@ func (s *smoke) checkScratch(ctx context.Context) error {
 	for _, r := range registrars {
 		s.polled = s.polled || r.Spec.HAProxy != nil
 		for _, id := range s.spec.BalancerIDs() {
-			inLedger := slices.ContainsFunc(r.Ledger.Balancer(id).Sets, func(set v1alpha1.SetRecord) bool { return set.Name == string(s.spec.BackendSetName) })
+			inLedger := slices.ContainsFunc(r.Ledger.Balancer(id).Sets,
+				func(set v1alpha1.SetRecord) bool { return set.Name == string(s.spec.BackendSetName) })
 			if inLedger || slices.Contains(r.Spec.BalancerIDs(), id) && r.Spec.BackendSetName == s.spec.BackendSetName {
 				return fmt.Errorf("the registrar %s uses it: give a set that serves nothing", r.Name)
 			}
@@ -120,7 +122,8 @@ func (s *smoke) create(ctx context.Context) error {
 	spec := *s.spec.DeepCopy()
 	spec.DeletionPolicy, spec.Ownership, spec.Weight = v1alpha1.Deregister, v1alpha1.Shared, 1
 	spec.Suspend, spec.DryRun, spec.Drain.Timeout = false, false, &metav1.Duration{Duration: time.Second}
-	_, err := s.kube.Registrars.Create(ctx, &v1alpha1.LBRegistrar{ObjectMeta: metav1.ObjectMeta{Name: registrarName}, Spec: spec}, metav1.CreateOptions{})
+	_, err := s.kube.Registrars.Create(ctx,
+		&v1alpha1.LBRegistrar{ObjectMeta: metav1.ObjectMeta{Name: registrarName}, Spec: spec}, metav1.CreateOptions{})
 	return err
 }
 
@@ -146,7 +149,8 @@ func (s *smoke) awaitConfirmed(ctx context.Context) error {
 }
 
 func (s *smoke) awaitZero(ctx context.Context) error {
-	_, err := s.kube.Metadata.Resource(knativeServices).Namespace(s.namespace).Get(ctx, "lbreg-reconcile", metav1.GetOptions{})
+	_, err := s.kube.Metadata.Resource(knativeServices).Namespace(s.namespace).Get(ctx,
+		"lbreg-reconcile", metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return skippedError("they are not Knative Services here")
@@ -156,16 +160,20 @@ func (s *smoke) awaitZero(ctx context.Context) error {
 		return skippedError("HAProxy is polled, which keeps reconcile awake")
 	}
 	return poll(ctx, func() error {
-		pods, err := s.kube.CoreV1().Pods(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=lbreg,serving.knative.dev/service"})
+		pods, err := s.kube.CoreV1().Pods(s.namespace).List(ctx,
+			metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=lbreg,serving.knative.dev/service"})
 		if err == nil && len(pods.Items) > 0 {
-			return fmt.Errorf("the pod %s still runs: are nodes changing, is a registrar failing, or is LBREG_RESYNC under 3m?", pods.Items[0].Name)
+			return fmt.Errorf("the pod %s still runs: are nodes changing, is a registrar failing, "+
+				"or is LBREG_RESYNC under 3m?", pods.Items[0].Name)
 		}
 		return err
 	})
 }
 
 func (s *smoke) reweigh(ctx context.Context) error {
-	if _, err := kube.Edit(ctx, s.kube.Registrars, registrarName, func(r *v1alpha1.LBRegistrar) { r.Spec.Weight = 2 }); err != nil {
+	if _, err := kube.Edit(ctx, s.kube.Registrars, registrarName, func(r *v1alpha1.LBRegistrar) {
+		r.Spec.Weight = 2
+	}); err != nil {
 		return err
 	}
 	return s.awaitConfirmed(ctx)
@@ -179,7 +187,8 @@ func (s *smoke) remove(ctx context.Context) error {
 	return poll(ctx, func() error {
 		r, err := kube.Find(ctx, s.kube.Registrars.Get, registrarName)
 		if r != nil {
-			return fmt.Errorf("it is still there: see lbreg status %[1]s, and let go with lbreg release %[1]s", registrarName)
+			return fmt.Errorf("it is still there: see lbreg status %[1]s, and then run lbreg release %[1]s",
+				registrarName)
 		}
 		return err
 	})

@@ -19,16 +19,17 @@ func serve(name string, address netip.AddrPort) (*http.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/long" {
-			select {
-			case <-time.After(longRequest):
-			case <-r.Context().Done():
-				return
+	server := &http.Server{ReadHeaderTimeout: time.Minute,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/long" {
+				select {
+				case <-time.After(longRequest):
+				case <-r.Context().Done():
+					return
+				}
 			}
-		}
-		_, _ = io.WriteString(w, name)
-	})}
+			_, _ = io.WriteString(w, name)
+		})}
 	go func() { _ = server.Serve(listener) }() // it ends when the server is closed
 	return server, nil
 }

@@ -69,7 +69,8 @@ func NewSite(ctx context.Context, r *rig.Rig, opts Options) (_ *Site, err error)
 	}
 	// A check's timeout is its interval, unless it has its own.
 	backend.Lines = append(backend.Lines, "timeout check 10s")
-	if s.Proxy, err = haproxytest.Start(ctx, haproxytest.Options{Backends: []haproxytest.Backend{backend}}); err != nil {
+	if s.Proxy, err = haproxytest.Start(ctx,
+		haproxytest.Options{Backends: []haproxytest.Backend{backend}}); err != nil {
 		s.port.Release()
 		return nil, err
 	}

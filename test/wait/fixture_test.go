@@ -45,7 +45,8 @@ func holdLease(t *testing.T, cluster *sandbox.Cluster) {
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer lead()
-		if err := candidate.Run(t.Context(), "test", func(term context.Context) error { lead(); <-term.Done(); return nil }); err != nil {
+		if err := candidate.Run(t.Context(), "test",
+			func(term context.Context) error { lead(); <-term.Done(); return nil }); err != nil {
 			t.Error(err)
 		}
 	})
@@ -153,5 +154,6 @@ func (f fixture) account(name, verbs string) string {
 
 // isTrue returns a condition in YAML, with the fields that the CRDs require.
 func isTrue(kind string) string {
-	return fmt.Sprintf(`{type: %s, status: "True", reason: Because, message: so it is, lastTransitionTime: "2026-01-01T00:00:00Z"}`, kind)
+	return fmt.Sprintf(`{type: %s, status: "True", reason: Because, message: so it is, lastTransitionTime: `+
+		`"2026-01-01T00:00:00Z"}`, kind)
 }

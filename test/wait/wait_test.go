@@ -125,7 +125,8 @@ func badInput(t *testing.T, f fixture) {
 
 func ownRules(t *testing.T, f fixture) {
 	rules := filepath.Join(t.TempDir(), "rules.yaml")
-	check.NoError(t, os.WriteFile(rules, []byte("rules: [{kind: Node, jsonPath: '{.metadata.labels.cache}', ready: [warm]}]"), 0o600))
+	check.NoError(t, os.WriteFile(rules,
+		[]byte("rules: [{kind: Node, jsonPath: '{.metadata.labels.cache}', ready: [warm]}]"), 0o600))
 	f.node("cached")
 	c := f.wait("no/cached", "--rules", rules)
 	c.Shows(t, "metadata.labels.cache is missing")
@@ -168,7 +169,8 @@ func harmlessJSON(t *testing.T, f fixture) {
 }
 
 func forDeleted(t *testing.T, f fixture) {
-	check.NoError(t, f.Apply(t.Context(), "{apiVersion: v1, kind: ConfigMap, metadata: {name: held, finalizers: [example.com/hold]}}"))
+	check.NoError(t, f.Apply(t.Context(),
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: held, finalizers: [example.com/hold]}}"))
 	c := f.wait("cm/held", "--for=deleted")
 	c.Shows(t, "is not being deleted")
 	f.kubectl("delete", "cm/held", "--wait=false")
@@ -242,7 +244,8 @@ func nodeCleanCondition(t *testing.T, f fixture) {
 	f.kubectl("patch", "ncl/drainer", "--type=merge", "--patch", "spec: {drain: {}}")
 
 	var feed check.Output
-	tracker, err := wait.New(f.Config, wait.Options{Timeout: time.Minute, Feed: func(line wait.Line) { fmt.Fprintln(&feed, line) }})
+	tracker, err := wait.New(f.Config,
+		wait.Options{Timeout: time.Minute, Feed: func(line wait.Line) { fmt.Fprintln(&feed, line) }})
 	check.NoError(t, err)
 	done := make(chan error, 1)
 	go func() { done <- tracker.Condition(t.Context(), "drainer", v1alpha1.DrainedCondition) }()

@@ -37,8 +37,8 @@ func RequireStopped(ctx context.Context, client *kube.Client) error {
 	lease, err := election.Live(ctx, client)
 	switch {
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("cannot tell whether lbreg is still running (grant list on leases, or name the registrars): %w",
-			err)
+		return fmt.Errorf("cannot tell whether lbreg is still running "+
+			"(grant list on leases, or name the registrars): %w", err)
 	case err != nil:
 		return client.Unreachable(err)
 	case lease != nil:
@@ -70,7 +70,9 @@ func Registrars(ctx context.Context, client *kube.Client, registrars []*v1alpha1
 }
 
 // deleteLedger clears the registrar's status and deletes its LBLedgers. It returns the records that are gone.
-func deleteLedger(ctx context.Context, client *kube.Client, r *v1alpha1.LBRegistrar) ([]v1alpha1.BalancerRecord, error) {
+func deleteLedger(
+	ctx context.Context, client *kube.Client, r *v1alpha1.LBRegistrar,
+) ([]v1alpha1.BalancerRecord, error) {
 	gone, legacy := &v1alpha1.Ledger{}, r.Status.LegacyLedger
 	_, err := kube.Edit(ctx, client.Registrars, r.Name, func(live *v1alpha1.LBRegistrar) {
 		legacy, live.Status = live.Status.LegacyLedger, v1alpha1.LBRegistrarStatus{ObservedGeneration: -1}
@@ -100,8 +102,11 @@ func Orphans(ctx context.Context, client *kube.Client) ([]Registrar, error) {
 	return released, err
 }
 
-// deleteObjects deletes the LBLedgers with a registrar's name, or all if that is empty, and returns them as they last were.
-func deleteObjects(ctx context.Context, client *kube.Client, registrar string) (deleted []*v1alpha1.LBLedger, err error) {
+// deleteObjects deletes the LBLedgers with a registrar's name, or all if that is empty, and returns
+// them as they last were.
+func deleteObjects(
+	ctx context.Context, client *kube.Client, registrar string,
+) (deleted []*v1alpha1.LBLedger, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		objects, _, err := client.ListLedgers(ctx, registrar)
 		for _, object := range objects {

@@ -43,7 +43,8 @@ func (t *Tracker) Clean(ctx context.Context, target Target) error {
 		}
 		return v, nil
 	})
-	err = w.until(ctx, judge.Clean, verdictOn, query{resource: kube.RegistrarResource}, query{resource: kube.LedgerResource})
+	err = w.until(ctx, judge.Clean, verdictOn, query{resource: kube.RegistrarResource},
+		query{resource: kube.LedgerResource})
 	if apierrors.IsNotFound(err) {
 		return kube.ErrNoCRDs
 	}

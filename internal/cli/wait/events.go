@@ -42,8 +42,12 @@ func (w *wait) relayEvents(ctx context.Context, q query) {
 		for _, object := range objects {
 			current[object.GetUID()] = object.GetResourceVersion()
 			var e corev1.Event
-			if shown[object.GetUID()] != object.GetResourceVersion() && runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &e) == nil {
-				lines = append(lines, Line{Time: lastSeen(&e), Object: w.target.String(), Type: EventLine, Reason: e.Reason, Message: strings.TrimSpace(e.Message)})
+			if shown[object.GetUID()] != object.GetResourceVersion() &&
+				runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &e) == nil {
+				lines = append(lines, Line{
+					Time: lastSeen(&e), Object: w.target.String(), Type: EventLine, Reason: e.Reason,
+					Message: strings.TrimSpace(e.Message),
+				})
 			}
 		}
 		slices.SortStableFunc(lines, func(a, b Line) int { return a.Time.Compare(b.Time) })

@@ -35,7 +35,9 @@ type query struct {
 //
 // It is not an informer, because that may start from a stale cache, which could
 // end a wait on the status from before an edit, and it retries refusals for ever.
-func (q query) follow(ctx context.Context, client dynamic.Interface, show func([]*unstructured.Unstructured), lost func(error)) error {
+func (q query) follow(
+	ctx context.Context, client dynamic.Interface, show func([]*unstructured.Unstructured), lost func(error),
+) error {
 	var everWatched, outage bool
 	var refusals int
 	for {
@@ -61,7 +63,9 @@ func (q query) follow(ctx context.Context, client dynamic.Interface, show func([
 }
 
 // listAndWatch returns no error for a watch that began, however it ends: the next list tells whether anything is wrong.
-func (q query) listAndWatch(ctx context.Context, client dynamic.ResourceInterface, show func([]*unstructured.Unstructured)) error {
+func (q query) listAndWatch(
+	ctx context.Context, client dynamic.ResourceInterface, show func([]*unstructured.Unstructured),
+) error {
 	list, err := client.List(ctx, metav1.ListOptions{FieldSelector: q.fields})
 	if err != nil {
 		return err
@@ -82,7 +86,8 @@ func (q query) listAndWatch(ctx context.Context, client dynamic.ResourceInterfac
 		if !ok || change.Type == watch.Error {
 			break
 		}
-		objects = slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return o.GetUID() == object.GetUID() })
+		objects = slices.DeleteFunc(slices.Clone(objects),
+			func(o *unstructured.Unstructured) bool { return o.GetUID() == object.GetUID() })
 		if change.Type != watch.Deleted {
 			objects = append(objects, object)
 		}

@@ -65,7 +65,9 @@ func (t *Tracker) Resolve(ctx context.Context, kindAndName, namespace string) (T
 	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		namespace = ""
 	}
-	return Target{kind: mapping.GroupVersionKind.GroupKind(), resource: mapping.Resource, namespace: namespace, name: name}, nil
+	return Target{
+		kind: mapping.GroupVersionKind.GroupKind(), resource: mapping.Resource, namespace: namespace, name: name,
+	}, nil
 }
 
 func (t *Tracker) mapping(ctx context.Context, kind string) (*meta.RESTMapping, error) {
@@ -74,7 +76,8 @@ func (t *Tracker) mapping(ctx context.Context, kind string) (*meta.RESTMapping, 
 	if err != nil {
 		return nil, err
 	}
-	mapper := restmapper.NewShortcutExpanderWithContext(restmapper.NewDiscoveryRESTMapperWithContext(groups), cached, nil)
+	mapper := restmapper.NewShortcutExpanderWithContext(restmapper.NewDiscoveryRESTMapperWithContext(groups),
+		cached, nil)
 
 	// In a.b.c, b may be a version or part of the group.
 	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(kind))

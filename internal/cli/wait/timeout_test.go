@@ -51,7 +51,8 @@ func (s ticking) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 	} else if r.URL.Query().Get("fieldSelector") == "involvedObject.uid=uid" {
 		for i := 1; i <= s.events; i++ {
-			sendAt(i, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Event", "metadata": {"uid": "e", "resourceVersion": "%d"}}`, i))
+			sendAt(i, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Event", "metadata": {"uid": "e", `+
+				`"resourceVersion": "%d"}}`, i))
 		}
 	}
 	return answer(body)

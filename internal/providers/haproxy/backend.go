@@ -109,7 +109,8 @@ func (b *backend) warnings(o options) (warnings []provider.Warning) {
 	switch {
 	case slices.ContainsFunc(b.servers, survives):
 	case len(slots) == 0:
-		warn(v1alpha1.ReasonReloadEmptiesBackend, empties+"; give it slots and a state file, as lbreg haproxy init does",
+		warn(v1alpha1.ReasonReloadEmptiesBackend,
+			empties+"; give it slots and a state file, as lbreg haproxy init does",
 			b.name)
 	case slots[0].hostname == "":
 		warn(v1alpha1.ReasonReloadEmptiesBackend,

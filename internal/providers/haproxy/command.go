@@ -66,7 +66,8 @@ func refusal(command, reply string) error {
 		}
 	}
 	if strings.HasPrefix(command, "add server ") {
-		return failure(provider.Refused, "HAProxy answered %q with %q; check spec.haproxy.serverOptions", command, answer)
+		return failure(provider.Refused, "HAProxy answered %q with %q; check spec.haproxy.serverOptions",
+			command, answer)
 	}
 	return failure(provider.Refused, "HAProxy answered %q with %q", command, answer)
 }

@@ -75,7 +75,8 @@ func TestServerOfAnEarlierReleaseIsRecognised(t *testing.T) {
 	t.Parallel()
 	f, n := newFixture(t, haproxy.Config{}), newNode(t)
 	_, err := f.proxy.Command(t.Context(),
-		fmt.Sprintf("add server web/lbreg-%s %[1]s check; enable server web/lbreg-%[1]s; enable health web/lbreg-%[1]s", n))
+		fmt.Sprintf("add server web/lbreg-%s %[1]s check; enable server web/lbreg-%[1]s; enable health web/lbreg-%[1]s",
+			n))
 	check.NoError(t, err)
 	n.Node = "worker-1"
 	f.join(n)
@@ -89,7 +90,8 @@ func TestReaddressedServerIsNotTakenForOurs(t *testing.T) {
 	f, n := newFixture(t, haproxy.Config{CheckInterval: neverChecked}), newNode(t)
 	f.join(n)
 	f.operate("set server web/%s addr 127.0.0.2", n.Name)
-	expectFailure(t, f.write(provider.Write{Add: []provider.Backend{n.Backend}}), provider.Refused, "restore its address")
+	expectFailure(t, f.write(provider.Write{Add: []provider.Backend{n.Backend}}), provider.Refused,
+		"restore its address")
 }
 
 // columns returns some of a server's fields, from a table that has its name in the given column.
@@ -142,7 +144,8 @@ func TestTLSServersAreJoinedOnlyWithTLS(t *testing.T) {
 	if why := f.set().CannotAdd; !strings.Contains(why, "spec.haproxy.serverOptions") {
 		t.Errorf("CannotAdd is %q", why)
 	}
-	expectFailure(t, f.write(provider.Write{Add: []provider.Backend{fresh.Backend}}), provider.Refused, "ssl verify none")
+	expectFailure(t, f.write(provider.Write{Add: []provider.Backend{fresh.Backend}}), provider.Refused,
+		"ssl verify none")
 	f.expectTraffic(a, b)
 
 	f.balancer = connect(t, haproxy.Config{

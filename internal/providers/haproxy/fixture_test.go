@@ -206,7 +206,8 @@ func unused(t *testing.T) netip.AddrPort {
 func expectFailure(t *testing.T, err error, code provider.Code, advice string) {
 	t.Helper()
 	message := fmt.Sprint(err)
-	if err == nil || provider.CodeOf(err) != code || !strings.Contains(message, advice) || strings.Contains(message, "\n") {
+	if err == nil || provider.CodeOf(err) != code || !strings.Contains(message, advice) ||
+		strings.Contains(message, "\n") {
 		t.Errorf("got %q (%s), want one line with %q (%s)", err, provider.CodeOf(err), advice, code)
 	}
 }

@@ -114,7 +114,8 @@ func (b *backend) whyNoDynamicServer(peers []*server, o options) string {
 	case usesTLS && !o.has("ssl") && !o.has("no-ssl"):
 		// Guessing "verify none" would weaken a backend that verifies its servers.
 		return fmt.Sprintf("the servers of backend %s use TLS, and HAProxy does not show how; "+
-			"set spec.haproxy.serverOptions to their TLS options, such as \"ssl verify none\" (or to \"no-ssl\"), or %s",
+			"set spec.haproxy.serverOptions to their TLS options, "+
+			"such as \"ssl verify none\" (or to \"no-ssl\"), or %s",
 			b.name, useSlots)
 	case usesCookies && !b.takesCookies:
 		return fmt.Sprintf("backend %s uses cookies, which HAProxy before 3.0 cannot give a new server; "+

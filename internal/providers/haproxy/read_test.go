@@ -233,13 +233,15 @@ func TestRepliesOfOtherVersions(t *testing.T) {
 	}{
 		{"Backend does not support dynamic servers.\n", provider.Refused, "balance roundrobin"},
 		{"This command is restricted to experimental mode only.\n", provider.Misconfigured, "2.6 or later"},
-		{"Unknown command: 'add', but maybe one of the following ones\n  add acl\n", provider.Misconfigured, "2.6 or later"},
+		{"Unknown command: 'add', but maybe one of the following ones\n  add acl\n",
+			provider.Misconfigured, "2.6 or later"},
 		{"[3]: Permission denied\n", provider.Misconfigured, "level admin"},
 		{"Something new.\nMore.\n", provider.Refused, "Something new."},
 		{"", provider.Refused, "add server"},
 	} {
 		replies := cannedReplies()
-		replies["add server"], replies["show stat"] = c.reply, strings.Replace(replies["show stat"], "roundrobin", "uri", 1)
+		replies["add server"], replies["show stat"] = c.reply,
+			strings.Replace(replies["show stat"], "roundrobin", "uri", 1)
 		err := canned(t, replies).write(provider.Write{Add: []provider.Backend{backendAt(unused(t))}})
 		expectFailure(t, err, c.code, c.advice)
 	}

@@ -26,7 +26,8 @@ func TestSlotsWorkWithEveryAlgorithm(t *testing.T) {
 func TestSlotsInheritDefaultServer(t *testing.T) {
 	t.Parallel()
 	a, b := newProxiedNode(t), newProxiedNode(t)
-	f := newFixture(t, haproxy.Config{}, "default-server send-proxy-v2 inter 200ms", a.line("a", ""), haproxytest.Slots(2, ""))
+	f := newFixture(t, haproxy.Config{}, "default-server send-proxy-v2 inter 200ms", a.line("a", ""),
+		haproxytest.Slots(2, ""))
 	f.join(b)
 	f.awaitHealth(provider.Healthy, b)
 	f.expectTraffic(a, b)

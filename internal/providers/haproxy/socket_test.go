@@ -29,15 +29,18 @@ func TestNewRefusesWhatCannotWork(t *testing.T) {
 		advice string
 	}{
 		{"no address", func(c *haproxy.Config) { c.Address = "" }, provider.Misconfigured, "unix:///path"},
-		{"bare path", func(c *haproxy.Config) { c.Address = "/run/admin.sock" }, provider.Misconfigured, "unix:///path"},
-		{"relative path", func(c *haproxy.Config) { c.Address = "unix://admin.sock" }, provider.Misconfigured, "unix:///path"},
+		{"bare path", func(c *haproxy.Config) { c.Address = "/run/admin.sock" }, provider.Misconfigured,
+			"unix:///path"},
+		{"relative path", func(c *haproxy.Config) { c.Address = "unix://admin.sock" },
+			provider.Misconfigured, "unix:///path"},
 		{"URL", func(c *haproxy.Config) { c.Address = "tcp://lb:9999" }, provider.Misconfigured, "host:port"},
 		{"no host", func(c *haproxy.Config) { c.Address = ":9999" }, provider.Misconfigured, "host:port"},
 		{"two lines", func(c *haproxy.Config) { c.Address = "a\nb:9999" }, provider.Misconfigured, "host:port"},
 		{"TCP without TLS", func(c *haproxy.Config) { c.Cert, c.Key = nil, nil }, provider.Misconfigured, "mutual TLS"},
 		{"damaged CA", func(c *haproxy.Config) { c.CA = []byte("x") }, provider.Unauthenticated, "ca.crt"},
 		{"another's key", func(c *haproxy.Config) { c.Key = certs.Server.Key }, provider.Unauthenticated, "tls.key"},
-		{"negative interval", func(c *haproxy.Config) { c.CheckInterval = -time.Second }, provider.Misconfigured, "checkInterval"},
+		{"negative interval", func(c *haproxy.Config) { c.CheckInterval = -time.Second },
+			provider.Misconfigured, "checkInterval"},
 		{"unknown PROXY version", func(c *haproxy.Config) { c.SendProxy = "v3" }, provider.Misconfigured, "v1 or v2"},
 		{"second command", options("check; disable server web/a"), provider.Misconfigured, `"check;"`},
 		{"escape", options(`check\`), provider.Misconfigured, "serverOptions"},
@@ -78,10 +81,13 @@ func TestConnectionFailuresGiveTheFix(t *testing.T) {
 	}{
 		{"wrong name", func(c *haproxy.Config) { c.ServerName = "" }, provider.Unauthenticated, "serverName"},
 		{"wrong CA", func(c *haproxy.Config) { c.CA = foreign.CA }, provider.Unauthenticated, "ca.crt"},
-		{"wrong client", func(c *haproxy.Config) { c.Cert, c.Key = foreign.Client.Cert, foreign.Client.Key }, provider.Unauthenticated, "ca-file"},
+		{"wrong client", func(c *haproxy.Config) { c.Cert, c.Key = foreign.Client.Cert, foreign.Client.Key },
+			provider.Unauthenticated, "ca-file"},
 		{"plain text", func(c *haproxy.Config) { c.Address = plain.String() }, provider.Misconfigured, "plain text"},
-		{"closed port", func(c *haproxy.Config) { c.Address = unused(t).String() }, provider.Unavailable, "connection refused"},
-		{"missing socket", func(c *haproxy.Config) { c.Address = proxy.Address + ".x" }, provider.Unavailable, "no such file"},
+		{"closed port", func(c *haproxy.Config) { c.Address = unused(t).String() }, provider.Unavailable,
+			"connection refused"},
+		{"missing socket", func(c *haproxy.Config) { c.Address = proxy.Address + ".x" },
+			provider.Unavailable, "no such file"},
 	} {
 		t.Run(c.name, func(t *testing.T) { expectFailure(t, read(c.change), c.code, c.advice) })
 	}

@@ -273,7 +273,9 @@ func TestRegistrarsShareOneConnection(t *testing.T) {
 	before := connections()
 	for i := range 50 {
 		var err error
-		f.balancer, err = watchers.New(haproxy.Config{Address: f.proxy.Address, ServerOptions: fmt.Sprint("maxconn ", i)})
+		f.balancer, err = watchers.New(haproxy.Config{
+			Address: f.proxy.Address, ServerOptions: fmt.Sprint("maxconn ", i),
+		})
 		check.NoError(t, err)
 		f.watch(watch.Restore)
 	}

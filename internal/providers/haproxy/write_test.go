@@ -243,7 +243,8 @@ func TestServersAtOneAddressLeaveTogether(t *testing.T) {
 func TestRefusedChangeBlocksNoOtherAndRemovesNothing(t *testing.T) {
 	t.Parallel()
 	n := newNodes(t, 4)
-	f := newFixture(t, haproxy.Config{}, "balance static-rr", n[0].line("a", ""), n[1].line("b", ""), n[2].line("c", ""))
+	f := newFixture(t, haproxy.Config{}, "balance static-rr", n[0].line("a", ""), n[1].line("b", ""),
+		n[2].line("c", ""))
 	n[0].Weight, n[1].Drain = 5, true
 	err := f.write(provider.Write{Add: backendsOf(n[3:]), Update: backendsOf(n[:2]), Remove: backendsOf(n[2:3])})
 	expectFailure(t, err, provider.Refused, "balance roundrobin")

@@ -89,7 +89,8 @@ type Observer struct {
 
 // Look returns nil if lbreg is running. If the two clocks disagree, that takes a second look after a renewal.
 func (o *Observer) Look(ctx context.Context) (*Outage, error) {
-	list, err := o.Client.CoordinationV1().Leases("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + LeaseName})
+	list, err := o.Client.CoordinationV1().Leases("").List(ctx,
+		metav1.ListOptions{FieldSelector: "metadata.name=" + LeaseName})
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell whether lbreg is running, which takes list on leases: %w", err)
 	}

@@ -41,7 +41,9 @@ func (c leaseClient) List(context.Context, metav1.ListOptions) (*coordinationv1.
 	return &coordinationv1.LeaseList{Items: []coordinationv1.Lease{*c.lease()}}, nil
 }
 
-func (leaseClient) Update(_ context.Context, l *coordinationv1.Lease, _ metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+func (leaseClient) Update(
+	_ context.Context, l *coordinationv1.Lease, _ metav1.UpdateOptions,
+) (*coordinationv1.Lease, error) {
 	return l, nil
 }
 
@@ -71,9 +73,14 @@ func TestFindOutage(t *testing.T) {
 						at = time.Now().Truncate(retryPeriod)
 					}
 					// An earlier leader's annotation must not stay.
-					meta := metav1.ObjectMeta{Namespace: tc.namespace, Annotations: map[string]string{silentAnnotation: "status"}}
-					spec := coordinationv1.LeaseSpec{HolderIdentity: &tc.holder, RenewTime: &metav1.MicroTime{Time: at.Add(-tc.age)}}
-					lease, _ := leases.Update(t.Context(), &coordinationv1.Lease{ObjectMeta: meta, Spec: spec}, metav1.UpdateOptions{})
+					meta := metav1.ObjectMeta{
+						Namespace: tc.namespace, Annotations: map[string]string{silentAnnotation: "status"},
+					}
+					spec := coordinationv1.LeaseSpec{
+						HolderIdentity: &tc.holder, RenewTime: &metav1.MicroTime{Time: at.Add(-tc.age)},
+					}
+					lease, _ := leases.Update(t.Context(), &coordinationv1.Lease{ObjectMeta: meta, Spec: spec},
+						metav1.UpdateOptions{})
 					return lease
 				}})
 				if err != nil || (outage == nil) != (tc.says == "") {

@@ -129,28 +129,28 @@ var results = sets.New(resultOK, provider.Conflict, provider.Refused, provider.N
 
 // Hear takes in a [Reporter]'s report. One that it does not understand is dropped.
 func (c *Cluster) Hear(data []byte) {
-	var news report
-	if json.Unmarshal(data, &news) != nil || !results.Has(provider.Code(news.Result)) {
+	var entry report
+	if json.Unmarshal(data, &entry) != nil || !results.Has(provider.Code(entry.Result)) {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A report can overtake the snapshot that led to it, so what it names may be
 	// unknown. It is followed all the same, until a snapshot is without it.
-	switch news.Operation {
+	switch entry.Operation {
 	case opRead, opWrite, opProgress:
-		c.calls.WithLabelValues(news.Balancer, string(news.Operation), news.Result).Inc()
-		c.balancers.Insert(news.Balancer)
+		c.calls.WithLabelValues(entry.Balancer, string(entry.Operation), entry.Result).Inc()
+		c.balancers.Insert(entry.Balancer)
 	case opOutcome:
-		c.writes.WithLabelValues(news.Registrar, news.Result).Inc()
-		c.writers.Insert(news.Registrar)
-		if news.Latency > 0 {
-			c.latency.Observe(news.Latency.Seconds())
+		c.writes.WithLabelValues(entry.Registrar, entry.Result).Inc()
+		c.writers.Insert(entry.Registrar)
+		if entry.Latency > 0 {
+			c.latency.Observe(entry.Latency.Seconds())
 		}
 	case opSync:
 	}
-	if news.Result == resultOK && (news.Operation == opSync || news.Operation == opOutcome) {
-		c.synced[place{news.Registrar, news.Balancer}] = c.now()
+	if entry.Result == resultOK && (entry.Operation == opSync || entry.Operation == opOutcome) {
+		c.synced[place{entry.Registrar, entry.Balancer}] = c.now()
 	}
 }
 
@@ -202,8 +202,8 @@ func (c *Cluster) collectRegistrar(g gauges, r *v1alpha1.LBRegistrar) {
 		}
 		counts := ledger.Count(r)
 		for state, count := range map[string]int32{
-			"wanted": counts.Wanted, "registered": counts.Registered, "healthy": counts.Healthy, "unknown": counts.Unknown,
-			"draining": counts.Draining, "held": counts.Held, "not_ours": counts.NotOurs,
+			"wanted": counts.Wanted, "registered": counts.Registered, "healthy": counts.Healthy,
+			"unknown": counts.Unknown, "draining": counts.Draining, "held": counts.Held, "not_ours": counts.NotOurs,
 		} {
 			g.set(backendsDesc, float64(count), r.Name, state)
 		}

@@ -37,7 +37,9 @@ func TestSeriesFollowTheRegistrars(t *testing.T) {
 	publish := func(registrars ...*v1alpha1.LBRegistrar) {
 		c.Published(&snapshot.Snapshot{Head: snapshot.Head{CurrentAt: now}}, registrars)
 	}
-	web := &v1alpha1.LBRegistrar{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: v1alpha1.LBRegistrarSpec{LoadBalancerID: "lb"}}
+	web := &v1alpha1.LBRegistrar{
+		ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: v1alpha1.LBRegistrarSpec{LoadBalancerID: "lb"},
+	}
 	const age = "lbreg_registrar_sync_age_seconds"
 
 	c.Lead(true)
@@ -61,7 +63,9 @@ func TestSeriesFollowTheRegistrars(t *testing.T) {
 	want("lbreg_writes_total", 1)
 
 	c.StandBy()
-	for _, name := range []string{age, "lbreg_snapshot_age_seconds", "lbreg_provider_calls_total", "lbreg_writes_total"} {
+	for _, name := range []string{
+		age, "lbreg_snapshot_age_seconds", "lbreg_provider_calls_total", "lbreg_writes_total",
+	} {
 		want(name, absent)
 	}
 }

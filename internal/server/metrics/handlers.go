@@ -29,7 +29,8 @@ func newHandlers() *Handlers {
 	return &Handlers{
 		running: map[*time.Time]bus.Function{}, finished: map[bus.Function]uint64{}, failed: map[bus.Function]uint64{},
 		handled: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "lbreg_events_handled_total", Help: "Calls of a function, by result: done, again, malformed or error.",
+			Name: "lbreg_events_handled_total",
+			Help: "Calls of a function, by result: done, again, malformed or error.",
 		}, []string{"function", "result"}),
 	}
 }

@@ -22,10 +22,12 @@ type Registry struct {
 func New(version string, resync time.Duration) *Registry {
 	r := &Registry{Registry: prometheus.NewRegistry(), Cluster: newCluster(resync, time.Now), Handlers: newHandlers()}
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
-		Name: "lbreg_build_info", Help: "Always 1, with the version as a label.", ConstLabels: prometheus.Labels{"version": version},
+		Name: "lbreg_build_info", Help: "Always 1, with the version as a label.",
+		ConstLabels: prometheus.Labels{"version": version},
 	})
 	build.Set(1)
-	r.MustRegister(build, r.Cluster, r.Handlers.handled, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	r.MustRegister(build, r.Cluster, r.Handlers.handled, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return r
 }
 

@@ -12,8 +12,9 @@ import (
 var (
 	natsUpDesc  = describe("lbreg_nats_up", "Whether JetStream answered for every queue during this scrape.")
 	waitingDesc = describe("lbreg_queue_waiting", "Wake-ups that no worker has taken.", "function", "lane")
-	takenDesc   = describe("lbreg_queue_taken", "Wake-ups that are being handled, or will be delivered again.", "function", "lane")
-	deadDesc    = describe("lbreg_dead_letters", "Messages that are parked because no function can handle them.")
+	takenDesc   = describe("lbreg_queue_taken", "Wake-ups that are being handled, or will be delivered again.",
+		"function", "lane")
+	deadDesc = describe("lbreg_dead_letters", "Messages that are parked because no function can handle them.")
 )
 
 // Queues is a collector that asks NATS at each scrape.

@@ -42,8 +42,8 @@ const (
 // since a function may be gone before anything could scrape it.
 type Reporter struct{ *bus.Bus }
 
-func (r Reporter) send(news report) {
-	if data, err := json.Marshal(news); err == nil {
+func (r Reporter) send(entry report) {
+	if data, err := json.Marshal(entry); err == nil {
 		r.Report(data)
 	}
 }
@@ -63,13 +63,13 @@ func (r Reporter) Log(ctx context.Context, events ...event.Event) error {
 		if err != nil {
 			return err
 		}
-		news := report{Balancer: outcome.Balancer, Registrar: outcome.Registrar, Operation: opOutcome, Result: resultOK}
+		entry := report{Balancer: outcome.Balancer, Registrar: outcome.Registrar, Operation: opOutcome, Result: resultOK}
 		if outcome.Failure != nil {
-			news.Result = string(cmp.Or(outcome.Failure.Code, provider.Failed))
+			entry.Result = string(cmp.Or(outcome.Failure.Code, provider.Failed))
 		} else if caused, known := event.TimeOf(outcome.Cause); known {
-			news.Latency = e.Time().Sub(caused)
+			entry.Latency = e.Time().Sub(caused)
 		}
-		r.send(news)
+		r.send(entry)
 	}
 	return r.Bus.Log(ctx, events...)
 }

@@ -78,10 +78,12 @@ func main() {
 }
 
 func sync(ctx context.Context, client nlb.NetworkLoadBalancerClient, id string, nodes listers.NodeLister) {
-	current := must(client.GetBackendSet(ctx, nlb.GetBackendSetRequest{NetworkLoadBalancerId: &id, BackendSetName: set}))
+	current := must(client.GetBackendSet(ctx,
+		nlb.GetBackendSetRequest{NetworkLoadBalancerId: &id, BackendSetName: set}))
 	selected := must(nodes.List(labels.SelectorFromSet(labels.Set{"pool": *pool})))
 	if len(selected) == len(current.Backends) && !slices.ContainsFunc(selected, func(node *corev1.Node) bool {
-		return !slices.ContainsFunc(current.Backends, func(b nlb.Backend) bool { return *b.IpAddress == node.Status.Addresses[0].Address })
+		return !slices.ContainsFunc(current.Backends,
+			func(b nlb.Backend) bool { return *b.IpAddress == node.Status.Addresses[0].Address })
 	}) {
 		return
 	}

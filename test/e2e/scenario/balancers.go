@@ -71,8 +71,8 @@ func (w *World) AwaitNodes(nodes ...int) {
 // must be one that reads the balancer.
 func (w *World) Barrier(registrar string, balancer *ocisim.Balancer) {
 	w.Helper()
-	// The first read may be that of a pass already under way, and the third
-	// shows that the pass of the second is over: they take turns under a lease.
+	// The first read may be that of a sync already under way, and the third
+	// shows that the sync of the second is over: they take turns under a lease.
 	for range 3 {
 		reads := balancer.Count(ocisim.GetBalancer)
 		w.RequestSync(registrar)
@@ -115,7 +115,8 @@ func (w *World) NeverDisturbed(balancer *ocisim.Balancer, set string, backends [
 	for i, write := range balancer.Writes() {
 		before, wanted := describe(write.Before), describe(write.Wanted)
 		for _, backend := range backends {
-			if write.Set == set && write.Outcome != ocisim.Rejected && slices.Contains(before, backend) && !slices.Contains(wanted, backend) {
+			if write.Set == set && write.Outcome != ocisim.Rejected && slices.Contains(before, backend) &&
+				!slices.Contains(wanted, backend) {
 				w.Fatalf("write %d took %s out: from %q to %q", i+1, backend, before, wanted)
 			}
 		}

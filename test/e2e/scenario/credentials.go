@@ -24,7 +24,9 @@ func conditionNamesWhatIsWrongWithTheKey(w *World) {
 	w.AddNode(1)
 	w.Register(Web, func(s *Spec) {
 		s.APIKey.PrivateKey.SecretKeyRef.Name = "mine"
-		s.APIKey.Passphrase = &v1alpha1.SecretValue{SecretKeyRef: v1alpha1.SecretKeyRef{Name: "mine", Key: "passphrase", Optional: new(true)}}
+		s.APIKey.Passphrase = &v1alpha1.SecretValue{
+			SecretKeyRef: v1alpha1.SecretKeyRef{Name: "mine", Key: "passphrase", Optional: new(true)},
+		}
 	})
 	w.Start()
 	w.AwaitCondition(Web, "Ready=False CredentialsInvalid", rig.Namespace+"/mine does not exist")
@@ -33,7 +35,8 @@ func conditionNamesWhatIsWrongWithTheKey(w *World) {
 		cause string
 	}{
 		{map[string][]byte{"other.pem": encrypted}, `no key "key.pem" (it has: other.pem)`},
-		{map[string][]byte{rig.KeyField: bytes.ReplaceAll(encrypted, []byte("\n"), []byte(" "))}, "PEM data was not found"},
+		{map[string][]byte{rig.KeyField: bytes.ReplaceAll(encrypted, []byte("\n"), []byte(" "))},
+			"PEM data was not found"},
 		{map[string][]byte{rig.KeyField: ocisim.NewKey().PEM}, "401"},
 		{map[string][]byte{rig.KeyField: encrypted}, "check apiKey.passphrase"},
 		{map[string][]byte{rig.KeyField: encrypted, "passphrase": []byte(rand.Text())}, "check apiKey.passphrase"},
@@ -45,7 +48,8 @@ func conditionNamesWhatIsWrongWithTheKey(w *World) {
 	w.AwaitCondition(Web, "Stalled=True CredentialsInvalid")
 
 	w.PutSecret(rig.Namespace, "mine", map[string][]byte{
-		rig.KeyField: bytes.ReplaceAll(encrypted, []byte("\n"), []byte("\r\n")), "passphrase": append(passphrase, "\r\n"...),
+		rig.KeyField: bytes.ReplaceAll(encrypted, []byte("\n"), []byte("\r\n")),
+		"passphrase": append(passphrase, "\r\n"...),
 	})
 	w.RequestSync(Web)
 	w.AwaitNodes(1)

@@ -133,7 +133,8 @@ func stuckDeletionSaysWhatWouldLeak(w *World) {
 	w.Serve(2, Deregister)
 	w.LB.Delete()
 	w.Unregister(Web)
-	w.AwaitCondition(Web, "Stalled=True BalancerNotFound", "web/10.0.0.1:30080, web/10.0.0.2:30080", "lbreg release web")
+	w.AwaitCondition(Web, "Stalled=True BalancerNotFound", "web/10.0.0.1:30080, web/10.0.0.2:30080",
+		"lbreg release web")
 	w.Lbreg("release", Web)
 	w.AwaitGone(Web)
 }

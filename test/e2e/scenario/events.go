@@ -10,7 +10,8 @@ import (
 // Events returns the Kubernetes Events about an object, each as "Type Reason: message".
 func (w *World) Events(object string) []string {
 	w.Helper()
-	list, err := w.Kube.CoreV1().Events("").List(w.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + object})
+	list, err := w.Kube.CoreV1().Events("").List(w.Context(),
+		metav1.ListOptions{FieldSelector: "involvedObject.name=" + object})
 	w.Must(err)
 	events := make([]string, len(list.Items))
 	for i, e := range list.Items {
@@ -23,7 +24,9 @@ func (w *World) Events(object string) []string {
 func (w *World) AwaitEvent(object string, parts ...string) {
 	w.Helper()
 	w.Eventually(fmt.Sprintf("an Event with %q", parts), func() error {
-		if events := w.Events(object); !slices.ContainsFunc(events, func(e string) bool { return contains(e, parts...) == nil }) {
+		if events := w.Events(object); !slices.ContainsFunc(events, func(e string) bool {
+			return contains(e, parts...) == nil
+		}) {
 			return fmt.Errorf("there are %q", events)
 		}
 		return nil

@@ -29,7 +29,8 @@ func cache(state string) sandbox.NodeOption { return sandbox.WithLabel("cache", 
 
 func cacheGate(s *Spec) {
 	s.ReadinessGates = []v1alpha1.ReadinessGate{{
-		Name: "cache", JSONPath: "{.metadata.labels.cache}", Ready: []string{"warm"}, Pending: []string{"cold"}, Failed: []string{"broken"},
+		Name: "cache", JSONPath: "{.metadata.labels.cache}", Ready: []string{"warm"},
+		Pending: []string{"cold"}, Failed: []string{"broken"},
 	}}
 }
 
@@ -37,7 +38,10 @@ func cacheGate(s *Spec) {
 func IngressGate(s *Spec) {
 	s.ReadinessGates = []v1alpha1.ReadinessGate{{
 		Name: "ingress", JSONPath: `{.status.conditions[?(@.type=="Ready")].status}`, Ready: []string{"True"},
-		Pod: &v1alpha1.PodSelector{Namespace: metav1.NamespaceDefault, Selector: metav1.LabelSelector{MatchLabels: map[string]string{"app": "ingress"}}},
+		Pod: &v1alpha1.PodSelector{
+			Namespace: metav1.NamespaceDefault,
+			Selector:  metav1.LabelSelector{MatchLabels: map[string]string{"app": "ingress"}},
+		},
 	}}
 }
 
@@ -143,7 +147,8 @@ func nodeThatMakesNoProgressStalls(w *World) {
 	w.AwaitEvent(Name(1), "Warning GatePending", "lukewarm")
 
 	w.EditNode(1, cache("warm"))
-	if record := w.AwaitNodeCondition(1, "Ready=True Serving"); meta.FindStatusCondition(record.Status.Conditions, v1alpha1.StalledCondition) != nil {
+	if record := w.AwaitNodeCondition(1, "Ready=True Serving"); meta.FindStatusCondition(record.Status.Conditions,
+		v1alpha1.StalledCondition) != nil {
 		w.Error("it serves, and is still Stalled")
 	}
 }
@@ -164,7 +169,9 @@ func skippedPhasesHoldNothingUp(w *World) {
 func stepIs(phase v1alpha1.Phase, state v1alpha1.StepState) func(*v1alpha1.NodeClean) error {
 	return func(record *v1alpha1.NodeClean) error {
 		for _, progress := range record.Status.Registrars {
-			if slices.ContainsFunc(progress.Steps, func(s v1alpha1.Step) bool { return s.Phase == phase && s.State == state }) {
+			if slices.ContainsFunc(progress.Steps, func(s v1alpha1.Step) bool {
+				return s.Phase == phase && s.State == state
+			}) {
 				return nil
 			}
 		}

@@ -53,7 +53,8 @@ func (w *World) EditNode(n int, edit sandbox.NodeOption) {
 	w.Must(err)
 	edited := before.DeepCopy()
 	edit(edited)
-	after, err := kube.Patch(w.Context(), nodes, before, func(node *corev1.Node) { node.ObjectMeta, node.Spec = edited.ObjectMeta, edited.Spec })
+	after, err := kube.Patch(w.Context(), nodes, before,
+		func(node *corev1.Node) { node.ObjectMeta, node.Spec = edited.ObjectMeta, edited.Spec })
 	w.Must(err)
 	_, err = kube.Patch(w.Context(), nodes, after, func(node *corev1.Node) { node.Status = edited.Status }, "status")
 	w.Must(err)

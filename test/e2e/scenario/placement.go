@@ -17,7 +17,7 @@ var (
 	// OverHTTP run in containers whose functions start from zero, as under Knative.
 	OverHTTP = []Scenario{
 		changesWhileStoppedAreFound,
-		siblingsTakeTurns,
+		registrarsOfOneBalancerTakeTurns,
 		failedWorkRequestIsShownAndRetried,
 		stuckDeletionSaysWhatWouldLeak,
 		podGateWaitsForAReadyPod,

@@ -20,7 +20,9 @@ var Records = []Scenario{
 
 func hasAddresses(want ...string) func(*v1alpha1.NodeClean) error {
 	return func(record *v1alpha1.NodeClean) error {
-		if !slices.EqualFunc(record.Spec.Addresses, want, func(a v1alpha1.NodeAddress, b string) bool { return a.Address == b }) {
+		if !slices.EqualFunc(record.Spec.Addresses, want, func(a v1alpha1.NodeAddress, b string) bool {
+			return a.Address == b
+		}) {
 			return fmt.Errorf("its addresses are %v", record.Spec.Addresses)
 		}
 		return nil

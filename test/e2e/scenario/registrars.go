@@ -72,7 +72,8 @@ func (w *World) Registrar(name string) *v1alpha1.LBRegistrar {
 
 func kstatus(status *v1alpha1.LBRegistrarStatus) error {
 	is := func(conditionType string) bool { return meta.IsStatusConditionTrue(status.Conditions, conditionType) }
-	ready, stalled, reconciling := is(v1alpha1.ReadyCondition), is(v1alpha1.StalledCondition), is(v1alpha1.ReconcilingCondition)
+	ready, stalled, reconciling := is(v1alpha1.ReadyCondition), is(v1alpha1.StalledCondition),
+		is(v1alpha1.ReconcilingCondition)
 	switch {
 	case stalled && reconciling:
 		return errors.New("it is both Stalled and Reconciling")
@@ -85,7 +86,8 @@ func kstatus(status *v1alpha1.LBRegistrarStatus) error {
 		switch {
 		case c.ObservedGeneration != status.ObservedGeneration:
 			return fmt.Errorf("%s is not of the observed generation", c.Type)
-		case c.Status != metav1.ConditionTrue && c.Type != v1alpha1.ReadyCondition && c.Type != v1alpha1.SyncedCondition:
+		case c.Status != metav1.ConditionTrue && c.Type != v1alpha1.ReadyCondition &&
+			c.Type != v1alpha1.SyncedCondition:
 			return fmt.Errorf("%s must be True or absent", c.Type)
 		case c.Message == "":
 			return fmt.Errorf("%s has no message", c.Type)

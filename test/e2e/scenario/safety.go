@@ -18,7 +18,7 @@ var Safety = []Scenario{
 	lastEndpointsAndEmptySelectionAreHeld,
 	mistypedSelectorIsHeldUntilConfirmed,
 	oldPortStaysUntilTheNewOneIsHealthy,
-	strangersStayUnlessOwnershipIsExclusive,
+	unmanagedBackendsStayUnlessOwnershipIsExclusive,
 	youngerRegistrarStallsAndNamesTheOlder,
 	drainTimeFollowsASlowWrite,
 	liftedTaintRestoresTheBackend,
@@ -52,7 +52,8 @@ func lastEndpointsAndEmptySelectionAreHeld(w *World) {
 	w.Serve(2, FollowEndpoints("shop"))
 	w.NoWrite(Web, func() {
 		w.PutSlice("shop", "a", false, 1, 2)
-		r := w.AwaitCondition(Web, "Synced=False BelowMinBackends", "keeps n1, n2", "no ready endpoint", "spec.minBackends: 0")
+		r := w.AwaitCondition(Web, "Synced=False BelowMinBackends", "keeps n1, n2", "no ready endpoint",
+			"spec.minBackends: 0")
 		if r.Status.Backends.Held != 2 {
 			w.Errorf("the counts are %+v", r.Status.Backends)
 		}
@@ -92,7 +93,7 @@ func oldPortStaysUntilTheNewOneIsHealthy(w *World) {
 	w.AwaitSynced(Web)
 }
 
-func strangersStayUnlessOwnershipIsExclusive(w *World) {
+func unmanagedBackendsStayUnlessOwnershipIsExclusive(w *World) {
 	w.LB.Add(Web, ocisim.Backend{Address: IP(100), Port: Port})
 	w.Serve(3)
 	w.DeleteNode(3)

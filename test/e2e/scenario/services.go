@@ -34,7 +34,9 @@ func (w *World) AddService(name string, kind corev1.ServiceType, nodePort int32)
 	w.Helper()
 	_, err := w.Kube.CoreV1().Services(metav1.NamespaceDefault).Create(w.Context(), &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       corev1.ServiceSpec{Type: kind, Ports: []corev1.ServicePort{{Name: portName, Port: 80, NodePort: nodePort}}},
+		Spec: corev1.ServiceSpec{
+			Type: kind, Ports: []corev1.ServicePort{{Name: portName, Port: 80, NodePort: nodePort}},
+		},
 	}, metav1.CreateOptions{})
 	w.Must(err)
 }
@@ -49,13 +51,16 @@ func (w *World) DeleteService(name string) {
 func (w *World) PutSlice(service, suffix string, ready bool, nodes ...int) {
 	w.Helper()
 	slice := &discoveryv1.EndpointSlice{
-		ObjectMeta:  metav1.ObjectMeta{Name: service + "-" + suffix, Labels: map[string]string{discoveryv1.LabelServiceName: service}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: service + "-" + suffix, Labels: map[string]string{discoveryv1.LabelServiceName: service},
+		},
 		AddressType: discoveryv1.AddressTypeIPv4,
 		Ports:       []discoveryv1.EndpointPort{{Name: new(portName), Port: new(int32(8080))}},
 	}
 	for i, n := range nodes {
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
-			Addresses: []string{IP(200 + i)}, NodeName: new(Name(n)), Conditions: discoveryv1.EndpointConditions{Ready: &ready},
+			Addresses: []string{IP(200 + i)}, NodeName: new(Name(n)),
+			Conditions: discoveryv1.EndpointConditions{Ready: &ready},
 		})
 	}
 	slices := w.Kube.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault)

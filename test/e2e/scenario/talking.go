@@ -15,7 +15,7 @@ import (
 var Talking = []Scenario{
 	writeLeavesEverythingElseAsItWas,
 	failedWorkRequestIsShownAndRetried,
-	siblingsTakeTurns,
+	registrarsOfOneBalancerTakeTurns,
 	editBetweenReadAndWriteSurvives,
 	lostAnswerLeaksNothing,
 	troubledBalancersHoldUpNoOther,
@@ -63,7 +63,8 @@ func failedWorkRequestIsShownAndRetried(w *World) {
 	w.AddNode(2)
 	w.Eventually("the last failure to be shown", func() error {
 		r, writes := w.Registrar(Web), w.LB.Writes()
-		return shows(r.Status.Conditions, r.Generation, "Ready=False WriteFailed", []string{"n2", "The fleet is on fire", writes[len(writes)-1].WorkID})
+		return shows(r.Status.Conditions, r.Generation, "Ready=False WriteFailed",
+			[]string{"n2", "The fleet is on fire", writes[len(writes)-1].WorkID})
 	})
 	if r := w.Registrar(Web); r.Status.Backends.Registered != 1 || r.Status.Phase != v1alpha1.RegistrarPending {
 		w.Errorf("the phase is %s with %+v, while the balancer holds one", r.Status.Phase, r.Status.Backends)
@@ -74,7 +75,7 @@ func failedWorkRequestIsShownAndRetried(w *World) {
 }
 
 // The audit is what finds writes that overlap.
-func siblingsTakeTurns(w *World) {
+func registrarsOfOneBalancerTakeTurns(w *World) {
 	sets := []string{"a", "b", "c"}
 	nlb := w.AddBalancer(ocisim.NetworkLoadBalancerID(Web), sets...)
 	nlb.SetWriteDuration(100 * time.Millisecond)
@@ -124,7 +125,8 @@ func lostAnswerLeaksNothing(w *World) {
 }
 
 func troubledBalancersHoldUpNoOther(w *World) {
-	throttled, hung := w.AddBalancer(ocisim.LoadBalancerID("throttled"), Web), w.AddBalancer(ocisim.LoadBalancerID("hung"), Web)
+	throttled, hung := w.AddBalancer(ocisim.LoadBalancerID("throttled"), Web),
+		w.AddBalancer(ocisim.LoadBalancerID("hung"), Web)
 	liftThrottle, liftHang := throttled.Throttle(ocisim.Always), hung.Hang(ocisim.AnyCall)
 	w.Register("throttled", On(throttled, Web))
 	w.Register("hung", On(hung, Web))
@@ -139,7 +141,8 @@ func troubledBalancersHoldUpNoOther(w *World) {
 	w.AwaitCondition("throttled", "Ready=False Throttled", "429")
 	calls := throttled.Calls()
 	for i := 1; i < len(calls); i++ {
-		if gap, least := calls[i].Time.Sub(calls[i-1].Time), min(250*time.Millisecond<<(i-1), 15*time.Second); gap < least {
+		if gap, least := calls[i].Time.Sub(calls[i-1].Time),
+			min(250*time.Millisecond<<(i-1), 15*time.Second); gap < least {
 			w.Errorf("call %d came %s after the one before, want %s or more", i+1, gap, least)
 		}
 	}
@@ -169,7 +172,8 @@ func sourcePreservingSetGetsInstanceIDs(w *World) {
 	instance := func(n int) string { return ocisim.InstanceID(Name(n)) }
 	w.AddNode(1, func(node *corev1.Node) { node.Spec.ProviderID = "oci://" + instance(1) })
 	w.AddNode(2, func(node *corev1.Node) {
-		node.Spec.ProviderID, node.Annotations = "k3s://n2", map[string]string{v1alpha1.InstanceIDAnnotation: instance(2)}
+		node.Spec.ProviderID, node.Annotations = "k3s://n2",
+			map[string]string{v1alpha1.InstanceIDAnnotation: instance(2)}
 	})
 	w.AddNode(3)
 	w.AddNode(4, func(node *corev1.Node) { node.Spec.ProviderID = instance(4) })

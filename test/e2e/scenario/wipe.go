@@ -44,7 +44,8 @@ func wipe(cluster *sandbox.Cluster) error {
 			if object.Namespace == metav1.NamespaceSystem || object.Name == "kubernetes" {
 				continue // the API server's own
 			}
-			if err := remove(ctx, client.Resource(resource).Namespace(object.Namespace), &object); err != nil && !apierrors.IsNotFound(err) {
+			if err := remove(ctx, client.Resource(resource).Namespace(object.Namespace), &object); err != nil &&
+				!apierrors.IsNotFound(err) {
 				return fmt.Errorf("delete %s %s: %w", resource.Resource, object.Name, err)
 			}
 		}
@@ -54,7 +55,8 @@ func wipe(cluster *sandbox.Cluster) error {
 
 func remove(ctx context.Context, client metadata.ResourceInterface, object metav1.Object) error {
 	if len(object.GetFinalizers()) > 0 {
-		if _, err := client.Patch(ctx, object.GetName(), types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}); err != nil {
+		if _, err := client.Patch(ctx, object.GetName(), types.MergePatchType,
+			[]byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}); err != nil {
 			return err
 		}
 	}

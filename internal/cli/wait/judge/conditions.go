@@ -28,7 +28,8 @@ func conditionsOf(object *unstructured.Unstructured) conditions {
 			return value
 		}
 		observed, _ := fields["observedGeneration"].(int64)
-		all[i] = condition{text("type"), text("status"), text("reason"), text("message"), observed > 0 && observed < object.GetGeneration()}
+		outdated := observed > 0 && observed < object.GetGeneration()
+		all[i] = condition{text("type"), text("status"), text("reason"), text("message"), outdated}
 	}
 	return all
 }

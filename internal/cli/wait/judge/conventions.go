@@ -8,10 +8,14 @@ import (
 // The usual words, strongest first.
 var (
 	failedConditions = []string{"Stalled", "Failed"}
-	readyConditions  = []string{"Ready", "Available", "Succeeded", "Complete", "Completed", "Established", "Programmed", "Healthy"}
+	readyConditions  = []string{
+		"Ready", "Available", "Succeeded", "Complete", "Completed", "Established", "Programmed", "Healthy",
+	}
 
-	phaseFields  = []string{"phase", "state", "status", "health"}
-	readyPhases  = values{"Ready", "Running", "Active", "Available", "Bound", "Succeeded", "Complete", "Completed", "Healthy", "Green"}
+	phaseFields = []string{"phase", "state", "status", "health"}
+	readyPhases = values{
+		"Ready", "Running", "Active", "Available", "Bound", "Succeeded", "Complete", "Completed", "Healthy", "Green",
+	}
 	failedPhases = values{"Failed", "Error", "Lost"}
 )
 

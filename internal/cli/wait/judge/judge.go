@@ -87,5 +87,6 @@ func Condition(object *unstructured.Unstructured, conditionType string) Verdict 
 // lagging reports whether the status describes an older spec.
 func lagging(object *unstructured.Unstructured) (Verdict, bool) {
 	observed, found, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
-	return verdict(Waiting, "its controller has not seen generation %d yet", object.GetGeneration()), found && observed < object.GetGeneration()
+	return verdict(Waiting, "its controller has not seen generation %d yet", object.GetGeneration()),
+		found && observed < object.GetGeneration()
 }
