@@ -62,6 +62,8 @@ func backendFollowsItsNodesAddress(w *World) {
 		w.AwaitRecord(1, hasAddresses())
 	})
 	w.EditNode(1, Addresses(IP(9)))
+	w.AwaitSet(w.LB, Web, At(Port, 9), Draining(At(Port, 1)))
+	w.Edit(Web, DrainFor(time.Millisecond))
 	w.AwaitNodes(9)
 }
 
@@ -91,7 +93,7 @@ func changesWhileStoppedAreFound(w *World) {
 	w.DeleteNode(4)
 	w.AddNode(5)
 	w.Start()
-	w.AwaitNodes(1, 2, 9, 5)
+	w.AwaitSet(w.LB, Web, At(Port, 1, 2, 9, 5), Draining(At(Port, 3)))
 	w.AwaitRecordOf(2, successor)
 	w.AwaitPhase(2, v1alpha1.PhaseHealthy)
 	w.AwaitNoRecord(4)
@@ -148,12 +150,15 @@ func backendsFollowTheSpec(w *World) {
 	}
 
 	w.Edit(Web, func(s *Spec) {
-		s.NodeSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "role", Operator: metav1.LabelSelectorOpDoesNotExist}}}
+		s.NodeSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: "role", Operator: metav1.LabelSelectorOpDoesNotExist},
+		}}
 	})
 	w.AwaitNodes(1, 2)
 
 	w.Edit(Web, func(s *Spec) {
-		s.NodeSelector, s.MinBackends = &metav1.LabelSelector{MatchLabels: map[string]string{"role": "batch"}}, new(int32(1))
+		s.NodeSelector, s.MinBackends = &metav1.LabelSelector{MatchLabels: map[string]string{"role": "batch"}},
+			new(int32(1))
 		s.AddressType = v1alpha1.ExternalIP
 	})
 	w.AwaitNodes(33)
@@ -196,7 +201,8 @@ func missingServiceRemovesOnlyDeletedNodes(w *World) {
 	})
 
 	w.NoWrite(Web, func() {
-		w.Kubectl("patch", "service", "shop", "--type=json", `--patch=[{"op":"replace","path":"/spec/ports/0/name","value":"other"}]`)
+		w.Kubectl("patch", "service", "shop", "--type=json",
+			`--patch=[{"op":"replace","path":"/spec/ports/0/name","value":"other"}]`)
 		w.AwaitCondition(Web, "Ready=False ServiceUnavailable", "default/shop has no port http")
 		w.DeleteService("shop")
 		w.AwaitCondition(Web, "Ready=False ServiceUnavailable", "default/shop does not exist")
