@@ -56,9 +56,11 @@ func TestKnativeManifests(t *testing.T) {
 
 	t.Run("were checked against Knative's own schema", func(t *testing.T) {
 		if os.Getenv(install.KnativeCRDVariable) == "" {
-			check.Skip(t, fmt.Errorf("the Knative Services were not checked against Knative's schema: set %s to a file with its Service CRD", install.KnativeCRDVariable))
+			check.Skip(t, fmt.Errorf("the Knative Services were not checked against Knative's schema: "+
+				"set %s to a file with its Service CRD", install.KnativeCRDVariable))
 		}
-		err := s.Apply(t.Context(), `{"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": "typo"}, "spec": {"noSuchField": {}}}`)
+		err := s.Apply(t.Context(), `{"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": `+
+			`{"name": "typo"}, "spec": {"noSuchField": {}}}`)
 		if err == nil || !strings.Contains(err.Error(), "noSuchField") {
 			t.Errorf("a Service with an unknown field gave %v, want a refusal that names it", err)
 		}
@@ -71,9 +73,17 @@ func (s site) knativeAllows(service string) {
 		return s.Ctl("get", service, "--namespace", rig.Namespace, "--output=jsonpath={"+path+"}")
 	}
 	for path, allowed := range map[string][]string{
-		".spec.template.spec":                               {"containers", "serviceAccountName", "enableServiceLinks", "timeoutSeconds", "containerConcurrency", "volumes"},
-		".spec.template.spec.containers[0]":                 {"name", "image", "args", "env", "envFrom", "resources", "securityContext", "volumeMounts"},
-		".spec.template.spec.containers[0].securityContext": {"allowPrivilegeEscalation", "capabilities", "readOnlyRootFilesystem", "runAsNonRoot", "runAsUser", "runAsGroup", "seccompProfile"},
+		".spec.template.spec": {
+			"containers", "serviceAccountName", "enableServiceLinks", "timeoutSeconds", "containerConcurrency",
+			"volumes",
+		},
+		".spec.template.spec.containers[0]": {
+			"name", "image", "args", "env", "envFrom", "resources", "securityContext", "volumeMounts",
+		},
+		".spec.template.spec.containers[0].securityContext": {
+			"allowPrivilegeEscalation", "capabilities", "readOnlyRootFilesystem", "runAsNonRoot", "runAsUser",
+			"runAsGroup", "seccompProfile",
+		},
 	} {
 		var fields map[string]json.RawMessage
 		s.Must(json.Unmarshal([]byte(get(path)), &fields))
@@ -85,7 +95,8 @@ func (s site) knativeAllows(service string) {
 	}
 	container := s.Template(service).Spec.Containers[0]
 	for _, v := range container.Env {
-		if v.Name == "PORT" || strings.HasPrefix(v.Name, "K_") || v.ValueFrom != nil && v.ValueFrom.SecretKeyRef == nil && v.ValueFrom.ConfigMapKeyRef == nil {
+		if v.Name == "PORT" || strings.HasPrefix(v.Name, "K_") ||
+			v.ValueFrom != nil && v.ValueFrom.SecretKeyRef == nil && v.ValueFrom.ConfigMapKeyRef == nil {
 			s.t.Errorf("%s: Knative refuses the variable %v", service, v)
 		}
 	}
@@ -93,32 +104,41 @@ func (s site) knativeAllows(service string) {
 		s.t.Errorf("%s: Knative refuses the capabilities %v", service, added)
 	}
 	contains(s.t, get(".metadata.labels"), `"networking.knative.dev/visibility":"cluster-local"`)
-	if timeout, _ := time.ParseDuration(get(".spec.template.spec.timeoutSeconds") + "s"); timeout <= bus.HandlerTimeout || timeout >= bus.DispatchTimeout {
-		s.t.Errorf("%s times out after %s, want between %s and %s", service, timeout, bus.HandlerTimeout, bus.DispatchTimeout)
+	// The timeout is also the pod's grace period, and Knative's sidecar drains for 30 s before the function stops.
+	timeout, _ := time.ParseDuration(get(".spec.template.spec.timeoutSeconds") + "s")
+	if least := 30*time.Second + bus.HandlerTimeout; timeout < least {
+		s.t.Errorf("%s times out after %s, want at least %s", service, timeout, least)
 	}
 }
 
 func (s site) leastPrivilege() {
 	const group = "nodes.peppy-ratio.dev"
 	for attributes, want := range map[authorizationv1.ResourceAttributes]string{
-		{Verb: "get", Resource: "secrets", Namespace: rig.Namespace}:                                                "reconcile",
-		{Verb: "list", Resource: "secrets", Namespace: rig.Namespace}:                                               "",
-		{Verb: "get", Resource: "secrets", Namespace: "kube-system"}:                                                "",
-		{Verb: "get", Resource: "configmaps", Namespace: rig.Namespace, Name: "lbreg-nats-suffixes"}:                "",
-		{Verb: "patch", Resource: "nodes"}:                                                                          "",
-		{Verb: "watch", Resource: "nodes"}:                                                                          "bridge",
-		{Verb: "patch", Group: group, Resource: "lbregistrars"}:                                                     "reconcile",
-		{Verb: "delete", Group: group, Resource: "lbregistrars"}:                                                    "",
-		{Verb: "delete", Group: group, Resource: "nodecleans"}:                                                      "nodeevents",
-		{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: rig.Namespace, Name: "lbreg"}: "bridge",
+		{Verb: "get", Resource: "secrets", Namespace: rig.Namespace}:                                 "reconcile",
+		{Verb: "list", Resource: "secrets", Namespace: rig.Namespace}:                                "",
+		{Verb: "get", Resource: "secrets", Namespace: "kube-system"}:                                 "",
+		{Verb: "get", Resource: "configmaps", Namespace: rig.Namespace, Name: "lbreg-nats-suffixes"}: "",
+		{Verb: "patch", Resource: "nodes"}:                                                           "",
+		{Verb: "watch", Resource: "nodes"}:                                                           "bridge",
+		{Verb: "patch", Group: group, Resource: "lbregistrars"}:                                      "reconcile",
+		{Verb: "delete", Group: group, Resource: "lbregistrars"}:                                     "",
+		{Verb: "delete", Group: group, Resource: "nodecleans"}:                                       "nodeevents",
+		{
+			Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: rig.Namespace, Name: "lbreg",
+		}: "bridge",
 	} {
 		for _, component := range []string{"bridge", "nodeevents", "reconcile", "status"} {
-			review, err := s.Client.AuthorizationV1().SubjectAccessReviews().Create(s.t.Context(), &authorizationv1.SubjectAccessReview{
-				Spec: authorizationv1.SubjectAccessReviewSpec{User: "system:serviceaccount:" + rig.Namespace + ":lbreg-" + component, ResourceAttributes: &attributes},
-			}, metav1.CreateOptions{})
+			review, err := s.Client.AuthorizationV1().SubjectAccessReviews().Create(s.t.Context(),
+				&authorizationv1.SubjectAccessReview{
+					Spec: authorizationv1.SubjectAccessReviewSpec{
+						User:               "system:serviceaccount:" + rig.Namespace + ":lbreg-" + component,
+						ResourceAttributes: &attributes,
+					},
+				}, metav1.CreateOptions{})
 			s.Must(err)
 			if review.Status.Allowed != (component == want) {
-				s.t.Errorf("%s may %s %s in %q: %v", component, attributes.Verb, attributes.Resource, attributes.Namespace, review.Status.Allowed)
+				s.t.Errorf("%s may %s %s in %q: %v",
+					component, attributes.Verb, attributes.Resource, attributes.Namespace, review.Status.Allowed)
 			}
 		}
 	}
@@ -133,7 +153,8 @@ func (s site) natsConfiguration() {
 	options, err := server.ProcessConfigFile(s.Path("deploy/knative/nats/nats.conf"))
 	s.Must(err)
 	if len(options.Routes) != 3 || len(options.Users) != 6 || !options.SyncAlways {
-		s.t.Errorf("got %d routes, %d users and sync always %v", len(options.Routes), len(options.Users), options.SyncAlways)
+		s.t.Errorf("got %d routes, %d users and sync always %v",
+			len(options.Routes), len(options.Users), options.SyncAlways)
 	}
 	if options.TLSConfig == nil || options.Cluster.TLSConfig == nil || options.AllowNonTLS {
 		s.t.Error("NATS does not require TLS of both clients and routes")
@@ -176,7 +197,9 @@ configMapGenerator:
 `), 0o600))
 	built := s.Ctl("kustomize", dir)
 	contains(s.t, built, "tls://nats.example.com:4222")
-	for part, want := range map[string]int{"image: registry.example.com/lbreg:v1": 4, "name: lbreg-settings-": 5, "lbreg-system": 0, "StatefulSet": 0} {
+	for part, want := range map[string]int{
+		"image: registry.example.com/lbreg:v1": 4, "name: lbreg-settings-": 5, "lbreg-system": 0, "StatefulSet": 0,
+	} {
 		if got := strings.Count(built, part); got != want {
 			s.t.Errorf("the overlay has %q %d times, want %d", part, got, want)
 		}

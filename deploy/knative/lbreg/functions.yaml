@@ -1,4 +1,4 @@
-# timeoutSeconds lies between a function's own limit (20s) and the dispatcher's (28s).
+# timeoutSeconds is also a pod's grace period. Knative's sidecar drains for 30s, and a call takes up to 20s.
 apiVersion: serving.knative.dev/v1
 kind: Service
 metadata:
@@ -20,7 +20,7 @@ spec:
     spec:
       serviceAccountName: lbreg-nodeevents
       enableServiceLinks: false
-      timeoutSeconds: 25
+      timeoutSeconds: 60
       containers:
         - name: lbreg
           image: lbreg
@@ -67,7 +67,7 @@ spec:
       enableServiceLinks: false
       # The dispatcher may send 256 at once, which would not fit in one pod's memory.
       containerConcurrency: 64
-      timeoutSeconds: 25
+      timeoutSeconds: 60
       containers:
         - name: lbreg
           image: lbreg
@@ -121,7 +121,7 @@ spec:
     spec:
       serviceAccountName: lbreg-status
       enableServiceLinks: false
-      timeoutSeconds: 25
+      timeoutSeconds: 60
       containers:
         - name: lbreg
           image: lbreg
