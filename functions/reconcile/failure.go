@@ -86,7 +86,7 @@ func (s *balancerSync) balancerFailed(ctx context.Context, r *registrar, err err
 }
 
 // backingOff reports whether it is too soon after a failure. A person's edit or
-// request cuts the wait short. Changes in the cluster do not.
+// request cuts the wait short, and so does the end of the cause. Changes in the cluster do not.
 func (s *balancerSync) backingOff(r *registrar) bool {
 	failure := r.record.Failure
 	if failure == nil || !s.Now().Before(failure.NotBefore.Time) {
@@ -98,5 +98,7 @@ func (s *balancerSync) backingOff(r *registrar) bool {
 		return n.Retry != nil && n.Retry.Seen.After(failure.At.Time)
 	})
 	recovered := failure.Reason == v1alpha1.ReasonClusterUnknown && s.cluster.Fresh(s.Now()) == nil
-	return !edited && !requested && !retried && !recovered
+	// Only after a failed read: a failed write may itself be what the watch saw.
+	reachable := failure.Reason == v1alpha1.ReasonBalancerUnavailable && failure.Set == "" && s.balancerChanged
+	return !edited && !requested && !retried && !recovered && !reachable
 }
