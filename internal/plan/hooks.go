@@ -12,8 +12,12 @@ import (
 	"github.com/lbreg/lbreg/plugin/hook"
 )
 
-// hookRetry is how soon a hook that refused with no deadline is asked again.
-const hookRetry = 15 * time.Second
+const (
+	// hookRetry is how soon a hook that refused with no deadline is asked again.
+	hookRetry = 15 * time.Second
+	// minHold keeps a deadline that has passed from having the hook asked in a tight loop.
+	minHold = time.Second
+)
 
 // hookState is what one hook has answered so far. The stages only read it.
 type hookState struct {
@@ -180,8 +184,8 @@ func askPermission[Q hook.Removal | hook.Write](
 		case use.status == ignored:
 			remark += h.ignoredRemark()
 		case use.answer.Refusal != "":
-			if h.untilLater(use.answer) {
-				fx.recheckAt(use.answer.Until.Time)
+			if until := use.answer.Until; until != nil {
+				fx.recheckAt(later(until.Time, h.in.Now.Add(minHold)))
 			} else {
 				fx.recheckAt(h.in.Now.Add(hookRetry))
 			}

@@ -24,8 +24,7 @@ const (
 	questionsPerCall = 128
 	// maxReason bounds a refusal, of which the ledger may hold one for each backend.
 	maxReason = 160
-	// minHold keeps a deadline that has passed from having the hook asked in a tight loop.
-	minHold = time.Second
+	longAgo   = 100 * 365 * 24 * time.Hour
 )
 
 // Plan returns the final plan for the input, with the hooks' answers added to the input.
@@ -116,7 +115,9 @@ func fromVerdict(v hook.Verdict, now time.Time) (answer v1alpha1.HookAnswer, err
 	case v.Until.After(now.AddDate(1, 0, 0)):
 		return answer, errors.New("the refusal lasts over a year")
 	case !v.Until.IsZero():
-		answer.Until = new(microTime(now.Add(max(v.Until.Sub(now), minHold))))
+		// A deadline that has passed is not moved up to now, since it may be this clock that is ahead.
+		// It is only bounded, so that the ledger can store it.
+		answer.Until = new(microTime(now.Add(max(v.Until.Sub(now), -longAgo))))
 	}
 	answer.Refusal = text.Truncate(text.Clean(v.Reason), maxReason)
 	return answer, nil

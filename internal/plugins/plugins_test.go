@@ -147,6 +147,21 @@ func TestDeadlineThatHasPassedStillLeavesAPause(t *testing.T) {
 	}
 }
 
+func TestDeadlineDoesNotFollowAClockThatIsAhead(t *testing.T) {
+	b := connect(t)
+	until := time.Now().UTC().Format(time.RFC3339)
+	script(t, b, map[string]string{"allow-write": result(`[{"reason":"no","until":"` + until + `"}]`)})
+	ahead := oneNodeJoins(v1alpha1.WriteHook)
+	ahead.Now = ahead.Now.Add(24 * time.Hour)
+	refused := plugins.On(b).Plan(t.Context(), ahead)
+
+	corrected := oneNodeJoins(v1alpha1.WriteHook)
+	corrected.Registrar.Record = refused.Record
+	if next := plan.Make(corrected); len(refused.Record.Hooks) != 1 || next.HookRequest == nil {
+		t.Errorf("the hook is not asked again after its deadline: %+v", refused.Record.Hooks)
+	}
+}
+
 func TestListNamesAnotherProtocol(t *testing.T) {
 	b := connect(t)
 	for _, reply := range []string{
