@@ -125,11 +125,11 @@ func decideRetained(s *backendSet, r *row) decision {
 	// A successor that would drain it too takes the flag over, so that the node gets no traffic in between.
 	successor := s.others.first(func(c *claim) bool { return c.syncing && c.Unwanted[r.address] != nil })
 	switch {
+	case s.others.flagged[r.address]:
+		return decision{intent: intentIgnore} // Clearing the flag would only make its other owner set it again.
 	case successor == nil || r.next.Leaving == "" || wanted:
 		return decision{intent: intentUnmanaged, reason: target.Because(v1alpha1.ReasonSetRetired,
 			"this registrar no longer manages the set")}
-	case s.others.flagged[r.address]:
-		return decision{intent: intentIgnore}
 	}
 	return decision{intent: intentHandOver, nextOwner: successor.registrar, reason: target.Because(
 		r.next.Leaving, "this registrar no longer manages the set")}

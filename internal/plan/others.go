@@ -14,10 +14,12 @@ import (
 type others struct {
 	// claims are in order of age, oldest first.
 	claims []claim
-	// owned has the backends in their ledgers, and flagged those with a drain or offline flag that is theirs.
-	owned, flagged map[netip.AddrPort]bool
+	// owned has the backends in their ledgers.
+	owned map[netip.AddrPort]bool
 	// retiring has those of them whose owner is leaving the set under deletionPolicy Retain.
 	retiring map[netip.AddrPort]*v1alpha1.BackendRecord
+	// flagged has those with a drain or offline flag of an owner that still manages the set.
+	flagged map[netip.AddrPort]bool
 	// lockedBy names an older registrar that this one may not share the set with.
 	lockedBy string
 }
@@ -48,11 +50,12 @@ func othersIn(in *Input, name string, set *observedSet) others {
 		named := slices.Contains(other.namedSets(), name)
 		for _, backend := range other.setRecord(name).Backends {
 			result.owned[backend.AddrPort()] = true
-			if ownsFlag(&backend) {
-				result.flagged[backend.AddrPort()] = true
-			}
-			if !named && !other.Spec.DryRun && other.Spec.DeletionPolicy != v1alpha1.Deregister {
+			switch {
+			case other.Spec.DryRun:
+			case !named && other.Spec.DeletionPolicy != v1alpha1.Deregister:
 				result.retiring[backend.AddrPort()] = &backend
+			case ownsFlag(&backend):
+				result.flagged[backend.AddrPort()] = true
 			}
 		}
 		if named && !other.Spec.DryRun {

@@ -39,6 +39,14 @@ func TestRegistrarsThatWantTheSameBackends(t *testing.T) {
 			{do: all(deleteWeb, settle, settle)},
 			{do: on("a", taints()), set: "a:80 b:80", writes: writes("api: undrain a (DrainCancelled)")},
 		}},
+		{"a deleted registrar does not cancel its successor's drain", given(nodes("a b"), settle), []step{{
+			do: func(w *world) {
+				all(on("a", scaledDown), settle, alsoListedByAPI(), deleteWeb)(w)
+				// It was cancelling an earlier drain, and has not recorded a read since.
+				w.registrar("web").Ledger.Balancers[0].Sets[0].Backends[0].Leaving = ""
+			},
+			set: "a:80(draining) b:80", ledger: none,
+		}}},
 		{"a deleted node's draining backend is left to a successor that wants its address", given(nodes("a b")), []step{
 			{do: on("a", scaledDown), writes: writes("drain a (Tainted)")},
 			{
