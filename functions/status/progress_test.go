@@ -1,6 +1,7 @@
 package status
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -68,5 +69,21 @@ func TestNodeConditions(t *testing.T) {
 		if got := shown(ncl.Status.Conditions); got != tc.want || !strings.HasPrefix(clean.Message, tc.says) {
 			t.Errorf("%s: got %s, and Clean says %q", name, got, clean.Message)
 		}
+	}
+}
+
+func TestAHeldRemovalShowsNoDeadline(t *testing.T) {
+	addresses := []v1alpha1.NodeAddress{{Type: v1alpha1.InternalIP, Address: "10.0.0.1"}}
+	node := &event.Node{Name: "a", UID: "1", Ready: true, Addresses: addresses, Drain: &v1alpha1.DrainRequest{}}
+	ncl := &v1alpha1.NodeClean{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: v1alpha1.NodeCleanSpec{NodeUID: "1"}}
+	cluster := &snapshot.Snapshot{Nodes: []*event.Node{node}}
+	setProgress(ncl, []*registrar{synced(draining, hookHolds)}, cluster, time.Now())
+
+	steps := ncl.Status.Registrars[0].Steps
+	if healthy := steps[len(steps)-1]; healthy.Reason != v1alpha1.ReasonHeldByHook {
+		t.Errorf("the step is %+v", healthy)
+	}
+	if status := fmt.Sprint(ncl.Status); strings.Contains(status, "drains until") {
+		t.Errorf("the status gives a time that has passed: %s", status)
 	}
 }

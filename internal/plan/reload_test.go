@@ -116,3 +116,17 @@ func TestDrainedMeansOffline(t *testing.T) {
 		}},
 	})
 }
+
+func TestHeldBackendsComeBackLikeAnyOther(t *testing.T) {
+	held := given(haproxy, runs("w", byPool), edit(hooked("w", v1alpha1.WeightHook, v1alpha1.Fail)),
+		nodes("a b", pool("xxx")), settle, on("a b", scaledDown))
+	tell(t, []story{
+		{"with the weight that a hook gives", held, []step{{
+			do: reload, writes: writes("add a, b (Reloaded)"), notices: "Warning/BelowMinBackends", check: weighs(3, 3),
+		}}},
+		{"and within the limit", held, []step{{
+			do: all(limit(1), reload), writes: writes("add a (Reloaded)"),
+			notices: "Warning/BelowMinBackends Warning/NoNodes Warning/OverCapacity",
+		}}},
+	})
+}

@@ -11,17 +11,17 @@ func TestWatchdog(t *testing.T) {
 		at     func(seconds uint64) activity
 		silent bool
 	}{
-		"idle":                           {func(uint64) activity { return activity{} }, false},
-		"no process takes its wake-ups":  {func(uint64) activity { return activity{waiting: 1} }, true},
-		"every call fails":               {func(s uint64) activity { return activity{failed: s / 50} }, true},
-		"some calls fail":                {func(s uint64) activity { return activity{failed: s, finished: s / 30} }, false},
-		"one call failed long ago":       {func(uint64) activity { return activity{failed: 1} }, false},
-		"another process works it off":   {func(s uint64) activity { return activity{waiting: 1000 - s} }, false},
-		"busy, with a growing backlog":   {func(s uint64) activity { return activity{waiting: s, finished: s} }, false},
-		"NATS is away":                   {func(uint64) activity { return activity{blocked: true} }, true},
-		"NATS has just come back":        {func(s uint64) activity { return activity{blocked: s < 175} }, false},
-		"a process has just taken over":  {func(s uint64) activity { return activity{waiting: 1 - s/175} }, false},
-		"silent for less than the limit": {func(s uint64) activity { return activity{waiting: s / 150} }, false},
+		"idle":                       {func(uint64) activity { return activity{} }, false},
+		"nothing takes its wake-ups": {func(uint64) activity { return activity{waiting: 1} }, true},
+		"every call fails":           {func(s uint64) activity { return activity{failed: s / 50} }, true},
+		"some calls fail":            {func(s uint64) activity { return activity{failed: s, finished: s / 30} }, false},
+		"one call failed long ago":   {func(uint64) activity { return activity{failed: 1} }, false},
+		"another process does it":    {func(s uint64) activity { return activity{waiting: 1000 - s} }, false},
+		"busy, and falling behind":   {func(s uint64) activity { return activity{waiting: s, finished: s} }, false},
+		"NATS is away":               {func(uint64) activity { return activity{blocked: true} }, true},
+		"NATS has just come back":    {func(s uint64) activity { return activity{blocked: s < 175} }, false},
+		"a process just took over":   {func(s uint64) activity { return activity{waiting: 1 - s/175} }, false},
+		"silent for a short while":   {func(s uint64) activity { return activity{waiting: s / 150} }, false},
 	} {
 		var w watchdog
 		var since time.Time

@@ -82,9 +82,10 @@ func TestEveryRuleRefusesWithItsMessage(t *testing.T) {
 		haproxy + `{instances: [{name: a, address: "unix://a"}]}`: "unix:///path/to/socket or host:port",
 
 		haproxy + `{instances: [{name: a, address: "unix:///a"}, {name: b, address: "unix:///a"}]}`: "the same address",
-		`loadBalancerId: null, apiKey: null, plugin: {name: a.b}`:                                   "the plugin's name",
-		`hooks: [{name: a, type: Write, timeoutSeconds: 3}, {name: b, type: Write, ` +
-			`timeoutSeconds: 3}]`: "add up to more",
+
+		`loadBalancerId: null, apiKey: null, plugin: {name: a.b}`: "the plugin's name",
+		`hooks: [{name: a, type: Write, timeoutSeconds: 3}, ` +
+			`{name: b, type: Write, timeoutSeconds: 3}]`: "add up to more",
 		`nodeSelector: {matchExpressions: [{key: a, operator: In}]}`:           "each expression needs",
 		`services: [{name: a, namespace: b, port: 80, backendSetName: a/b}]`:   "the set's name",
 		`readinessGates: [{name: a, jsonPath: "{.spec.podCIDR}", ready: [a]}]`: "must be in braces",

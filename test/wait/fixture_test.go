@@ -38,15 +38,16 @@ func (c *command) exits(t *testing.T, want int, says string) {
 // holdLease makes lbreg look as if it runs, until the test ends.
 func holdLease(t *testing.T, cluster *sandbox.Cluster) {
 	candidate := &election.Candidate{
-		Client: cluster.Client, Namespace: "default", Log: slog.New(slog.DiscardHandler), Standby: func() {},
+		Client: cluster.Client, Namespace: "default", Identity: "test",
+		Log: slog.New(slog.DiscardHandler), Standby: func() {},
 	}
 	leading := make(chan struct{})
 	lead := sync.OnceFunc(func() { close(leading) })
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer lead()
-		if err := candidate.Run(t.Context(), "test",
-			func(term context.Context) error { lead(); <-term.Done(); return nil }); err != nil {
+		hold := func(term context.Context) error { lead(); <-term.Done(); return nil }
+		if err := candidate.Run(t.Context(), hold); err != nil {
 			t.Error(err)
 		}
 	})

@@ -156,7 +156,8 @@ func cannedReplies() map[string]string {
 		"prompt":         "",
 		"show cli level": "admin\n",
 		"show table":     "",
-		"show info":      "Name: HAProxy\nVersion: 3.2.1\nPid: 7\nUptime_sec: 60.5\nStart_time_sec: 1000.25\nStopping: 0\n",
+		"show info": "Name: HAProxy\nVersion: 3.2.1\nPid: 7\nUptime_sec: 60.5\n" +
+			"Start_time_sec: 1000.25\nStopping: 0\n",
 		"show servers state": "1\n# srv_name be_id srv_id srv_addr srv_port srv_uweight srv_iweight srv_op_state " +
 			"srv_admin_state srv_check_state srv_check_status srv_check_health srv_agent_state srv_fqdn srv_use_ssl " +
 			"srv_check_addr srv_check_port srv_agent_addr srv_agent_port\n" +

@@ -63,7 +63,9 @@ func (r Reporter) Log(ctx context.Context, events ...event.Event) error {
 		if err != nil {
 			return err
 		}
-		entry := report{Balancer: outcome.Balancer, Registrar: outcome.Registrar, Operation: opOutcome, Result: resultOK}
+		entry := report{
+			Balancer: outcome.Balancer, Registrar: outcome.Registrar, Operation: opOutcome, Result: resultOK,
+		}
 		if outcome.Failure != nil {
 			entry.Result = string(cmp.Or(outcome.Failure.Code, provider.Failed))
 		} else if caused, known := event.TimeOf(outcome.Cause); known {

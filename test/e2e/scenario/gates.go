@@ -53,7 +53,9 @@ func (w *World) PutIngressPod(n int, ready corev1.ConditionStatus) {
 	if w.Must(err); pod == nil {
 		pod, err = pods.Create(w.Context(), &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Name: Name(n), Labels: map[string]string{"app": "ingress"}},
-			Spec:       corev1.PodSpec{NodeName: Name(n), Containers: []corev1.Container{{Name: "proxy", Image: "proxy"}}},
+			Spec: corev1.PodSpec{
+				NodeName: Name(n), Containers: []corev1.Container{{Name: "proxy", Image: "proxy"}},
+			},
 		}, metav1.CreateOptions{})
 		w.Must(err)
 	}
