@@ -118,8 +118,8 @@ spec:
                           description: Answers has the last one to each question that
                             still matters.
                           items:
-                            description: HookAnswer is a hook's word on one backend,
-                              or on the write to one set.
+                            description: HookAnswer is a hook's answer about one backend,
+                              or about the write to one set.
                             properties:
                               about:
                                 description: About is the set, followed for a backend
@@ -133,7 +133,7 @@ spec:
                                   said no. It is empty if it said yes.
                                 type: string
                               until:
-                                description: Until is when the refusal lapses, if
+                                description: Until is when the refusal expires, if
                                   the hook said.
                                 format: date-time
                                 type: string

@@ -201,7 +201,7 @@ spec:
                 - Deregister
                 type: string
               drain:
-                description: Drain says when a node leaves gently, and for how long.
+                description: Drain says when a node is drained, and for how long.
                 properties:
                   onCordon:
                     description: OnCordon drains a cordoned node.
@@ -332,9 +332,10 @@ spec:
               hooks:
                 description: |-
                   Hooks are plugins that set weights, hold removals or refuse writes. Those of
-                  one type are asked in order. None has a say in removing a node that is gone.
+                  one type are asked in order. None is asked before a deleted Node is removed.
                 items:
-                  description: Hook is a plugin that has a say in a registrar's changes.
+                  description: Hook is a plugin that can alter or block a registrar's
+                    changes.
                   properties:
                     config:
                       description: Config is passed to the plugin with every call.
@@ -421,15 +422,15 @@ spec:
                   rule: self.matches('^ocid1[.](network)?loadbalancer([.][a-z0-9-]*){2,3}[.][a-zA-Z0-9_-]+$')
               maxBackends:
                 description: |-
-                  MaxBackends is the ceiling of each set. Past it, a stable subset spread over
-                  zones is registered. The default is the balancer's limit.
+                  MaxBackends is the most backends in each set. Past it, a stable subset spread
+                  over zones is registered. The default is the balancer's limit.
                 format: int32
                 minimum: 1
                 type: integer
               minBackends:
                 description: |-
-                  MinBackends is the floor of each set: nothing drains until this many wanted
-                  backends are healthy. A deleted node leaves regardless. The default is 1.
+                  MinBackends is how many healthy backends must stay in each set. Below that, nothing drains,
+                  and the backend of a deleted Node stays while it passes its health check. The default is 1.
                   Setting it also confirms an edit that shrinks a set by more than half.
                 format: int32
                 minimum: 0
@@ -586,7 +587,7 @@ spec:
                           .metadata.annotations or .status.conditions, such as {.metadata.labels.warm}
                         rule: self.matches('^[{][.](metadata[.](labels|annotations)|status[.]conditions)[^{}]*[}]$')
                     name:
-                      description: Name is shown wherever the gate holds a node up.
+                      description: Name is shown wherever the gate blocks a node.
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -994,7 +995,7 @@ spec:
                       Balancers has a record for each balancer that the spec names, and for
                       former ones that still hold our backends.
                     items:
-                      description: BalancerRecord is a registrar's dealings with one
+                      description: BalancerRecord is a registrar's ledger for one
                         balancer.
                       properties:
                         confirmedGeneration:
@@ -1053,8 +1054,8 @@ spec:
                                 description: Answers has the last one to each question
                                   that still matters.
                                 items:
-                                  description: HookAnswer is a hook's word on one
-                                    backend, or on the write to one set.
+                                  description: HookAnswer is a hook's answer about
+                                    one backend, or about the write to one set.
                                   properties:
                                     about:
                                       description: About is the set, followed for
@@ -1068,7 +1069,7 @@ spec:
                                         hook said no. It is empty if it said yes.
                                       type: string
                                     until:
-                                      description: Until is when the refusal lapses,
+                                      description: Until is when the refusal expires,
                                         if the hook said.
                                       format: date-time
                                       type: string
