@@ -145,7 +145,7 @@ func TestSnapshotThatIsBehindAddsNoDeletedNode(t *testing.T) {
 	f.awaitSnapshot(1, 2)
 	f.stopBridge()
 	w.DeleteNode(2)
-	w.Must(f.pass(0))
+	w.Must(f.sync(0))
 	if n := w.LB.Count(ocisim.PutSet); n != 1 {
 		t.Errorf("%d writes, want only the first", n)
 	}
@@ -158,7 +158,7 @@ func TestStaleSnapshotIsUnknown(t *testing.T) {
 	w.DeleteNode(1)
 	f.awaitSnapshot(2)
 	f.stopBridge()
-	w.Must(f.pass(snapshot.MaxAge + time.Second))
+	w.Must(f.sync(snapshot.MaxAge + time.Second))
 	w.AwaitCondition(Web, "Ready=False ClusterUnknown", "last heard from the API server")
 	if n := w.LB.Count(ocisim.PutSet); n != 1 {
 		t.Errorf("%d writes, want only the first", n)

@@ -98,7 +98,7 @@ func TestAnotherClustersSnapshotClaimsNoRegistrar(t *testing.T) {
 
 	w.AddNode(1)
 	w.Register(Web)
-	w.Must(f.pass(0))
+	w.Must(f.sync(0))
 	if r := w.Registrar(Web); len(r.Annotations) > 0 || r.Ledger != nil {
 		t.Fatalf("it was claimed: %v, %+v", r.Annotations, r.Ledger)
 	}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"runtime"
 	"testing"
 	"time"
@@ -98,15 +99,23 @@ func TestRetryCutsABackoffShort(t *testing.T) {
 	w.AddNode(2)
 	f.awaitSnapshot(1, 2)
 	w.LB.Throttle(1)
-	w.Must(f.pass(0))
-	// The worker's clock goes back, so the backoff does not end by itself.
-	const back = -time.Hour
+	// The worker's clock stands still, so the backoff does not end by itself.
+	stopped := time.Now()
+	f.now = func() time.Time { return stopped }
+	w.Must(f.sync(0))
 	calls := w.LB.Count(ocisim.AnyCall)
-	if w.Must(f.pass(back)); w.LB.Count(ocisim.AnyCall) > calls {
+	if w.Must(f.sync(0)); w.LB.Count(ocisim.AnyCall) > calls {
 		t.Fatal("it did not back off")
 	}
 	w.Lbreg("retry", Name(2))
-	f.settle(back, 1, 2)
+	w.Eventually("a write", func() error {
+		if w.Must(f.sync(0)); len(w.LB.Writes()) < 2 {
+			return errors.New("it still backs off")
+		}
+		return nil
+	})
+	f.now = time.Now
+	f.settle(0, 1, 2)
 }
 
 func TestSuspendSurvivesAnApply(t *testing.T) {

@@ -43,7 +43,7 @@ func TestRepeatedAndLateEventsChangeNothing(t *testing.T) {
 	w.Serve(2)
 	w.Register("web2", func(s *Spec) { s.Weight = 5 })
 	w.AwaitCondition("web2", "Stalled=True Conflict")
-	record := w.AwaitNodeCondition(1, "Clean=False Conflict")
+	record := w.AwaitNodeCondition(1, "Ready=False Conflict")
 
 	b, _ := connect(w, w.Rig.NATSURL())
 	late := []bus.Wake{
@@ -65,7 +65,7 @@ func TestRepeatedAndLateEventsChangeNothing(t *testing.T) {
 			slices.Reverse(late)
 		}
 	})
-	if after := w.AwaitNodeCondition(1, "Clean=False Conflict"); after.UID != record.UID ||
+	if after := w.AwaitNodeCondition(1, "Ready=False Conflict"); after.UID != record.UID ||
 		after.DeletionTimestamp != nil {
 		t.Error("the late event of an earlier machine's deletion took this one's NodeClean")
 	}

@@ -29,10 +29,13 @@ type functions struct {
 	js         jetstream.JetStream
 	log        *slog.Logger
 	stopBridge func()
+	// now is the clock of the workers.
+	now func() time.Time
 }
 
 func startFunctions(w *World) *functions {
 	f := &functions{w: w, log: slog.New(slog.NewTextHandler(w.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))}
+	f.now = time.Now
 	f.bus, f.js = connect(w, startNATS(w).url())
 	f.startBridge()
 	w.Cleanup(func() { f.stopBridge() })
@@ -67,19 +70,19 @@ func (f *functions) awaitSnapshot(nodes ...int) {
 	})
 }
 
-func clock(ahead time.Duration) func() time.Time {
-	return func() time.Time { return time.Now().Add(ahead) }
+func (f *functions) clock(ahead time.Duration) func() time.Time {
+	return func() time.Time { return f.now().Add(ahead) }
 }
 
 func (f *functions) status(ahead time.Duration) *status.Function {
-	return &status.Function{Kube: f.w.Kube, Snapshots: f.bus.NewSnapshotReader(), Now: clock(ahead), Log: f.log}
+	return &status.Function{Kube: f.w.Kube, Snapshots: f.bus.NewSnapshotReader(), Now: f.clock(ahead), Log: f.log}
 }
 
-// pass has a cold worker reconcile the balancer once, and status report on it.
-func (f *functions) pass(ahead time.Duration) error {
+// sync has a cold worker reconcile the balancer once, and status report on it.
+func (f *functions) sync(ahead time.Duration) error {
 	w := f.w
 	worker := &reconcile.Function{
-		Kube: w.Kube, Snapshots: f.bus.NewSnapshotReader(), Bus: f.bus, Now: clock(ahead), Log: f.log,
+		Kube: w.Kube, Snapshots: f.bus.NewSnapshotReader(), Bus: f.bus, Now: f.clock(ahead), Log: f.log,
 		Balancers: providers.NewOpener(w.Kube, rig.Namespace, w.Rig.OCIEndpoint()),
 	}
 	wake := event.New(event.NewID(), "test", bus.WakeRegistrar, Web, time.Now(), struct{}{})
@@ -98,7 +101,7 @@ func (f *functions) settle(ahead time.Duration, nodes ...int) {
 	w := f.w
 	w.Helper()
 	w.Eventually("the balancer to settle", func() error {
-		w.Must(f.pass(ahead))
+		w.Must(f.sync(ahead))
 		r := w.Registrar(Web)
 		record := r.Ledger.Balancer(w.LB.ID)
 		if got := w.LB.Endpoints(Web); !slices.Equal(got, At(Port, nodes...)) || record.Write != nil ||

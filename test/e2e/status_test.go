@@ -144,6 +144,6 @@ func TestDeletedNodeInTheSnapshotHoldsUpNoOtherChange(t *testing.T) {
 	f.awaitSnapshot(1, 2, 3)
 	f.stopBridge()
 	w.DeleteNode(2)
-	w.Must(f.pass(0))
+	w.Must(f.sync(0))
 	w.AwaitNodes(1, 3)
 }

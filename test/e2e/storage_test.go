@@ -99,7 +99,7 @@ func TestBalancersFollowWhateverHappensToTheDataVolume(t *testing.T) {
 	w.AwaitNodes(2, 3)
 	awaitGap(w, "lost the event log", 3)
 	w.Contains(w.Lbreg("events"), Name(3))
-	w.Contains(w.Lbreg("credentials", "--embedded=reader"), "LBREG_NATS_USER=reader\nLBREG_NATS_PASSWORD=")
+	w.Contains(w.Lbreg("credentials", "--embedded=reader"), "LBREG_NATS_USER=reader LBREG_NATS_PASSWORD=")
 }
 
 func TestDowntimeIsAGapWithItsTimes(t *testing.T) {

@@ -73,7 +73,7 @@ func TestLateWriteThatLandsIsRepaired(t *testing.T) {
 	w.AddNode(2)
 	f.awaitSnapshot(1, 2)
 	paused := make(chan error)
-	go func() { paused <- f.pass(0) }()
+	go func() { paused <- f.sync(0) }()
 	awaitPuts(w, 2)
 
 	// Its lease runs out. The next worker has nothing to write, so the ETag stays good.
@@ -84,7 +84,7 @@ func TestLateWriteThatLandsIsRepaired(t *testing.T) {
 	f.awaitSnapshot(1)
 	const later = 26 * time.Second
 	f.settle(later, 1)
-	w.Must(f.pass(later))
+	w.Must(f.sync(later))
 
 	land()
 	w.Must(<-paused)
@@ -93,7 +93,7 @@ func TestLateWriteThatLandsIsRepaired(t *testing.T) {
 	if nodes := ledgerNodes(w); !slices.Contains(nodes, Name(2)) {
 		t.Errorf("the ledger has %q, though the write's outcome is still unknown", nodes)
 	}
-	w.Must(f.pass(later + 65*time.Second))
+	w.Must(f.sync(later + 65*time.Second))
 	if nodes := ledgerNodes(w); !slices.Equal(nodes, []string{Name(1)}) {
 		t.Errorf("the ledger still has %q", nodes)
 	}

@@ -33,6 +33,10 @@ func (c *Cluster) InstallCRDs(ctx context.Context) error {
 		"--filename="+dir); err != nil {
 		return err
 	}
+	// kubectl has cached the API without them, and does not look again for a category such as lbreg.
+	if err := os.RemoveAll(c.path(kubectlCache)); err != nil {
+		return err
+	}
 	return c.AwaitCRDs(ctx)
 }
 

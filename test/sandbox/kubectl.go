@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+const kubectlCache = "kubectl-cache"
+
 // Kubectl runs kubectl as an administrator and returns its trimmed output. An
 // error includes what it printed on stderr.
 func (c *Cluster) Kubectl(ctx context.Context, args ...string) (string, error) {
@@ -24,6 +26,6 @@ func (c *Cluster) Apply(ctx context.Context, manifests string) error {
 // KubectlCommand prepares a kubectl that ignores the user's own configuration.
 func (c *Cluster) KubectlCommand(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, filepath.Join(c.bin, "kubectl"), args...)
-	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.path("kubectl-cache"), "KUBERC=off")
+	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.path(kubectlCache), "KUBERC=off")
 	return cmd
 }

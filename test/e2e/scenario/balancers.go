@@ -66,7 +66,7 @@ func (w *World) AwaitNodes(nodes ...int) {
 	w.AwaitSet(w.LB, Web, At(Port, nodes...))
 }
 
-// Barrier returns once lbreg has made a whole pass at the balancer since it was
+// Barrier returns once lbreg has made a whole sync of the balancer since it was
 // called, so that a write which is going to happen has arrived. The registrar
 // must be one that reads the balancer.
 func (w *World) Barrier(registrar string, balancer *ocisim.Balancer) {
