@@ -185,11 +185,15 @@ func TestMemoryIsNotForcedOnAWorkerThatRanUnseen(t *testing.T) {
 	check.NoError(t, os.Remove(link))
 	restarts["crash"](other)
 	other.join(n[0])
+	// HAProxy's uptime leaves out the time for which it got no CPU, so the test's own clock will not do.
 	check.Eventually(t, "the worker to age", func() error {
-		if age := time.Since(other.read().Started); age < 3200*time.Millisecond {
-			return fmt.Errorf("it is %s old", age)
+		info, err := other.proxy.Command(t.Context(), "show info")
+		_, rest, _ := strings.Cut(info, "\nUptime_sec: ")
+		var seconds int
+		if _, _ = fmt.Sscan(rest, &seconds); err == nil && seconds < 4 {
+			return fmt.Errorf("it is %d s old", seconds)
 		}
-		return nil
+		return err
 	})
 	connectLink()
 	if got := f.set().Backends; len(got) != 1 {
