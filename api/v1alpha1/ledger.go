@@ -150,9 +150,6 @@ type BackendRecord struct {
 	// Since is when the backend was last seen to join, start to leave, or come back.
 	// +optional
 	Since *metav1.MicroTime `json:"since,omitempty"`
-	// Added is when lbreg first added the backend, if the balancer says when it reloads.
-	// +optional
-	Added *metav1.MicroTime `json:"added,omitempty"`
 	// Undrained is when lbreg last cleared its drain flag, if the balancer says when it reloads.
 	// +optional
 	Undrained *metav1.MicroTime `json:"undrained,omitempty"`

@@ -52,10 +52,6 @@ func (in *BackendRecord) DeepCopyInto(out *BackendRecord) {
 		in, out := &in.Since, &out.Since
 		*out = (*in).DeepCopy()
 	}
-	if in.Added != nil {
-		in, out := &in.Added, &out.Added
-		*out = (*in).DeepCopy()
-	}
 	if in.Undrained != nil {
 		in, out := &in.Undrained, &out.Undrained
 		*out = (*in).DeepCopy()

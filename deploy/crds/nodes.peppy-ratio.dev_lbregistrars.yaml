@@ -1197,12 +1197,6 @@ spec:
                                 items:
                                   description: BackendRecord is one backend of ours.
                                   properties:
-                                    added:
-                                      description: Added is when lbreg first added
-                                        the backend, if the balancer says when it
-                                        reloads.
-                                      format: date-time
-                                      type: string
                                     address:
                                       description: Address is the backend's IP address
                                         and port.

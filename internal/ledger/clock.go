@@ -52,8 +52,5 @@ func CorrectFutureTimes(record *v1alpha1.BalancerRecord, now time.Time) {
 		if b.Refusal != nil {
 			limit(0, &b.Refusal.At)
 		}
-		if b.Added != nil && b.Added.Sub(now) > MaxClockSkew {
-			b.Added = nil // it may have been before the last reload
-		}
 	}
 }

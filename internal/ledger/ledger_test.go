@@ -52,7 +52,7 @@ func TestAFullRecordFitsWithEveryBackendInMidDrain(t *testing.T) {
 			const uid = "00000000-0000-0000-0000-000000000000"
 			record.Sets[0].Backends = append(record.Sets[0].Backends, backend{
 				Address: fmt.Sprintf("[2001:1db8:1111:1111:1111:1111:1111:%04x]:30080", i), Node: strings.Repeat("n", nameLength),
-				NodeUID: uid, Registered: true, Health: "Unhealthy", Since: now, Added: now, Cause: uid,
+				NodeUID: uid, Registered: true, Health: "Unhealthy", Since: now, Cause: uid,
 				Leaving: v1alpha1.ReasonRegistrarDeleted, Held: v1alpha1.ReasonRefused, OwnsDrain: true, DrainStart: now,
 				Pending: v1alpha1.ActionRemove, Refusal: &v1alpha1.Refusal{Action: v1alpha1.ActionRemove, Message: strings.Repeat("x", 512), At: *now},
 			})

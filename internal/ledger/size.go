@@ -52,7 +52,7 @@ func trimLists(record *v1alpha1.BalancerRecord) {
 func trimExplanations(record *v1alpha1.BalancerRecord) {
 	explained := false
 	for _, b := range record.Backends() {
-		b.Cause, b.Added, b.Undrained = "", nil, nil
+		b.Cause, b.Undrained = "", nil
 		if b.Refusal != nil && explained {
 			b.Refusal.Message = ""
 		}

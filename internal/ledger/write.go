@@ -36,9 +36,6 @@ func Begin(record *v1alpha1.BalancerRecord, set string, changes []event.Change, 
 			added = append(added,
 				v1alpha1.BackendRecord{Address: change.Address, Node: change.Node, NodeUID: change.NodeUID})
 			b = &added[len(added)-1]
-			if record.Started != nil {
-				b.Added = new(metav1.NewMicroTime(now))
-			}
 		}
 		b.Pending = change.Action
 		switch {

@@ -79,6 +79,8 @@ func NewSite(ctx context.Context, r *rig.Rig, opts Options) (_ *Site, err error)
 		Spec: v1alpha1.LBRegistrarSpec{
 			BackendSetName: Backend, Port: int32(s.port.Port()),
 			NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{SiteLabel: s.Name}},
+			// No drain ends early until HAProxy has run for this long.
+			Drain: v1alpha1.Drain{Timeout: &metav1.Duration{Duration: 10 * time.Second}},
 			HAProxy: &v1alpha1.HAProxy{
 				Instances:     []v1alpha1.HAProxyInstance{{Name: "edge", Address: s.Proxy.Address}},
 				CheckInterval: &metav1.Duration{Duration: 250 * time.Millisecond},
