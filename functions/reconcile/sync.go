@@ -10,6 +10,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/providers"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/provider"
@@ -76,6 +77,9 @@ func (s *balancerSync) result(ctx context.Context) error {
 	}
 	if len(errs) > 0 || s.againAt.IsZero() {
 		return errors.Join(errs...)
+	}
+	if s.cluster.Fresh(s.Now()) != nil {
+		s.again(ledger.MaxClockSkew) // the wait may come from a time in the future, which load has not corrected
 	}
 	return event.Again(s.againAt.Sub(s.Now()))
 }

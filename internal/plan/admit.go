@@ -45,15 +45,18 @@ func admit(s *backendSet, rows []row, free room) ([]row, room, effects) {
 		if r.intent != intentAdd && r.intent != intentRestore {
 			continue
 		}
-		if r.weight, r.skipped = prepareAddition(s, r, &fx); r.skipped.Code != "" {
-			continue
-		}
-		needsRoom := s.declared(r.address) == nil
-		if needsRoom && freeInSet <= 0 || !free.takeInLedger(r) {
+		r.weight, r.skipped = prepareAddition(s, r, &fx)
+		switch needsRoom := s.declared(r.address) == nil; {
+		case r.skipped.Code != "":
+		case needsRoom && freeInSet <= 0 || !free.takeInLedger(r):
 			r.skipped.Reason = target.Because(v1alpha1.ReasonOverCapacity, "there is no room for it yet")
-		} else if needsRoom {
+		case needsRoom:
 			freeInSet--
 			free.balancer--
+		}
+		// A deleted Node's backend cannot wait outside the set, where no health check would show that it has stopped.
+		if r.node == nil && r.skipped.Code != "" && r.skipped.unanswered == "" {
+			r.intent, r.skipped = intentForget, hold{}
 		}
 	}
 	return rows, free, fx

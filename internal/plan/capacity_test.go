@@ -218,3 +218,10 @@ func TestTheSubsetTakesAnotherNodeInPlaceOfARefusedOne(t *testing.T) {
 		equal(t, "ledger", w.ledger("web")+":80", want)
 	}
 }
+
+func TestBackendsPastMaxBackendsDrainWhoeverAddedThem(t *testing.T) {
+	w := newWorld(t, nodes("a b c"), byHand("10.0.0.1:80 10.0.0.2:80 10.0.0.3:80 10.0.9.9:80"), edit(atMost(2)))
+	w.run(time.Hour)
+	equal(t, "writes", strings.Join(w.writes, "; "), "drain c (OverCapacity); +1m0s remove c (OverCapacity)")
+	equal(t, "set", w.backends("http"), "10.0.9.9:80 a:80 b:80")
+}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"net/netip"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
@@ -52,8 +53,16 @@ func countGood(s *backendSet, rows []row) (good int) {
 // drain. It then does not matter whether lbreg or the reason to drain came first.
 func (s *backendSet) adopts(r *row) bool {
 	owned := s.others.owned[r.address] && s.others.retiring[r.address] == nil
-	wanted := r.desired != nil || s.overLimit[r.address] != nil || s.others.claimant(r.address) != nil
-	return r.recorded == nil && s.desired.Unwanted[r.address] != nil && !owned && !wanted
+	wanted := r.desired != nil || s.others.claimant(r.address) != nil
+	return r.recorded == nil && r.observed != nil && s.unwantedNode(r.address) != nil && !owned && !wanted
+}
+
+// unwantedNode returns the selected node at the address, if it must drain or is past maxBackends.
+func (s *backendSet) unwantedNode(address netip.AddrPort) *event.Node {
+	if t := s.overLimit[address]; t != nil {
+		return t.Node
+	}
+	return s.desired.Unwanted[address]
 }
 
 // shouldOwn reports whether the backend is desired, and no older registrar wants it too.

@@ -7,7 +7,7 @@ func (r *row) bind(s *backendSet) {
 	case s.shouldOwn(r):
 		r.node = r.desired.Node
 	case s.adopts(r):
-		r.node = s.desired.Unwanted[r.address]
+		r.node = s.unwantedNode(r.address)
 	default:
 		r.node = s.Cluster.Machine(next.Node, next.NodeUID)
 		return

@@ -107,6 +107,11 @@ func (r *Registrar) namedSets() []string {
 	return r.Spec.SetNames()
 }
 
+// retains reports whether the registrar does not name the set, and leaves its backends there.
+func (r *Registrar) retains(name string) bool {
+	return !slices.Contains(r.namedSets(), name) && r.Spec.DeletionPolicy != v1alpha1.Deregister
+}
+
 func (r *Registrar) setRecord(name string) v1alpha1.SetRecord {
 	return *cmp.Or(ledger.FindSet(&r.Record, name), &v1alpha1.SetRecord{Name: name})
 }

@@ -29,6 +29,7 @@ func observe(in *Input, rules *target.Rules, record v1alpha1.SetRecord) *observe
 	}
 	set := &observedSet{exists: true, Set: target.Set{Set: in.Observed.Sets[i]}}
 	set.ByAddress = make(map[netip.AddrPort]*provider.Backend, len(set.Backends))
+	set.Recorded = recordedNodes(in, record.Name)
 	set.declared = make(map[netip.AddrPort]*provider.Backend, len(set.Declared))
 	for i, backend := range set.Declared {
 		set.declared[netip.AddrPortFrom(backend.Address.Unmap(), backend.Port)] = &set.Declared[i]

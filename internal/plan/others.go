@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/ledger"
@@ -47,18 +49,18 @@ func othersIn(in *Input, name string, set *observedSet) others {
 	}
 	for i := range in.Others {
 		other := &in.Others[i]
-		named := slices.Contains(other.namedSets(), name)
+		retains := other.retains(name)
 		for _, backend := range other.setRecord(name).Backends {
 			result.owned[backend.AddrPort()] = true
 			switch {
 			case other.Spec.DryRun:
-			case !named && other.Spec.DeletionPolicy != v1alpha1.Deregister:
+			case retains:
 				result.retiring[backend.AddrPort()] = &backend
 			case ownsFlag(&backend):
 				result.flagged[backend.AddrPort()] = true
 			}
 		}
-		if named && !other.Spec.DryRun {
+		if slices.Contains(other.namedSets(), name) && !other.Spec.DryRun {
 			users = append(users, other)
 		}
 	}
@@ -81,6 +83,28 @@ func othersIn(in *Input, name string, set *observedSet) others {
 		}
 	}
 	return result
+}
+
+// recordedNodes fills [target.Set.Recorded], so that registrars which share a set agree on which machine is new.
+func recordedNodes(in *Input, name string) map[netip.Addr][]types.UID {
+	shares := func(r Registrar) bool {
+		return slices.Contains(r.namedSets(), name) || ledger.FindSet(&r.Record, name) != nil
+	}
+	if !slices.ContainsFunc(in.Others, shares) {
+		return nil
+	}
+	nodes := map[netip.Addr][]types.UID{}
+	for _, r := range append(slices.Clone(in.Others), in.Registrar) {
+		if r.Spec.DryRun || r.retains(name) {
+			continue
+		}
+		for _, b := range r.setRecord(name).Backends {
+			if addr := b.AddrPort().Addr(); b.NodeUID != "" && b.Registered {
+				nodes[addr] = append(nodes[addr], b.NodeUID)
+			}
+		}
+	}
+	return nodes
 }
 
 // claimant returns the oldest other registrar that wants the address and has room for it, or nil.

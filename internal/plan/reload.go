@@ -25,14 +25,14 @@ func lostInReload(s *backendSet, r *row) bool {
 	if s.others.claimant(r.address) != nil {
 		return false
 	}
+	// Another registrar that lists it may have removed it, and would do so again each time.
+	if s.others.owned[r.address] && !s.reloadedSince(s.Registrar.Record.Started) {
+		return false
+	}
 	if r.node == nil {
 		return r.recorded.OutlivedNode && r.recorded.Held != ""
 	}
 	if addressChange(s, r).Code != "" {
-		return false
-	}
-	// Another registrar that lists it may have removed it, and would do so again each time.
-	if s.others.owned[r.address] && !s.reloadedSince(s.Registrar.Record.Started) {
 		return false
 	}
 	why, _ := whyUndesired(s, r)
@@ -41,9 +41,9 @@ func lostInReload(s *backendSet, r *row) bool {
 
 // oldWorkersUntil returns how long a worker from before the last reload may have
 // connections to the backend that deserve their drain time. It is zero if none can.
+// A backend that was added since is no exception: the old worker may have had its address too.
 func oldWorkersUntil(s *backendSet, r *row) time.Time {
-	addedLater := r.next.Added != nil && r.next.Added.After(s.Observed.Started)
-	if !s.Observed.OldWorkers || addedLater || r.request().Force {
+	if !s.Observed.OldWorkers || r.request().Force {
 		return time.Time{}
 	}
 	since := s.Observed.Started

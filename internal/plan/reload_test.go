@@ -37,6 +37,10 @@ func TestReloadOfHAProxy(t *testing.T) {
 		{"the backends of deleted Nodes that minBackends keeps come back", given(haproxy, nodes("a b"), settle, gone("a b")), []step{
 			{do: reload, writes: writes("add a, b (Reloaded)"), notices: "Warning/BelowMinBackends Warning/NoNodes"},
 		}},
+		{"but not if their room has gone", given(haproxy, nodes("a"), settle, gone("a")), []step{{
+			do:     all(reload, byHand("10.0.9.9:80"), onSet(func(s *provider.Set) { s.Limit = 1 })),
+			ledger: none, notices: "Warning/NoNodes",
+		}}},
 		{"a flag of ours that an old state file brings back is cleared", given(haproxy, nodes("a b"), settle, on("a", scaledDown), settle, on("a", taints())), []step{
 			{do: all(reloadKeeping, byHand("10.0.0.1:80 10.0.0.2:80", drainFlag)), wait: time.Hour, writes: writes("undrain a (DrainCancelled)"), set: "a:80 b:80(draining)"},
 		}},
@@ -54,9 +58,12 @@ func TestConnectionsOfOldWorkers(t *testing.T) {
 			{do: reloadKeeping, wait: 20 * time.Second},
 			{do: on("a", scaledDown), wait: time.Hour, writes: writes("drain a (Tainted)", "+40s remove a (Tainted)")},
 		}},
-		{"a backend that was added after the reload has none", given(haproxy, nodes("b")), []step{
-			{do: reloadKeeping, wait: time.Second},
-			{do: all(nodes("a"), settle, idle, on("a", scaledDown)), writes: writes("drain a (Tainted)", "remove a (Tainted)")},
+		{"a backend that was added again after the reload has them too", given(haproxy, nodes("a b")), []step{
+			{do: all(reloadKeeping, gone("a")), wait: time.Second, writes: writes("remove a (NodeGone)")},
+			{
+				do: all(nodes("a"), settle, idle, on("a", scaledDown)), wait: time.Hour,
+				writes: writes("drain a (Tainted)", "+59s remove a (Tainted)"),
+			},
 		}},
 		{"a draining backend that a reload drops stays in the ledger until its deadline", given(haproxy, nodes("a b")), []step{
 			{do: on("a", scaledDown), wait: 20 * time.Second, writes: writes("drain a (Tainted)")},

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -32,6 +34,22 @@ func TestRegistrarsThatWantTheSameBackends(t *testing.T) {
 			},
 			wait: time.Hour, set: "b:80", writes: writes("drain a (Tainted)", "+1m0s remove a (Tainted)"),
 			notices: "api:Stalled/Conflict",
+		}}},
+		{"nor the backend of a deleted Node", given(haproxy, nodes("a"), settle, gone("a")), []step{{
+			do: func(w *world) {
+				alsoListedByAPI(atLeast(0), func(s *spec) {
+					s.LoadBalancerID, s.HAProxy = "", w.registrar("web").Spec.HAProxy
+				})(w)
+				// Its removal has taken effect, but it never heard so.
+				record := &w.registrar("api").Ledger.Balancers[0].Sets[0].Backends[0]
+				record.Held, record.DoubtUntil = "", &metav1.MicroTime{Time: w.now.Add(time.Minute)}
+				removeByHand("10.0.0.1:80")(w)
+			},
+			wait: time.Hour, set: none, ledger: none, notices: "Warning/NoNodes api:Warning/NoNodes",
+		}}},
+		{"a new machine that is not ready inherits no backend through another registrar", given(nodes("a")), []step{{
+			do:     all(gone("a"), nodes("b", addresses("10.0.0.1"), notReady), create("api")),
+			ledger: "a", notices: "Warning/BelowMinBackends Warning/NoNodes api:Warning/NoNodes",
 		}}},
 		{"a drain flag passes to a successor that listed the backend already", given(nodes("a b"), settle), []step{
 			{do: all(alsoListedByAPI(), on("a", scaledDown)), writes: writes("drain a (Tainted)"),

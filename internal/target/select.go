@@ -27,6 +27,9 @@ type Target struct {
 type Set struct {
 	provider.Set
 	ByAddress map[netip.AddrPort]*provider.Backend
+	// Recorded has the nodes that any registrar's ledger gives for the backends at each address.
+	// It may be left empty if only one registrar uses the set.
+	Recorded map[netip.Addr][]types.UID
 }
 
 // Has reports whether the read showed a backend at the address.
@@ -80,7 +83,9 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 		first, noAddress := r.Address(node, set.Family)
 		addr := r.addressInUse(node, first, func(a netip.Addr) bool { return a == member.addr || !inSet && inSetAt(a) })
 		// A node at the address of another node's backend is a new machine, and must be ready like any other.
-		inSet = inSet || inSetAt(addr) && !taken[addr]
+		recorded := set.Recorded[addr]
+		newMachine := (taken[addr] || len(recorded) > 0) && !slices.Contains(recorded, node.UID)
+		inSet = inSet || inSetAt(addr) && !newMachine
 
 		reason := cmp.Or(r.DrainReason(node), ready.MustDrain, noAddress)
 		if reason.Code == "" && !node.Ready {
@@ -89,9 +94,10 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 		switch {
 		case reason.Code != "":
 		case !inSet && ready.CannotJoin.Code != "":
-			if reason = ready.CannotJoin; taken[addr] {
+			if s.Skipped[node.UID] = ready.CannotJoin; newMachine {
 				unreadyAt[addr] = append(unreadyAt[addr], node.Name)
 			}
+			continue // Waiting to join is no reason to drain what is at its address.
 		case r.StillUnready(member.leaving, ready):
 			reason = Reason{Code: member.leaving, Message: ready.CannotJoin.Message}
 		default:
