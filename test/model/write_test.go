@@ -222,7 +222,9 @@ func (c writeCheck) checkNobodyKeeps(b backend) {
 }
 
 func (c writeCheck) checkMinBackends(leaving backend) {
-	good := c.countStaying(func(address string, b backend) bool { return c.owns(address) && isGood(b) })
+	// In a full set backends leave one at a time, and those that wait count. Under Exclusive, that is all of them.
+	ownsAll := c.exclusive() && c.SetLimit > 0
+	good := c.countStaying(func(address string, b backend) bool { return (ownsAll || c.owns(address)) && isGood(b) })
 	c.expect(!c.named || good >= c.minBackends(),
 		"promise 3: %s is to leave, but only %d good backends stay", leaving.Name, good)
 }
