@@ -74,9 +74,7 @@ func (d *differ) drain(r *row) {
 	// With no drain time the flag is skipped, unless the backend may stay in the set.
 	mayStay := keepRegistered || d.asksRemovalHooks(r)
 	if !r.closed() && (timeout > 0 || mayStay) {
-		after := *r.observed
-		after.Drain = true
-		d.change(r, v1alpha1.ActionDrain, r.reason, r.cause, &after)
+		d.setDrainFlag(r)
 		return
 	}
 	if r.closed() && r.next.DrainStart == nil {
@@ -109,6 +107,20 @@ func (d *differ) drain(r *row) {
 			d.recheckAt(d.nextPoll(r.next.DrainStart.Time))
 		}
 	}
+}
+
+// setDrainFlag waits while another ledger claims the flag. That registrar would take the
+// new flag for its own old one, and clear it or count the drain from the earlier start.
+func (d *differ) setDrainFlag(r *row) {
+	if owner := d.others.flagOwner[r.address]; owner != "" {
+		d.set.Kept = append(d.set.Kept, r.note(target.Because(v1alpha1.ReasonHandingOver,
+			"%s, but the registrar %q has yet to confirm its own change of the drain flag", r.reason.Message, owner)))
+		d.recheckAt(d.Now.Add(time.Second)) // No event says that it has.
+		return
+	}
+	after := *r.observed
+	after.Drain = true
+	d.change(r, v1alpha1.ActionDrain, r.reason, r.cause, &after)
 }
 
 // removeDrained removes a backend whose drain is over, unless a Removal hook holds it.

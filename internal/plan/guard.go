@@ -54,6 +54,8 @@ func whyHeld(c *setCounts, r *row) target.Reason {
 		return target.Reason{}
 	case servesNothing(r):
 		return target.Reason{}
+	case c.retained():
+		return target.Reason{} // Its Node is deleted, and a set that lbreg leaves has no replacement to wait for.
 	case !c.named && c.Registrar.NamedSetsServe:
 		return target.Reason{}
 	case !c.named:

@@ -22,6 +22,8 @@ type others struct {
 	retiring map[netip.AddrPort]*v1alpha1.BackendRecord
 	// flagged has those with a drain or offline flag of an owner that still manages the set.
 	flagged map[netip.AddrPort]bool
+	// flagOwner names a registrar whose ledger claims a backend's flag, if it can be waited for.
+	flagOwner map[netip.AddrPort]string
 	// lockedBy names an older registrar that this one may not share the set with.
 	lockedBy string
 }
@@ -41,7 +43,7 @@ type claim struct {
 func othersIn(in *Input, name string, set *observedSet) others {
 	result := others{
 		owned: map[netip.AddrPort]bool{}, flagged: map[netip.AddrPort]bool{},
-		retiring: map[netip.AddrPort]*v1alpha1.BackendRecord{},
+		retiring: map[netip.AddrPort]*v1alpha1.BackendRecord{}, flagOwner: map[netip.AddrPort]string{},
 	}
 	var users []*Registrar
 	if slices.Contains(in.Registrar.namedSets(), name) {
@@ -52,6 +54,9 @@ func othersIn(in *Input, name string, set *observedSet) others {
 		retains := other.retains(name)
 		for _, backend := range other.setRecord(name).Backends {
 			result.owned[backend.AddrPort()] = true
+			if ownsFlag(&backend) && willRead(in, other) {
+				result.flagOwner[backend.AddrPort()] = other.Name
+			}
 			switch {
 			case other.Spec.DryRun:
 			case retains:
@@ -83,6 +88,13 @@ func othersIn(in *Input, name string, set *observedSet) others {
 		}
 	}
 	return result
+}
+
+// willRead reports whether the registrar can be expected to record a read of the balancer soon.
+func willRead(in *Input, r *Registrar) bool {
+	seen, failure := in.Cluster.Registrar(r.Name), r.Record.Failure
+	failing := failure != nil && failure.Attempts >= ledger.LastingFailure
+	return seen != nil && !seen.Suspended && !r.Spec.DryRun && !failing
 }
 
 // recordedNodes fills [target.Set.Recorded], so that registrars which share a set agree on which machine is new.

@@ -65,6 +65,16 @@ func TestRegistrarsThatWantTheSameBackends(t *testing.T) {
 			},
 			set: "a:80(draining) b:80", ledger: none,
 		}}},
+		{"one sets no flag that the other may take for its own", given(nodes("a b"), settle), []step{{
+			do: func(w *world) {
+				all(alsoListedByAPI(atLeast(2)), on("a", scaledDown))(w)
+				// It has cleared its flag, and does not know whether an earlier write will still take effect.
+				record := &w.registrar("api").Ledger.Balancers[0].Sets[0].Backends[0]
+				record.OwnsDrain, record.DoubtUntil = true, &metav1.MicroTime{Time: w.now.Add(time.Minute)}
+			},
+			wait: time.Hour, set: "b:80", writes: writes("+1m1s drain a (Tainted)", "+2m1s remove a (Tainted)"),
+			notices: "api:Stalled/Conflict",
+		}}},
 		{"a deleted node's draining backend is left to a successor that wants its address", given(nodes("a b")), []step{
 			{do: on("a", scaledDown), writes: writes("drain a (Tainted)")},
 			{
@@ -73,6 +83,15 @@ func TestRegistrarsThatWantTheSameBackends(t *testing.T) {
 			},
 		}},
 	})
+}
+
+func TestDeletedNodeFinishesItsDrainInASetThatIsLeft(t *testing.T) {
+	w := newWorld(t, nodes("a"), settle, gone("a"), settle, nodes("b"), settle)
+	equal(t, "set", w.backends("http"), "a:80(draining) b:80")
+
+	all(edit(inSet("https")), off("b"))(w)
+	w.run(time.Hour)
+	equal(t, "former set", w.backends("http"), "b:80")
 }
 
 func TestRemovalThatWasRefusedIsNotUndone(t *testing.T) {
