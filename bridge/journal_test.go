@@ -137,3 +137,25 @@ func TestWhatABridgeStartsFrom(t *testing.T) {
 		})
 	}
 }
+
+// If the node is deleted before the next start, the cluster equals the checkpoint, and the log ends with the node in.
+func TestACrashBetweenAnEventAndItsCheckpointIsAGap(t *testing.T) {
+	t.Parallel()
+	b, now := newBridge(t, natstest.New(t, "").ClientURL()), time.Now().Add(30*time.Second)
+	check.NoError(t, b.Bus.NewCheckpointWriter().Write(t.Context(), cluster(now)))
+	for _, c := range []struct {
+		eventType string
+		after     time.Duration
+		wantGap   string
+	}{
+		{event.NodeAdded, -time.Millisecond, ""},
+		{event.WriteConfirmed, time.Millisecond, ""},
+		{event.NodeAdded, time.Millisecond, gapNotRunning},
+	} {
+		e := event.New(event.NewID(), projection.Source, c.eventType, "a", now.Add(c.after), struct{}{})
+		check.NoError(t, b.Bus.Append(t.Context(), e))
+		if reason, _ := b.readPrevious(t.Context()).gap(false, true); reason != c.wantGap {
+			t.Errorf("with %s at %s from the checkpoint, the gap is %q", c.eventType, c.after, reason)
+		}
+	}
+}

@@ -16,6 +16,9 @@ type previous struct {
 	snapshot *snapshot.Snapshot
 	// otherLeader means that some process led in between and did not write to this log.
 	otherLeader bool
+	// behindLog means that the bridge crashed between its last events and their checkpoint. A change that
+	// undid one of those events cannot be seen.
+	behindLog bool
 	// inFuture means that the snapshot was discarded, because all its times are wrong.
 	inFuture bool
 }
@@ -25,6 +28,7 @@ func (b *Bridge) readPrevious(ctx context.Context) previous {
 	s, term, err := b.Bus.ReadCheckpoint(ctx)
 	// A restart keeps the Lease's count after a crash, and adds one after a clean stop.
 	otherLeader := err == nil && b.Leadership.Term > term+1
+	behindLog := err == nil && b.Bus.LoggedChangeAfter(ctx, s.CurrentAt)
 	if err != nil {
 		s, err = b.Bus.NewSnapshotReader().Read(ctx)
 	}
@@ -35,7 +39,7 @@ func (b *Bridge) readPrevious(ctx context.Context) previous {
 	case s.InFuture(time.Now()):
 		return previous{inFuture: true}
 	}
-	return previous{snapshot: s, otherLeader: otherLeader}
+	return previous{snapshot: s, otherLeader: otherLeader, behindLog: behindLog}
 }
 
 // gap returns why the log is incomplete before this bridge's first batch, and since when. The reason may be empty.
@@ -49,7 +53,7 @@ func (p previous) gap(changed, ranBefore bool) (reason string, from time.Time) {
 		return "", time.Time{}
 	case p.otherLeader:
 		return gapOtherLeader, p.snapshot.CurrentAt
-	case changed || time.Since(p.snapshot.CurrentAt) > shortRestart:
+	case changed || p.behindLog || time.Since(p.snapshot.CurrentAt) > shortRestart:
 		return gapNotRunning, p.snapshot.CurrentAt
 	}
 	return "", time.Time{}

@@ -33,6 +33,24 @@ func (b *Bus) ReadLog(ctx context.Context, since time.Time, follow bool, visit f
 	return (&cursor{bus: b, stream: EventStream, since: since, follow: follow, visit: visit}).run(ctx)
 }
 
+// LoggedChangeAfter reports whether the log has a change in the cluster from after the given time.
+func (b *Bus) LoggedChangeAfter(ctx context.Context, at time.Time) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	log, err := b.js.Stream(ctx, EventStream)
+	if err != nil {
+		return false
+	}
+	for _, kind := range []string{"node", "nodeclean", "endpoints", "service", "registrar"} {
+		if last, err := log.GetLastMsgForSubject(ctx, eventPrefix+kind+".>"); err == nil {
+			if e, err := Decode(last.Data); err == nil && e.Time().After(at) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // cursor is a reader's place in a stream.
 type cursor struct {
 	bus    *Bus

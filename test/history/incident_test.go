@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/ocisim"
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox"
@@ -126,19 +128,28 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 	// Changes of health are left out, since they follow the balancer's checks and not the restart.
 	const events = "events --type node,nodeclean,registrar,write"
 	before := live.expect(t, 0, events)
+	// The next process finds the deletion by comparing the cluster with the checkpoint.
+	messages := natstest.Bus(t, r.NATSURL())
+	check.Eventually(t, "the checkpoint", func() error {
+		s, _, err := messages.ReadCheckpoint(ctx)
+		if err == nil && s.Node(nodeName(5)) == nil {
+			return errors.New("it lacks the last node")
+		}
+		return err
+	})
 	lbreg.Kill()
 	remove(5)
 	start()
 	settle(3, 4, 9)
 	added, kept := strings.CutPrefix(live.expect(t, 0, events), before)
-	if !kept || strings.Count(added, "\n") != 3 {
-		t.Errorf("a restart and one deletion should add the deletion, a decision and an outcome; got:\n%s", added)
+	if !kept || strings.Count(added, "\n") != 4 || !strings.Contains(added, "lbreg was not running") {
+		t.Errorf("a restart and a deletion should add a gap, the deletion, a decision and an outcome; got:\n%s", added)
 	}
 
-	explainsTheIncident(t, live)
+	explainsTheIncident(t, live, 1)
 	export := live.expect(t, 0, "events -o json")
 	lbreg.Kill()
-	explainsTheIncident(t, exportOf(t, export))
+	explainsTheIncident(t, exportOf(t, export), 1)
 	lacks(t, export, "PRIVATE KEY")
 	if *record != "" {
 		check.NoError(t, os.WriteFile(*record, []byte(export), 0o600))
@@ -147,10 +158,10 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 
 func TestTheFirstExportStillReads(t *testing.T) {
 	t.Parallel()
-	explainsTheIncident(t, "--file="+firstExport)
+	explainsTheIncident(t, "--file="+firstExport, 0)
 }
 
-func explainsTheIncident(t *testing.T, s source) {
+func explainsTheIncident(t *testing.T, s source, gaps int) {
 	t.Helper()
 	s.expect(t, 0, "why worker-1", "is out of set web", "cause +node worker-1: deleted", "remove, rule NodeGone",
 		`confirmed +request sim-\d+`)
@@ -167,9 +178,9 @@ func explainsTheIncident(t *testing.T, s source) {
 	s.expect(t, 0, "why worker-9", "is in set web", "Serving", "inferred")
 	s.expect(t, 1, "why worker", `the log has nothing on "worker"`)
 
-	decisions := strings.Count(s.expect(t, 0, "events --type write.decided"), "\n")
+	decisions := strings.Count(s.expect(t, 0, "events --type write.decided"), " write.decided ")
 	s.expect(t, 0, "replay",
-		fmt.Sprintf("Decisions: %d the same, 0 different, 0 unknown. Gaps in the log: 0", decisions))
+		fmt.Sprintf("Decisions: %d the same, 0 different, 0 unknown. Gaps in the log: %d", decisions, gaps))
 	with := func(edit func(*v1alpha1.LBRegistrar)) string {
 		registrar := incidentRegistrar()
 		edit(registrar)

@@ -99,7 +99,7 @@ func TestWebhookKilledMidCallLosesNothing(t *testing.T) {
 	launch(t, example("label-weight"), as("plugin-label-weight", url)...)
 	settings := append(as("plugin-webhook", url), hook.config)
 	plugin := launch(t, example("webhook"), settings...)
-	awaitConsumer(w, url, bus.Access{NatsUser: "reader", NatsPassword: password}.NatsOptions(url)...)
+	awaitConsumer(w, url, bus.Access{NatsUser: "operator", NatsPassword: password}.NatsOptions(url)...)
 
 	w.AddNode(1, size("4"))
 	w.Register(scenario.Web, weighted(v1alpha1.Fail))

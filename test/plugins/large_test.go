@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
@@ -26,7 +27,7 @@ func TestLargestLedgerWithAWeightHookSavesAndDrains(t *testing.T) {
 		name := strings.Repeat(strings.Repeat("n", 61)+".", 4) + fmt.Sprintf("%05d", i)
 		backends[i] = ocisim.Backend{Address: fmt.Sprintf("10.1.%d.%d", i/250, i%250+1), Port: scenario.Port, Weight: 1}
 		_, err := w.Rig.CreateNode(w.Context(), name, backends[i].Address, size("3"),
-			sandbox.WithLabel("first", fmt.Sprint(i == 0)))
+			sandbox.WithLabel(corev1.LabelHostname, fmt.Sprint(i)), sandbox.WithLabel("first", fmt.Sprint(i == 0)))
 		return err
 	}))
 	w.LB.Add(scenario.Web, backends...)
