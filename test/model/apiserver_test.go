@@ -57,6 +57,10 @@ func field(object kube.Object, name string) reflect.Value {
 
 func (s *store[T]) resource() schema.GroupResource { return schema.GroupResource{Resource: s.kind} }
 
+func (s *store[T]) modified(name string) error {
+	return apierrors.NewConflict(s.resource(), name, errors.New("the object has been modified"))
+}
+
 func (s *store[T]) put(object T) {
 	before := s.objects[object.GetName()]
 	s.version++
@@ -139,7 +143,7 @@ func (s *store[T]) Update(_ context.Context, object T, _ metav1.UpdateOptions) (
 	return s.with("update", object.GetName(), func(before T) (T, error) {
 		s.noteWrite("an update of " + object.GetName())
 		if object.GetResourceVersion() != before.GetResourceVersion() {
-			return object, apierrors.NewConflict(s.resource(), object.GetName(), errors.New("the object has been modified"))
+			return object, s.modified(object.GetName())
 		}
 		after := clone(object)
 		after.SetManagedFields(nil)
@@ -151,11 +155,12 @@ func (s *store[T]) Update(_ context.Context, object T, _ metav1.UpdateOptions) (
 func (s *store[T]) Delete(_ context.Context, name string, options metav1.DeleteOptions) error {
 	_, err := s.with("delete", name, func(object T) (T, error) {
 		s.noteWrite("the deletion of " + name)
-		if p := options.Preconditions; p != nil && p.UID != nil && *p.UID != object.GetUID() {
+		p := options.Preconditions
+		if p != nil && p.UID != nil && *p.UID != object.GetUID() {
 			return object, apierrors.NewConflict(s.resource(), name, errors.New("another UID"))
 		}
-		if p := options.Preconditions; p != nil && p.ResourceVersion != nil && *p.ResourceVersion != object.GetResourceVersion() {
-			return object, apierrors.NewConflict(s.resource(), name, errors.New("the object has been modified"))
+		if p != nil && p.ResourceVersion != nil && *p.ResourceVersion != object.GetResourceVersion() {
+			return object, s.modified(name)
 		}
 		s.remove(name)
 		return object, nil
@@ -163,7 +168,9 @@ func (s *store[T]) Delete(_ context.Context, name string, options metav1.DeleteO
 	return err
 }
 
-func (s *store[T]) Patch(_ context.Context, name string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, subresource ...string) (T, error) {
+func (s *store[T]) Patch(
+	_ context.Context, name string, _ types.PatchType, patch []byte, _ metav1.PatchOptions, subresource ...string,
+) (T, error) {
 	return s.with("patch", name, func(before T) (T, error) {
 		s.noteWrite(string(patch))
 		after := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
@@ -173,10 +180,10 @@ func (s *store[T]) Patch(_ context.Context, name string, _ types.PatchType, patc
 		s.must(err)
 		s.must(json.Unmarshal(merged, after))
 		if after.GetResourceVersion() != before.GetResourceVersion() {
-			return after, apierrors.NewConflict(s.resource(), name, errors.New("the object has been modified"))
+			return after, s.modified(name)
 		}
 		if before.GetDeletionTimestamp() != nil && len(after.GetFinalizers()) > len(before.GetFinalizers()) {
-			return after, apierrors.NewForbidden(s.resource(), name, errors.New("no new finalizers while it is being deleted"))
+			return after, apierrors.NewForbidden(s.resource(), name, errors.New("no new finalizers after deletion"))
 		}
 		kept := []string{"Status"}
 		if slices.Contains(subresource, "status") {
@@ -198,13 +205,16 @@ func (*store[T]) Watch(context.Context, metav1.ListOptions) (watch.Interface, er
 func (w *world) client() *kube.Client {
 	return &kube.Client{
 		Interface: clientset{w: w}, Metadata: metadataClient{w: w}, Parallel: inOrder,
-		Registrars: registrarClient{w.registrars}, Ledgers: ledgerClient{w.ledgers}, NodeCleans: recordClient{w.records},
+		Registrars: registrarClient{w.registrars}, Ledgers: ledgerClient{w.ledgers},
+		NodeCleans: recordClient{w.records},
 	}
 }
 
 type registrarClient struct{ *store[*v1alpha1.LBRegistrar] }
 
-func (c registrarClient) Get(ctx context.Context, name string, options metav1.GetOptions) (*v1alpha1.LBRegistrar, error) {
+func (c registrarClient) Get(
+	ctx context.Context, name string, options metav1.GetOptions,
+) (*v1alpha1.LBRegistrar, error) {
 	r, err := c.store.Get(ctx, name, options)
 	if err == nil && c.worker.registrars[name] == nil {
 		c.worker.registrars[name] = clone(r)
@@ -300,6 +310,10 @@ type metadataClient struct {
 
 func (c metadataClient) Resource(schema.GroupVersionResource) metadata.Getter { return c }
 
-func (c metadataClient) Get(context.Context, string, metav1.GetOptions, ...string) (*metav1.PartialObjectMetadata, error) {
-	return callAPI(c.w, "get crds", func() (*metav1.PartialObjectMetadata, error) { return &metav1.PartialObjectMetadata{}, nil })
+func (c metadataClient) Get(
+	context.Context, string, metav1.GetOptions, ...string,
+) (*metav1.PartialObjectMetadata, error) {
+	return callAPI(c.w, "get crds", func() (*metav1.PartialObjectMetadata, error) {
+		return &metav1.PartialObjectMetadata{}, nil
+	})
 }

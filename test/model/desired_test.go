@@ -83,6 +83,10 @@ func (v *view) admitted(registrars map[string]*v1alpha1.LBRegistrar, p place) []
 	return admitted
 }
 
+func (d desired) isAmong(users []desired) bool {
+	return slices.ContainsFunc(users, func(user desired) bool { return user.registrar.UID == d.registrar.UID })
+}
+
 func (d desired) exclusive() bool { return d.registrar.Spec.Ownership == v1alpha1.Exclusive }
 func (d desired) gated() bool     { return len(d.registrar.Spec.ReadinessGates) > 0 }
 

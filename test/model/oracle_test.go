@@ -185,6 +185,20 @@ func (o *oracle) ownersOf(p place, address string) (owners []types.UID) {
 	return owners
 }
 
+// lateOwnersOf returns the registrars that recorded the backend in a sync during which they were deleted under
+// Retain. No other registrar can tell that from a deletion just after a hand-over.
+func (o *oracle) lateOwnersOf(p place, address string) (owners []types.UID) {
+	for _, object := range sorted(o.ledgers.objects) {
+		past := o.pasts[object.Spec.RegistrarUID]
+		r := past.latest
+		gone := r.DeletionTimestamp != nil && len(r.Finalizers) == 0
+		if gone && past.retained.Has(p) && o.entryFor(r, p, address) != nil {
+			owners = append(owners, r.UID)
+		}
+	}
+	return owners
+}
+
 // checkNothingIsForgotten holds at every instant, so that no crash can leak a backend.
 func (o *oracle) checkNothingIsForgotten() {
 	for _, set := range o.sets() {
@@ -192,7 +206,7 @@ func (o *oracle) checkNothingIsForgotten() {
 			if len(b.owners) == 0 {
 				continue
 			}
-			owners := o.ownersOf(set.place, b.Name)
+			owners := append(o.ownersOf(set.place, b.Name), o.lateOwnersOf(set.place, b.Name)...)
 			mayForget := func(uid types.UID) bool { return o.mayForget(o.pasts[uid], set.place) }
 			o.expect(len(owners) > 0 || slices.ContainsFunc(b.owners, mayForget),
 				"promise 4: lbreg added %s to %v, and no ledger lists it", b.Name, set.place)
@@ -221,7 +235,8 @@ func (o *oracle) recordStored(_, record *v1alpha1.NodeClean) {
 			for _, r := range o.registrars.objects {
 				entry := o.entryFor(r, set.place, b.Name)
 				listed := b.node == uid && len(b.owners) > 0 && entry != nil && entry.NodeUID == uid
-				o.expect(!listed, "promise 4: the NodeClean of %s is released while %s is in %v", uid, b.Name, set.place)
+				o.expect(!listed,
+					"promise 4: the NodeClean of %s is released while %s is in %v", uid, b.Name, set.place)
 			}
 		}
 	}

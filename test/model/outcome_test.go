@@ -164,8 +164,13 @@ func (c setCheck) checkFilled(d desired) {
 			"promise 5: %s is wanted in %v, and left draining", address, c.set.place)
 	}
 	if len(c.users) == 1 && isSynced(d.registrar) && !c.hasLastingFaults() {
-		present := c.countPresent(d.needed())
-		c.expect(present <= d.maxBackends(), "%v has %d backends, and maxBackends is %d", c.set.place, present, d.maxBackends())
+		// A registrar that is locked out of the set keeps the backends that it has.
+		present := c.countPresent(slices.DeleteFunc(d.needed(), func(address string) bool {
+			owners := c.oracle.ownersOf(c.set.place, address)
+			return len(owners) > 0 && !slices.Contains(owners, d.registrar.UID)
+		}))
+		c.expect(present <= d.maxBackends(),
+			"%v has %d backends, and maxBackends is %d", c.set.place, present, d.maxBackends())
 	}
 }
 
@@ -176,7 +181,8 @@ func (c setCheck) checkWeights(d desired) {
 			continue
 		}
 		node := d.node(entry.NodeUID)
-		c.expect(node != nil, "%s is wanted in %v, but is recorded for the deleted %s", address, c.set.place, entry.NodeUID)
+		c.expect(node != nil,
+			"%s is wanted in %v, but is recorded for the deleted %s", address, c.set.place, entry.NodeUID)
 		if node != nil {
 			want := d.weightFor(node)
 			c.expect(want == 0 || b.Weight == want, "promise 5: %s has the weight %d, want %d", address, b.Weight, want)
@@ -236,6 +242,9 @@ func (c setCheck) checkLeft(b *backend) {
 func (c setCheck) countGood(d desired) (count int) {
 	for _, entry := range c.oracle.entries(d.registrar, c.set.place) {
 		b := c.set.backends[entry.Address]
+		if d.node(entry.NodeUID) == nil && !d.isAmong(c.users) {
+			continue // a registrar that is locked out takes on no new node at that address
+		}
 		if b != nil && d.keeps(b.Name, entry.NodeUID) && isGood(c.balancers[c.set.balancer].look(b)) {
 			count++
 		}

@@ -100,8 +100,10 @@ func newWorld(t rapid.TB, seed uint64, s settings) *world {
 // clock is the time as lbreg sees it.
 func (w *world) clock() time.Time { return w.now.Add(w.ClockAhead) }
 
+// after rounds up to the ledger's microseconds. Here a write and a read can take no time, so a finer clock would
+// make a drain seem to start before its flag was set.
 func (w *world) after(d time.Duration, do func()) {
-	at := w.now.Add(d)
+	at := w.now.Add(d + time.Microsecond - 1).Truncate(time.Microsecond)
 	i, _ := slices.BinarySearchFunc(w.timers, at.Add(1), func(a timer, t time.Time) int { return a.at.Compare(t) })
 	w.timers = slices.Insert(w.timers, i, timer{at, do})
 }

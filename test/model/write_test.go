@@ -85,7 +85,8 @@ func (c writeCheck) checkAddition(added provider.Backend) {
 	c.expect(slices.Contains(c.allowed(), address), "promise 2: %s is added, but is not wanted", address)
 	if node := c.nodeOf(address); node != nil {
 		member := c.read.members[c.place].Has(node.UID)
-		c.expect(member || c.canJoin(node), "%s is added, but its node is not Ready or has not passed the gate", address)
+		c.expect(member || c.canJoin(node),
+			"%s is added, but its node is not Ready or has not passed the gate", address)
 	}
 }
 
@@ -198,8 +199,8 @@ func (c writeCheck) checkLeaving(b backend) {
 	}
 }
 
-// checkNobodyKeeps goes by the worker's own view of other registrars, and by the bridge's for those it did not read.
-func (c writeCheck) checkNobodyKeeps(b backend) {
+// users goes by the worker's own view of other registrars, and by the bridge's for those it did not read.
+func (c writeCheck) users() []desired {
 	registrars := maps.Clone(c.worker.registrars)
 	for name, r := range c.view.registrars {
 		live := c.oracle.registrars.objects[name]
@@ -207,7 +208,11 @@ func (c writeCheck) checkNobodyKeeps(b backend) {
 			registrars[name] = r
 		}
 	}
-	for _, other := range c.admitted(registrars, c.place) {
+	return c.admitted(registrars, c.place)
+}
+
+func (c writeCheck) checkNobodyKeeps(b backend) {
+	for _, other := range c.users() {
 		if !other.keeps(b.Name, c.nodes[b.Name]) {
 			continue
 		}
@@ -233,6 +238,9 @@ func (c writeCheck) checkMinBackends(leaving backend) {
 func (c writeCheck) checkReplaced(old backend, node *corev1.Node) {
 	if !c.read.members[c.place].Has(node.UID) {
 		return // it has to wait until it is ready
+	}
+	if c.lostItsNode(old) && !c.isAmong(c.users()) {
+		return // a registrar that is locked out adds nothing, and must still give up a former address
 	}
 	for _, port := range c.ports {
 		address := netip.AddrPortFrom(ipOf(node), port).String()
