@@ -25,6 +25,9 @@ func (d *differ) leave(r *row) {
 func (d *differ) keepHeld(r *row) {
 	r.next.Held = r.held.Code
 	r.next.OutlivedNode = r.reason.Code == v1alpha1.ReasonNodeGone
+	if !d.retained() && (r.intent == intentHandOver || !r.request().KeepRegistered) {
+		r.next.Drained = false // The request that kept it drained no longer applies.
+	}
 	// If it had begun to drain it serves again, unless a fact is unknown or a successor carries the drain on.
 	unknown := r.held.Code == v1alpha1.ReasonHealthUnknown || r.held.Code == v1alpha1.ReasonGateUnknown
 	if r.drainIsOurs() && !unknown && !r.next.Drained && !d.retained() {

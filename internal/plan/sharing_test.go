@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -83,6 +84,24 @@ func TestRegistrarsThatWantTheSameBackends(t *testing.T) {
 			},
 		}},
 	})
+}
+
+func TestDrainedBackendServesAgainIfItIsHeldAfterTheRequest(t *testing.T) {
+	for name, then := range map[string]action{
+		"for another registrar": all(edit(selects("x")), create("api")),
+		"by minBackends":        all(on("a", excluded), off("b")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, nodes("a"), nodes("b", pool("x")), settle)
+			on("a", asked(v1alpha1.DrainRequest{KeepRegistered: true}))(w)
+			w.run(time.Hour)
+			equal(t, "set while it is asked for", w.backends("http"), "a:80(draining) b:80")
+
+			all(on("a", resumed), then)(w)
+			w.run(time.Hour)
+			equal(t, "set", w.backends("http"), "a:80 b:80")
+		})
+	}
 }
 
 func TestDeletedNodeFinishesItsDrainInASetThatIsLeft(t *testing.T) {
