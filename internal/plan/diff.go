@@ -110,11 +110,12 @@ func absenceUnproven(s *backendSet, r *row) bool {
 // change adds a change, unless the balancer has refused the same one too recently.
 func (d *differ) change(r *row, action v1alpha1.Action, why target.Reason, cause string, after *provider.Backend) {
 	r.needsChange = true
-	if !r.wasRefused(action) {
+	switch {
+	case !r.wasRefused(action):
 		r.next.Refusal = nil
-	} else if r.next.Leaving == "" || action == v1alpha1.ActionAdd {
+	case r.next.Leaving == "" || action == v1alpha1.ActionAdd:
 		why = r.refused()
-	} else {
+	default:
 		r.next.Held = cmp.Or(r.next.Held, v1alpha1.ReasonRefused)
 	}
 	if due := retryDue(r, action); d.Now.Before(due) {

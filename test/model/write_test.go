@@ -157,7 +157,7 @@ func (c writeCheck) checkRemoval(b backend) {
 		c.checkAllowed(v1alpha1.WriteHook, v1alpha1.ActionRemove, b.Name)
 	}
 	c.expect(b.Drain, "promise 3: %s is cut without a drain", b.Name)
-	timeout, now := c.registrar.Spec.DrainTimeout(), c.oracle.now
+	timeout, now := c.registrar.Spec.DrainTimeout(), c.now
 	idle := b.Connections != nil && *b.Connections == 0
 	oldWorkerIsDone := now.Sub(c.set(c.place).oldWorkerSince[b.Name]) >= timeout
 	c.expect(b.tampered || now.Sub(b.drained) >= timeout || idle && oldWorkerIsDone,
