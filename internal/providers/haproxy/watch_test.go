@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/lbreg/lbreg/internal/providers/haproxy"
 	"github.com/lbreg/lbreg/internal/providers/watch"
