@@ -41,6 +41,8 @@ type Bridge struct {
 	// Resync is how often every function is woken for everything.
 	Resync time.Duration
 	Log    *slog.Logger
+	// Observed, if set, is given the cluster after each batch, whether or not NATS takes it. It must not wait.
+	Observed func(projection.View)
 	// Published, if set, is told of each snapshot that has been stored.
 	Published func(*snapshot.Snapshot, []*v1alpha1.LBRegistrar)
 	// HistoryWritable, if set, is told whether the history can be written.
@@ -181,6 +183,9 @@ func (r *run) batch(ctx context.Context) bool {
 	delta := r.projector.Advance(now, seen.caches, seen.registrars, seen.dirty)
 	current := r.projector.Snapshot(seen.currentAt)
 	r.watches.setScope(current.Scope)
+	if r.Observed != nil {
+		r.Observed(projection.View{Cluster: current, Registrars: seen.registrars, Caches: seen.caches})
+	}
 
 	// Functions do nothing with a stale snapshot, so they are woken when that changes.
 	if stale := current.Fresh(now) != nil; stale != r.stale {

@@ -26,9 +26,9 @@ type watches struct {
 	log     *slog.Logger
 	running *sync.WaitGroup
 
-	nodes, nodeCleans, services, slices, registrars, ledgers *informer
-	pods                                                     map[string]*podInformer
-	joiner                                                   projection.Joiner
+	nodes, nodeCleans, services, slices, registrars, ledgers, holds *informer
+	pods                                                            map[string]*podInformer
+	joiner                                                          projection.Joiner
 
 	// changed has a value while there may be something to take.
 	changed chan struct{}
@@ -75,6 +75,9 @@ func startWatches(ctx context.Context, client *kube.Client, running *sync.WaitGr
 		w.note(func() {})
 	})
 	w.ledgers = newInformer(client.Ledgers, &v1alpha1.LBLedger{}, "", func(_, _ *v1alpha1.LBLedger) { w.note(func() {}) })
+	w.holds = newInformer(client.Holds, &v1alpha1.LBHold{}, "", func(before, after *v1alpha1.LBHold) {
+		w.note(func() { w.dirty.Nodes.Insert(cmp.Or(before, after).Spec.Node, cmp.Or(after, before).Spec.Node) })
+	})
 	w.services = newInformer(client.CoreV1().Services(""), &corev1.Service{}, "", func(before, after *corev1.Service) {
 		service := cmp.Or(after, before)
 		if slices.Contains(w.currentScope().Services, snapshot.ServiceKey(service.Namespace, service.Name)) {
@@ -89,9 +92,9 @@ func startWatches(ctx context.Context, client *kube.Client, running *sync.WaitGr
 	return w
 }
 
-func (w *watches) sliceChanged(before, after *discoveryv1.EndpointSlice) {
+func (w *watches) sliceChanged(before, after *projection.Slice) {
 	followed := w.currentScope().Endpoints
-	was, is := projection.ServiceOf(cmp.Or(before, after)), projection.ServiceOf(cmp.Or(after, before))
+	was, is := cmp.Or(before, after).Service, cmp.Or(after, before).Service
 	if slices.Contains(followed, was) || slices.Contains(followed, is) {
 		w.note(func() { w.dirty.Endpoints = true })
 	}
@@ -99,7 +102,7 @@ func (w *watches) sliceChanged(before, after *discoveryv1.EndpointSlice) {
 
 // required are the informers that there is no snapshot without.
 func (w *watches) required() []*informer {
-	return []*informer{w.nodes, w.nodeCleans, w.services, w.slices, w.registrars, w.ledgers}
+	return []*informer{w.nodes, w.nodeCleans, w.services, w.slices, w.registrars, w.ledgers, w.holds}
 }
 
 func (w *watches) awaitSync(ctx context.Context) bool {
@@ -163,29 +166,23 @@ func (w *watches) take(ctx context.Context) seen {
 	w.dirty, w.records = projection.Dirty{Nodes: sets.New[string]()}, sets.New[string]()
 	w.mu.Unlock()
 
-	s.registrars, s.orphans = w.joiner.Join(list[v1alpha1.LBRegistrar](w.registrars), list[v1alpha1.LBLedger](w.ledgers))
+	s.registrars, s.orphans = w.joiner.Join(
+		projection.List[v1alpha1.LBRegistrar](w.registrars), projection.List[v1alpha1.LBLedger](w.ledgers))
 	s.watched = kube.Versions{
 		Registrars: w.registrars.LastStoreSyncResourceVersion(), Ledgers: w.ledgers.LastStoreSyncResourceVersion(),
 	}
 	s.caches = projection.Caches{
-		Nodes: w.nodes, NodeCleans: w.nodeCleans, Services: w.services, Slices: w.slices,
+		Nodes: w.nodes, NodeCleans: w.nodeCleans, Services: w.services, Slices: w.slices, Holds: w.holds,
 		Pods: w.followPods(ctx, s.registrars),
 	}
 	return s
 }
 
-func list[T any](store cache.Store) []*T {
-	var objects []*T
-	for _, object := range store.List() {
-		objects = append(objects, object.(*T))
-	}
-	return objects
-}
-
 // anyLedger reports whether lbreg has run in this cluster before.
 func (w *watches) anyLedger() bool {
 	hasLegacyLedger := func(r *v1alpha1.LBRegistrar) bool { return r.Status.LegacyLedger != nil }
-	return len(w.ledgers.ListKeys()) > 0 || slices.ContainsFunc(list[v1alpha1.LBRegistrar](w.registrars), hasLegacyLedger)
+	return len(w.ledgers.ListKeys()) > 0 ||
+		slices.ContainsFunc(projection.List[v1alpha1.LBRegistrar](w.registrars), hasLegacyLedger)
 }
 
 // followPods runs an informer for each selector that a gate names, and returns

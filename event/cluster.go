@@ -1,6 +1,7 @@
 package event
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -34,8 +35,36 @@ type Node struct {
 	Readings  []Reading              `json:"readings,omitempty"`
 	Drain     *v1alpha1.DrainRequest `json:"drain,omitempty"`
 	Retry     *Retry                 `json:"retry,omitempty"`
+	Holds     []Hold                 `json:"holds,omitempty"`
 	// Cause is the id of the last event about the node.
 	Cause string `json:"cause,omitempty"`
+}
+
+// Hold is an eviction or a deletion that waits for a drain.
+type Hold struct {
+	// Pod is namespace/name. It is empty if the hold is for every eviction from the node.
+	Pod       string               `json:"pod,omitempty"`
+	Request   v1alpha1.HeldRequest `json:"request"`
+	Requester string               `json:"requester"`
+	// Drains names, as namespace/name, the Services for which the node must drain before the pod leaves.
+	Drains []string `json:"drains,omitempty"`
+	// Released is why the request may pass. It is empty while the request waits.
+	Released v1alpha1.Reason `json:"released,omitempty"`
+}
+
+// Evicting reports whether someone has begun to evict the node's pods.
+func (n *Node) Evicting() bool {
+	return slices.ContainsFunc(n.Holds, func(h Hold) bool { return h.Pod == "" })
+}
+
+// LeavingPod returns a pod of the Service that the node must drain for, or "".
+func (n *Node) LeavingPod(service string) string {
+	for _, hold := range n.Holds {
+		if slices.Contains(hold.Drains, service) {
+			return hold.Pod
+		}
+	}
+	return ""
 }
 
 // Reading is what a readiness gate's JSONPath picked from a node, or its pods.
@@ -65,6 +94,11 @@ type Service struct {
 	Name      string        `json:"name"`
 	Missing   bool          `json:"missing,omitempty"`
 	Ports     []ServicePort `json:"ports,omitempty"`
+	Created   time.Time     `json:"created,omitzero"`
+	// Local means that its externalTrafficPolicy is Local.
+	Local bool `json:"local,omitempty"`
+	// HealthCheckNodePort is where kube-proxy says whether a node has an endpoint, or 0.
+	HealthCheckNodePort int32 `json:"healthCheckNodePort,omitempty"`
 	// Cause is the id of the last event about the Service.
 	Cause string `json:"cause,omitempty"`
 }

@@ -21,6 +21,7 @@ const (
 	NodeDeleted      = "dev.lbreg.node.deleted"      // NodeChange
 	NodeCleanChanged = "dev.lbreg.nodeclean.changed" // NodeChange: an operator's request
 	EndpointsChanged = "dev.lbreg.endpoints.changed" // NodeChange
+	HoldChanged      = "dev.lbreg.hold.changed"      // NodeChange
 	ServiceChanged   = "dev.lbreg.service.changed"   // ServiceChange
 	RegistrarAdded   = "dev.lbreg.registrar.added"   // RegistrarChange
 	RegistrarChanged = "dev.lbreg.registrar.changed" // RegistrarChange

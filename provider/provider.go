@@ -56,6 +56,8 @@ type Capabilities struct {
 	RevertsOnReload bool `json:"revertsOnReload,omitempty"`
 	// SetsOffline means that Write applies [Backend.SetOffline].
 	SetsOffline bool `json:"setsOffline,omitempty"`
+	// SetsCheckPort means that Read reports [Backend.CheckPort], and Write applies it.
+	SetsCheckPort bool `json:"setsCheckPort,omitempty"`
 	// PollInterval is how often to look for changes that lbreg did not make.
 	// With 0, that waits for the next resync.
 	PollInterval time.Duration `json:"pollInterval,omitempty"`
@@ -129,6 +131,8 @@ type Backend struct {
 	Weight     int    `json:"weight"`
 	// Drain means no new connections, while open ones go on.
 	Drain bool `json:"drain,omitempty"`
+	// CheckPort is where its health is checked. It is 0 if that is Port.
+	CheckPort uint16 `json:"checkPort,omitempty"`
 
 	// SetOffline, in an update, stops all new connections or allows them again.
 	// Unlike Drain, it also stops those of sticky clients. Nil changes nothing.

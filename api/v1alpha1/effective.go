@@ -56,6 +56,13 @@ func (s *LBRegistrarSpec) SetNames() []string {
 	return slices.Compact(names)
 }
 
+// NamesService reports whether the spec takes a port from the Service.
+func (s *LBRegistrarSpec) NamesService(namespace, name string) bool {
+	return slices.ContainsFunc(s.Sources(), func(source Source) bool {
+		return source.Service != nil && source.Service.Namespace == namespace && source.Service.Name == name
+	})
+}
+
 // BalancerIDs returns the balancers that the spec names.
 func (s *LBRegistrarSpec) BalancerIDs() []string {
 	if s.Plugin != nil {
@@ -114,6 +121,9 @@ func (r *LBRegistrar) Suspended() bool {
 	_, annotated := r.Annotations[SuspendedAnnotation]
 	return r.Spec.Suspend || annotated
 }
+
+// Writes reports whether the registrar changes its balancers when the cluster changes.
+func (r *LBRegistrar) Writes() bool { return !r.Suspended() && !r.Spec.DryRun }
 
 // BalancerIDs returns the balancers that the spec names, then the former ones
 // that are still in the ledger.

@@ -204,9 +204,14 @@ type ServicePort struct {
 	// Port is the number or name of one of the Service's ports. Its node port is registered.
 	Port intstr.IntOrString `json:"port"`
 	// FilterByEndpoints registers only the nodes that run a ready endpoint of
-	// this port. Use it with externalTrafficPolicy: Local.
+	// this port. The default is true if the Service has externalTrafficPolicy: Local.
 	// +optional
-	FilterByEndpoints bool `json:"filterByEndpoints,omitempty"`
+	FilterByEndpoints *bool `json:"filterByEndpoints,omitempty"`
+	// UseHealthCheckNodePort has HAProxy check the Service's healthCheckNodePort, if it
+	// has one. That needs an HTTP check which accepts any 200. With false, each
+	// backend's own port is checked. If it is not set, no check port is changed.
+	// +optional
+	UseHealthCheckNodePort *bool `json:"useHealthCheckNodePort,omitempty"`
 	// Weight of these backends. The default is spec.weight.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100

@@ -174,7 +174,7 @@ type BackendRecord struct {
 	// DrainStart is when a read first showed the drain flag on the leaving backend.
 	// +optional
 	DrainStart *metav1.MicroTime `json:"drainStart,omitempty"`
-	// Drained means that the drain is over, and the backend stays at an operator's request.
+	// Drained means that the drain is over, and the backend stays at an operator's request, or until a pod has left.
 	// +optional
 	Drained bool `json:"drained,omitempty"`
 	// Pending is what the write in flight does to the backend.

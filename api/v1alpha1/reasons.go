@@ -6,12 +6,13 @@ type Reason string
 
 // Why a backend is added or updated.
 const (
-	ReasonNodeJoined      Reason = "NodeJoined"
-	ReasonDrift           Reason = "Drift"
-	ReasonReloaded        Reason = "Reloaded"
-	ReasonWeightChanged   Reason = "WeightChanged"
-	ReasonInstanceChanged Reason = "InstanceChanged"
-	ReasonDrainCancelled  Reason = "DrainCancelled"
+	ReasonNodeJoined       Reason = "NodeJoined"
+	ReasonDrift            Reason = "Drift"
+	ReasonReloaded         Reason = "Reloaded"
+	ReasonWeightChanged    Reason = "WeightChanged"
+	ReasonCheckPortChanged Reason = "CheckPortChanged"
+	ReasonInstanceChanged  Reason = "InstanceChanged"
+	ReasonDrainCancelled   Reason = "DrainCancelled"
 )
 
 // Why a backend leaves at once.
@@ -26,6 +27,8 @@ const (
 	ReasonExcluded         Reason = "Excluded"
 	ReasonTainted          Reason = "Tainted"
 	ReasonShuttingDown     Reason = "ShuttingDown"
+	ReasonEvicting         Reason = "Evicting"
+	ReasonPodLeaving       Reason = "PodLeaving"
 	ReasonCordoned         Reason = "Cordoned"
 	ReasonDrainRequested   Reason = "DrainRequested"
 	ReasonNotSelected      Reason = "NotSelected"
@@ -59,6 +62,23 @@ const (
 	ReasonHealthUnknown       Reason = "HealthUnknown"
 	ReasonHandingOver         Reason = "HandingOver"
 	ReasonHeldByHook          Reason = "HeldByHook"
+	ReasonAwaitingEviction    Reason = "AwaitingEviction"
+)
+
+// That a request is held, and what it waits for besides Draining and AwaitingReplacement.
+const (
+	ReasonHeld         Reason = "Held"
+	ReasonAwaitingTurn Reason = "AwaitingTurn"
+	ReasonSettling     Reason = "Settling"
+)
+
+// Why a hold ended before its drain had finished.
+const (
+	ReasonDeadlineExceeded Reason = "DeadlineExceeded"
+	ReasonLastPod          Reason = "LastPod"
+	ReasonLastBackend      Reason = "LastBackend"
+	ReasonNoGate           Reason = "NoGate"
+	ReasonLapsed           Reason = "Lapsed"
 )
 
 // What is wrong with a registrar, or worth a warning.

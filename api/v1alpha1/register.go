@@ -1,6 +1,7 @@
 // Package v1alpha1 holds lbreg's custom resources. An LBRegistrar says which
 // nodes belong in which balancer, an LBLedger lists the backends that it owns
-// there, and a NodeClean is one node's record.
+// there, a NodeClean is one node's record, and an LBHold is an eviction or a
+// deletion that waits for a drain.
 //
 // +kubebuilder:object:generate=true
 // +groupName=nodes.peppy-ratio.dev
@@ -18,7 +19,8 @@ var GroupVersion = schema.GroupVersion{Group: "nodes.peppy-ratio.dev", Version: 
 // AddToScheme registers every kind.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
-		&LBRegistrar{}, &LBRegistrarList{}, &LBLedger{}, &LBLedgerList{}, &NodeClean{}, &NodeCleanList{})
+		&LBRegistrar{}, &LBRegistrarList{}, &LBLedger{}, &LBLedgerList{},
+		&NodeClean{}, &NodeCleanList{}, &LBHold{}, &LBHoldList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }
@@ -35,10 +37,22 @@ const (
 	ClusterAnnotation = "lbreg.dev/cluster"
 	// InstanceIDAnnotation on a Node names its cloud instance when its providerID does not.
 	InstanceIDAnnotation = "lbreg.dev/instance-id"
+	// DelayDeletionAnnotation on a Node makes cluster-autoscaler keep the machine while a ledger lists it.
+	DelayDeletionAnnotation = "delay-deletion.cluster-autoscaler.kubernetes.io/lbreg"
 )
 
 // RegistrarLabel on an LBLedger has the name of its registrar, shortened if that is too long for a label.
 const RegistrarLabel = "lbreg.dev/registrar"
+
+// Names that admission uses.
+const (
+	// InjectLabel on a namespace, with the value "enabled", turns on readiness gates and the holding of deletions.
+	InjectLabel = "lbreg.dev/inject"
+	// GatedLabel is on each pod that has the readiness gate.
+	GatedLabel = "lbreg.dev/gated"
+	// ServingGate is the readiness gate. It is False while the pod is being taken out of its Services.
+	ServingGate = "lbreg.dev/serving"
+)
 
 // Finalizers that lbreg sets.
 const (

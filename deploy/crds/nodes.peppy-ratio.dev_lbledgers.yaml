@@ -277,7 +277,8 @@ spec:
                                 type: string
                               drained:
                                 description: Drained means that the drain is over,
-                                  and the backend stays at an operator's request.
+                                  and the backend stays at an operator's request,
+                                  or until a pod has left.
                                 type: boolean
                               health:
                                 description: 'Health is the result of the balancer''s

@@ -700,7 +700,7 @@ spec:
                   filterByEndpoints:
                     description: |-
                       FilterByEndpoints registers only the nodes that run a ready endpoint of
-                      this port. Use it with externalTrafficPolicy: Local.
+                      this port. The default is true if the Service has externalTrafficPolicy: Local.
                     type: boolean
                   name:
                     description: Name of the Service.
@@ -719,6 +719,12 @@ spec:
                     description: Port is the number or name of one of the Service's
                       ports. Its node port is registered.
                     x-kubernetes-int-or-string: true
+                  useHealthCheckNodePort:
+                    description: |-
+                      UseHealthCheckNodePort has HAProxy check the Service's healthCheckNodePort, if it
+                      has one. That needs an HTTP check which accepts any 200. With false, each
+                      backend's own port is checked. If it is not set, no check port is changed.
+                    type: boolean
                   weight:
                     description: Weight of these backends. The default is spec.weight.
                     format: int32
@@ -750,7 +756,7 @@ spec:
                     filterByEndpoints:
                       description: |-
                         FilterByEndpoints registers only the nodes that run a ready endpoint of
-                        this port. Use it with externalTrafficPolicy: Local.
+                        this port. The default is true if the Service has externalTrafficPolicy: Local.
                       type: boolean
                     name:
                       description: Name of the Service.
@@ -769,6 +775,12 @@ spec:
                       description: Port is the number or name of one of the Service's
                         ports. Its node port is registered.
                       x-kubernetes-int-or-string: true
+                    useHealthCheckNodePort:
+                      description: |-
+                        UseHealthCheckNodePort has HAProxy check the Service's healthCheckNodePort, if it
+                        has one. That needs an HTTP check which accepts any 200. With false, each
+                        backend's own port is checked. If it is not set, no check port is changed.
+                      type: boolean
                     weight:
                       description: Weight of these backends. The default is spec.weight.
                       format: int32
@@ -1219,7 +1231,7 @@ spec:
                                     drained:
                                       description: Drained means that the drain is
                                         over, and the backend stays at an operator's
-                                        request.
+                                        request, or until a pod has left.
                                       type: boolean
                                     health:
                                       description: 'Health is the result of the balancer''s

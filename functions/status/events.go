@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
-	"github.com/lbreg/lbreg/internal/text"
 )
 
 // newEvent is a Kubernetes Event to create.
@@ -78,19 +76,17 @@ func appendIfNew(all []newEvent, before, after []metav1.Condition, conditionType
 // createEvents returns once they are created, since the process may be gone
 // soon after. They only repeat the status, so a failure is not retried.
 func (f *Function) createEvents(ctx context.Context, about metav1.Object, kind string, all []newEvent) {
-	now := metav1.NewTime(f.Now())
+	now := f.Now()
 	for _, e := range all {
-		if !f.eventLimit.allow(about.GetUID(), e.eventType, now.Time) {
+		if !f.eventLimit.allow(about.GetUID(), e.eventType, now) {
 			continue
 		}
-		_, err := f.Kube.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
-			ObjectMeta: metav1.ObjectMeta{GenerateName: fmt.Sprintf("lbreg-%.8s-", about.GetUID())},
-			InvolvedObject: corev1.ObjectReference{
+		err := f.Kube.CreateEvent(ctx, kube.Event{
+			About: corev1.ObjectReference{
 				APIVersion: v1alpha1.GroupVersion.String(), Kind: kind, Name: about.GetName(), UID: about.GetUID(),
 			},
-			Type: e.eventType, Reason: string(e.reason), Message: text.Truncate(e.message, 1000),
-			Source: corev1.EventSource{Component: kube.FieldManager}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-		}, metav1.CreateOptions{})
+			Type: e.eventType, Reason: e.reason, Message: e.message, At: now,
+		})
 		if err != nil {
 			f.Log.WarnContext(ctx, "cannot create a Kubernetes Event", "object", about.GetName(), "error", err)
 		}

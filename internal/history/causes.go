@@ -96,6 +96,10 @@ func triggers(change event.Change, a, b *event.Node) bool {
 		return !a.Excluded && b.Excluded
 	case v1alpha1.ReasonCordoned:
 		return !a.Cordoned && b.Cordoned
+	case v1alpha1.ReasonEvicting:
+		return !a.Evicting() && b.Evicting()
+	case v1alpha1.ReasonPodLeaving:
+		return loses(drainsFor(b), drainsFor(a))
 	case v1alpha1.ReasonNodeNotReady:
 		return a.Ready && !b.Ready
 	case v1alpha1.ReasonDrainRequested:
@@ -121,7 +125,8 @@ func triggers(change event.Change, a, b *event.Node) bool {
 func mayAdmit(a, b *event.Node) bool {
 	recovered := !a.Ready && b.Ready || a.NetworkUnavailable && !b.NetworkUnavailable ||
 		a.ShuttingDown && !b.ShuttingDown || loses(b.Endpoints, a.Endpoints)
-	allowed := a.Cordoned && !b.Cordoned || a.Excluded && !b.Excluded || a.Drain != nil && b.Drain == nil
+	allowed := a.Cordoned && !b.Cordoned || a.Excluded && !b.Excluded || a.Drain != nil && b.Drain == nil ||
+		loses(drainsFor(a), drainsFor(b))
 	edited := !maps.Equal(a.Labels, b.Labels) || !slices.Equal(a.Addresses, b.Addresses)
 	return recovered || allowed || edited || loses(a.Taints, b.Taints) || !slices.Equal(readings(a), readings(b))
 }

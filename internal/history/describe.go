@@ -166,6 +166,7 @@ func describeNode(change event.NodeChange) string {
 		p.add(b.Drain != nil && b.Drain.Force, "forced")
 	}
 	p.add(b.Retry != nil && (a.Retry == nil || !a.Retry.Seen.Equal(b.Retry.Seen)), "an operator asked for a retry")
+	p = append(p, DescribeHolds(change)...)
 	return cmp.Or(p.String(), "changed")
 }
 
@@ -218,5 +219,6 @@ func describeService(change event.ServiceChange) string {
 	for _, port := range change.After.Ports {
 		p.add(true, "port %d/%s has node port %d", port.Port, cmp.Or(port.Protocol, "TCP"), port.NodePort)
 	}
+	p.add(change.After.Local, "externalTrafficPolicy is Local")
 	return cmp.Or(p.String(), "no ports")
 }

@@ -138,7 +138,8 @@ func newEntry[T any](eventType, subject string, at time.Time, data T) Entry {
 // IsAboutNode reports whether the data is an [event.NodeChange].
 func (e Entry) IsAboutNode() bool {
 	switch e.Type {
-	case event.NodeAdded, event.NodeChanged, event.NodeDeleted, event.NodeCleanChanged, event.EndpointsChanged:
+	case event.NodeAdded, event.NodeChanged, event.NodeDeleted, event.NodeCleanChanged, event.EndpointsChanged,
+		event.HoldChanged:
 		return true
 	}
 	return false

@@ -28,6 +28,7 @@ var (
 	RegistrarResource = v1alpha1.GroupVersion.WithResource("lbregistrars")
 	LedgerResource    = v1alpha1.GroupVersion.WithResource("lbledgers")
 	NodeCleanResource = v1alpha1.GroupVersion.WithResource("nodecleans")
+	HoldResource      = v1alpha1.GroupVersion.WithResource("lbholds")
 	NodeResource      = corev1.SchemeGroupVersion.WithResource("nodes")
 )
 
@@ -55,6 +56,7 @@ type Client struct {
 	Registrars Resource[*v1alpha1.LBRegistrar, *v1alpha1.LBRegistrarList]
 	Ledgers    Resource[*v1alpha1.LBLedger, *v1alpha1.LBLedgerList]
 	NodeCleans Resource[*v1alpha1.NodeClean, *v1alpha1.NodeCleanList]
+	Holds      Resource[*v1alpha1.LBHold, *v1alpha1.LBHoldList]
 	// Parallel makes the calls of a read that takes several.
 	Parallel parallel.Runner
 	// Host is the API server's address, for messages.
@@ -102,6 +104,9 @@ func New(config *rest.Config) (*Client, error) {
 	c.NodeCleans = gentype.NewClientWithList(NodeCleanResource.Resource, ours, codec, "",
 		func() *v1alpha1.NodeClean { return &v1alpha1.NodeClean{} },
 		func() *v1alpha1.NodeCleanList { return &v1alpha1.NodeCleanList{} })
+	c.Holds = gentype.NewClientWithList(HoldResource.Resource, ours, codec, "",
+		func() *v1alpha1.LBHold { return &v1alpha1.LBHold{} },
+		func() *v1alpha1.LBHoldList { return &v1alpha1.LBHoldList{} })
 	return c, nil
 }
 

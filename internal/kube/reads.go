@@ -35,6 +35,9 @@ func (c *Client) CheckInstalled(ctx context.Context) error {
 	if !served[LedgerResource.Resource] {
 		return errNoLedgerCRD
 	}
+	if !served[HoldResource.Resource] {
+		return errors.New("the LBHold CRD is not installed: run kubectl apply --server-side -f deploy/crds")
+	}
 	return nil
 }
 
@@ -66,10 +69,16 @@ func IsRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAl
 
 // RegistrarCRDDeleting reports whether registrars are going because their CRD is.
 func (c *Client) RegistrarCRDDeleting(ctx context.Context) (bool, error) {
+	crd, err := c.CRD(ctx, RegistrarResource)
+	return err == nil && crd.DeletionTimestamp != nil, err
+}
+
+// CRD returns the metadata of a resource's definition.
+func (c *Client) CRD(ctx context.Context, of schema.GroupVersionResource) (*metav1.PartialObjectMetadata, error) {
 	crds := schema.GroupVersion{Group: "apiextensions.k8s.io", Version: "v1"}.WithResource("customresourcedefinitions")
-	crd, err := c.Metadata.Resource(crds).Get(ctx, RegistrarResource.GroupResource().String(), metav1.GetOptions{})
+	crd, err := c.Metadata.Resource(crds).Get(ctx, of.GroupResource().String(), metav1.GetOptions{})
 	if err != nil {
-		return false, fmt.Errorf("get the LBRegistrar CRD: %w", err)
+		return nil, fmt.Errorf("get the CRD %s: %w", of.GroupResource(), err)
 	}
-	return crd.DeletionTimestamp != nil, nil
+	return crd, nil
 }

@@ -25,7 +25,7 @@ const (
 	Leaving State = "Leaving"
 	// Draining has the drain flag, and its open connections have time to finish.
 	Draining State = "Draining"
-	// Drained gets no traffic. It stays in the set at an operator's request.
+	// Drained gets no traffic. It stays in the set at an operator's request, or until a pod has left.
 	Drained State = "Drained"
 	// Removing is being removed, or is not yet known to be gone.
 	Removing State = "Removing"

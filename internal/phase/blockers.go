@@ -131,7 +131,7 @@ func progressOf(record *v1alpha1.BalancerRecord, b *v1alpha1.BackendRecord) (v1a
 	case b.Refusal != nil:
 		return v1alpha1.ReasonRefused, fmt.Sprintf("cannot leave, as the balancer refuses the change (%s)", b.Leaving)
 	case state == ledger.Drained:
-		return b.Leaving, "is drained, and kept registered on request"
+		return b.Leaving, "is drained, and stays registered"
 	case state == ledger.Draining:
 		return b.Leaving, fmt.Sprintf("is draining (%s)", b.Leaving)
 	}

@@ -128,7 +128,7 @@ func (v view) unselected() target.Reason {
 		if err != nil || port.Admits(v.node) {
 			return target.Reason{}
 		}
-		why = port.NoEndpoint()
+		why = port.WhyNot(v.node)
 	}
 	return why
 }

@@ -200,7 +200,7 @@ func from(service string, set v1alpha1.SetName) specEdit {
 	}
 }
 
-func byEndpoints(s *spec) { s.Services[len(s.Services)-1].FilterByEndpoints = true }
+func byEndpoints(s *spec) { s.Services[len(s.Services)-1].FilterByEndpoints = new(true) }
 
 // The balancer.
 

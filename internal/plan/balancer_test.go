@@ -21,7 +21,8 @@ type balancer struct {
 	// refusesWrite refuses a write for any reason.
 	refusesWrite func(provider.Write) bool
 	// setsOffline makes it take SetOffline as HAProxy does, which hides the drain flag.
-	setsOffline bool
+	setsOffline   bool
+	setsCheckPort bool
 	// started is when it last reloaded.
 	started time.Time
 	// fault is the answer to every write, if it is set.
@@ -51,7 +52,7 @@ func (b *balancer) total() (n int) {
 
 func (b *balancer) read(names []string) provider.State {
 	state := provider.State{Limit: b.limit, Total: b.total(), Started: b.started, OldWorkers: !b.started.IsZero()}
-	state.Capabilities.SetsOffline = b.setsOffline
+	state.Capabilities.SetsOffline, state.Capabilities.SetsCheckPort = b.setsOffline, b.setsCheckPort
 	for _, set := range b.sets {
 		if !slices.Contains(names, set.Name) {
 			continue
@@ -98,6 +99,7 @@ func (b *balancer) apply(w provider.Write) *provider.Error {
 			return &provider.Error{Code: provider.Refused, Message: "no such instance"}
 		}
 		have.Weight, have.Drain, have.InstanceID, have.Incomplete = update.Weight, update.Drain, update.InstanceID, false
+		have.CheckPort = update.CheckPort
 		if offline := update.SetOffline; offline != nil {
 			have.Offline, have.Standby, have.Drain = *offline, *offline, have.Drain && !*offline
 		}

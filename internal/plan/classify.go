@@ -221,7 +221,7 @@ func whyUndesired(s *backendSet, r *row) (why target.Reason, cause string) {
 	switch why := cmp.Or(s.rules.DrainReason(r.node), skipped); why.Code {
 	case v1alpha1.ReasonNoAddress:
 		return target.Reason{}, ""
-	case "", v1alpha1.ReasonNoEndpoint: // That depends on the port.
+	case "", v1alpha1.ReasonNoEndpoint, v1alpha1.ReasonPodLeaving: // That depends on the port.
 	default:
 		return why, r.node.Cause
 	}
@@ -230,8 +230,8 @@ func whyUndesired(s *backendSet, r *row) (why target.Reason, cause string) {
 	case !s.active() || s.desired.Ports.MayBeUnknown(r.address.Port()):
 		return target.Reason{}, ""
 	case known && !port.Admits(r.node):
-		return port.NoEndpoint(), r.node.Cause
-	case skipped.Code == v1alpha1.ReasonNoEndpoint:
+		return port.WhyNot(r.node), r.node.Cause
+	case skipped.Code == v1alpha1.ReasonNoEndpoint || skipped.Code == v1alpha1.ReasonPodLeaving:
 		return skipped, r.node.Cause // It has none at its new port either, so nothing replaces it.
 	case s.overLimit[r.address] != nil:
 		return target.OverCapacity, ""

@@ -148,6 +148,7 @@ func (d *differ) addBackend(r *row) {
 	if d.observed.WantsInstanceID && r.node != nil {
 		added.InstanceID = r.node.InstanceID
 	}
+	added.CheckPort = d.checkPort(r, 0)
 	if d.Observed.Capabilities.RevertsOnReload && r.next.Since != nil {
 		added.Health = provider.Health(r.recorded.Health)
 	}
@@ -155,10 +156,20 @@ func (d *differ) addBackend(r *row) {
 	d.change(r, v1alpha1.ActionAdd, why, r.cause, added)
 }
 
+// checkPort returns the check port that the spec calls for, or else the present one.
+func (d *differ) checkPort(r *row, present uint16) uint16 {
+	port, _ := d.desired.Ports.Find(r.address.Port())
+	if port.CheckPort == nil || !d.Observed.Capabilities.SetsCheckPort {
+		return present
+	}
+	return *port.CheckPort
+}
+
 // keep updates a desired backend that is in the set, if it differs.
 func (d *differ) keep(r *row) {
 	after := *r.observed
 	after.Weight = cmp.Or(r.weight.value, after.Weight)
+	after.CheckPort = d.checkPort(r, after.CheckPort)
 	if after.Incomplete {
 		after.Weight = cmp.Or(after.Weight, d.peerWeight)
 	}
@@ -205,6 +216,9 @@ func (d *differ) whyUpdate(r *row, after provider.Backend) (why target.Reason, c
 			"the weight at the balancer is %d, not %d", before.Weight, after.Weight), ""
 	case before.Incomplete:
 		return interrupted, ""
+	case after.CheckPort != before.CheckPort:
+		return target.Because(v1alpha1.ReasonCheckPortChanged, "its health must be checked at port %d",
+			cmp.Or(after.CheckPort, after.Port)), d.latestCause(r.desired.Port.Cause)
 	}
 	return target.Reason{}, ""
 }

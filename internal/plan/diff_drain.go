@@ -68,7 +68,7 @@ func (d *differ) awaitOldWorker(r *row) {
 // the flag, however long the write that set it took.
 func (d *differ) drain(r *row) {
 	request, timeout := r.request(), d.Registrar.Spec.DrainTimeout()
-	keepRegistered := request.KeepRegistered && r.reason.Code == v1alpha1.ReasonDrainRequested
+	keepRegistered := r.staysRegistered()
 	if request.Force {
 		timeout = 0
 		r.reason.Message += "; the drain was forced"
@@ -97,8 +97,12 @@ func (d *differ) drain(r *row) {
 		r.reason.Message += "; its drain is over, so it goes offline"
 		d.change(r, v1alpha1.ActionDrain, r.reason, r.cause, &after)
 	case r.next.Drained:
+		why := "at an operator's request"
+		if r.reason.Code == v1alpha1.ReasonPodLeaving {
+			why = "until the pod has left"
+		}
 		d.set.Kept = append(d.set.Kept, r.note(target.Because(v1alpha1.ReasonDrained,
-			"it is drained, and stays registered at an operator's request")))
+			"it is drained, and stays registered %s", why)))
 	case over:
 		d.removeDrained(r)
 	default:

@@ -33,13 +33,13 @@ func (r *row) isFlap(f v1alpha1.Flap) bool {
 }
 
 // countFlaps returns the set's flaps, with the drains that begin in this plan.
-// Drains that a person asks for, by a command or an edit, do not count.
+// Drains that a person asks for, by a command, an edit, an eviction or a deletion, do not count.
 func countFlaps(s *backendSet, rows []row) []v1alpha1.Flap {
 	flaps := s.recorded.Flaps
 	for i := range rows {
 		r := &rows[i]
 		begins := r.intent == intentDrain && r.held.Code == "" && r.recorded != nil && r.recorded.Leaving == ""
-		if !begins || r.node == nil || r.node.Drain != nil || s.unconfirmed() {
+		if !begins || r.node == nil || r.node.Drain != nil || len(r.node.Holds) > 0 || s.unconfirmed() {
 			continue
 		}
 		// Old entries go only when a new one comes, so expiry alone causes no write to the ledger.

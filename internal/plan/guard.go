@@ -41,6 +41,10 @@ func guard(s *backendSet, rows []row) ([]row, editState) {
 		default:
 		}
 	})
+	for _, r := range toKeepHalf(c, rows) {
+		r.held = target.Because(v1alpha1.ReasonAwaitingEviction, "Karpenter's taint alone drains at most half of a set; "+
+			"this node drains when replacements are healthy, or when its pods are evicted")
+	}
 	editHeld := slices.ContainsFunc(rows, func(r row) bool { return r.intent == intentDrain && c.holdsEdit(&r) })
 	for _, r := range toMakeRoom(c, rows) {
 		r.held = target.Reason{}
@@ -134,6 +138,33 @@ func holdForReplacement(c *setCounts, r *row) target.Reason {
 	return target.Reason{}
 }
 
+// toKeepHalf returns the backends that must stay so that Karpenter's taint drains at most half of the set.
+// Karpenter taints nodes before their replacements exist, and may change its mind an hour later.
+func toKeepHalf(c *setCounts, rows []row) []*row {
+	var serving []*row
+	for i := range rows {
+		r := &rows[i]
+		leaves := r.intent == intentDrain && r.held.Code == "" && r.reason.Code == v1alpha1.ReasonTainted
+		if leaves && r.good(&c.Registrar.Spec) && c.rules.OnlyTaintedByKarpenter(r.node) {
+			serving = append(serving, r)
+		}
+	}
+	if len(serving) == 0 {
+		return nil
+	}
+	// This counts nodes, and not rows, since those that have drained already are no longer in the set.
+	tainted := 0
+	for _, node := range c.Cluster.Nodes {
+		for _, port := range c.desired.Ports.Known {
+			if c.rules.OnlyTaintedByKarpenter(node) && port.Admits(node) {
+				tainted++
+			}
+		}
+	}
+	keep := max((tainted-c.good+1)/2, 0)
+	return serving[max(len(serving)-keep, 0):]
+}
+
 // toMakeRoom returns the held backends that must leave anyway. In a full set,
 // they would otherwise wait for replacements that in turn wait for their room.
 func toMakeRoom(c *setCounts, rows []row) (released []*row) {
@@ -144,7 +175,7 @@ func toMakeRoom(c *setCounts, rows []row) (released []*row) {
 	serving, roomComing := c.good, false
 	for i := range rows {
 		switch r := &rows[i]; {
-		case r.intent != intentDrain && r.intent != intentRemoveNow || r.request().KeepRegistered:
+		case r.intent != intentDrain && r.intent != intentRemoveNow || r.staysRegistered():
 		case r.held.Code == "":
 			roomComing = true
 		case !waitsForOthers(r.held.Code):

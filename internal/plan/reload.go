@@ -47,6 +47,10 @@ func oldWorkersUntil(s *backendSet, r *row) time.Time {
 		return time.Time{}
 	}
 	since := s.Observed.Started
+	// HAProxy does not say whether it was started or reloaded. But no worker from before then knew a later Service.
+	if port, _ := s.desired.Ports.Find(r.address.Port()); port.Created.After(since) {
+		return time.Time{}
+	}
 	if r.recorded != nil && r.recorded.DrainStart != nil && r.recorded.DrainStart.Time.Before(since) {
 		since = r.recorded.DrainStart.Time
 	}

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/text"
@@ -110,6 +112,13 @@ func (r *reporter) reportHealthCheckPort() {
 	if port := r.record.PinnedPort; port != 0 {
 		r.warn(v1alpha1.ReasonHealthCheckPinned, "the health check of set %q is pinned to port %d, "+
 			"which the backends no longer use: set its port to 0, so that it checks each backend's own", r.name, port)
+	}
+	for _, port := range r.desired.Ports.Known {
+		wanted := ptr.Deref(port.CheckPort, 0)
+		if wanted != 0 && wanted != r.observed.HealthCheckPort && !r.Observed.Capabilities.SetsCheckPort {
+			r.warn(v1alpha1.ReasonHealthCheckPinned, "useHealthCheckNodePort is set, but this balancer has one health "+
+				"check for all of set %q, and lbreg does not edit it: make it an HTTP check of port %d", r.name, wanted)
+		}
 	}
 }
 

@@ -121,6 +121,12 @@ func (r *row) request() v1alpha1.DrainRequest {
 	return *r.node.Drain
 }
 
+// staysRegistered reports whether the backend stays in the set when its drain is over, since it is expected back.
+func (r *row) staysRegistered() bool {
+	return r.reason.Code == v1alpha1.ReasonPodLeaving ||
+		r.reason.Code == v1alpha1.ReasonDrainRequested && r.request().KeepRegistered
+}
+
 func (r *row) note(why target.Reason) Note {
 	return Note{Node: r.next.Node, Address: r.next.Address, Reason: why.Code, Message: why.Message}
 }

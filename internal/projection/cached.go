@@ -78,6 +78,11 @@ func (n *Node) label(key string) (value string, ok bool) {
 	return n.labels[i].Value().value, true
 }
 
+// Annotated reports whether the Node has the annotation.
+func (n *Node) Annotated(key string) bool {
+	return slices.ContainsFunc(n.annotations, func(p unique.Handle[pair]) bool { return p.Value().key == key })
+}
+
 // has reports whether the condition is True.
 func (n *Node) has(kind corev1.NodeConditionType) bool {
 	return slices.ContainsFunc(n.conditions, func(c unique.Handle[condition]) bool {

@@ -2,7 +2,6 @@ package projection
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -12,20 +11,22 @@ import (
 
 // Caches hold trimmed objects, and have [Indexers].
 type Caches struct {
-	Nodes, NodeCleans, Services, Slices cache.Indexer
+	Nodes, NodeCleans, Services, Slices, Holds cache.Indexer
 	// Pods has a cache for each [snapshot.PodsKey] whose pods are known.
 	Pods map[string]cache.Indexer
 }
 
-// byOwner finds slices by their Service, and pods by their node.
+// byOwner finds slices by their Service, and pods and holds by their node.
 const byOwner = "owner"
 
 // Indexers returns the indexes that a cache needs.
 func Indexers() cache.Indexers {
 	return cache.Indexers{byOwner: func(object any) ([]string, error) {
 		switch o := object.(type) {
-		case *discoveryv1.EndpointSlice:
-			return []string{ServiceOf(o)}, nil
+		case *Slice:
+			return []string{o.Service}, nil
+		case *v1alpha1.LBHold:
+			return []string{o.Spec.Node}, nil
 		case *corev1.Pod:
 			return []string{o.Spec.NodeName}, nil
 		}
@@ -33,16 +34,28 @@ func Indexers() cache.Indexers {
 	}}
 }
 
-// ServiceOf returns the key of a slice's Service.
-func ServiceOf(slice *discoveryv1.EndpointSlice) string {
-	return snapshot.ServiceKey(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName])
+// owned returns the cached objects that are indexed under the owner.
+func owned[T any](store cache.Indexer, owner string) []*T {
+	objects, _ := store.ByIndex(byOwner, owner) // a store in memory has no errors
+	return typed[T](objects)
+}
+
+// List returns every cached object.
+func List[T any](store cache.Store) []*T { return typed[T](store.List()) }
+
+func typed[T any](objects []any) []*T {
+	all := make([]*T, len(objects))
+	for i, object := range objects {
+		all[i] = object.(*T)
+	}
+	return all
 }
 
 // Get returns the cached object with the key, or nil.
 func Get[T any](store cache.Store, key string) *T {
 	object, _, _ := store.GetByKey(key) // a store in memory has no errors
-	typed, _ := object.(*T)
-	return typed
+	found, _ := object.(*T)
+	return found
 }
 
 // PodSelectors returns the pods that the registrars' gates read, by [snapshot.PodsKey].

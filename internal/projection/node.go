@@ -101,6 +101,8 @@ func changeType(a, b *event.Node) string {
 		return event.NodeChanged
 	case !slices.Equal(a.Endpoints, b.Endpoints):
 		return event.EndpointsChanged
+	case !equality.Semantic.DeepEqual(a.Holds, b.Holds):
+		return event.HoldChanged
 	}
 	return ""
 }

@@ -42,6 +42,13 @@ func (p *Projector) Snapshot(currentAt time.Time) *snapshot.Snapshot {
 	return &s
 }
 
+// View is all that the bridge knows of the cluster after a step.
+type View struct {
+	Cluster    *snapshot.Snapshot
+	Registrars []*v1alpha1.LBRegistrar
+	Caches     Caches
+}
+
 // Dirty is where the caches may have changed. Registrars and Services are few, and always looked at.
 type Dirty struct {
 	Nodes     sets.Set[string]
@@ -90,9 +97,10 @@ type step struct {
 
 // Advance brings the snapshot up to the caches. Registrars must be sorted by name.
 func (p *Projector) Advance(now time.Time, caches Caches, registrars []*v1alpha1.LBRegistrar, dirty Dirty) Delta {
+	services, scope := readServices(scopeOf(registrars), caches)
 	s := &step{
 		now: now.UTC(), caches: caches, last: p.last, probes: probesOf(registrars), endpoints: p.endpoints,
-		next:     &snapshot.Snapshot{Head: snapshot.Head{Cluster: p.last.Cluster, Scope: scopeOf(registrars)}},
+		next:     &snapshot.Snapshot{Head: snapshot.Head{Cluster: p.last.Cluster, Scope: scope}},
 		departed: map[types.UID]string{},
 	}
 	maps.Copy(s.departed, p.last.Departed)
@@ -119,7 +127,7 @@ func (p *Projector) Advance(now time.Time, caches Caches, registrars []*v1alpha1
 
 	// Of events in one step the registrar's is the latest, and so the cause of what it brings about.
 	s.projectNodes(sets.List(names))
-	s.projectServices()
+	s.projectServices(services)
 	s.projectRegistrars(registrars)
 	s.keepDeparted(registrars)
 	p.last, p.endpoints = s.next, s.endpoints
@@ -161,7 +169,7 @@ func (s *step) projectOne(name string, before *event.Node) *event.Node {
 	}
 
 	after := projectNode(node, s.next.Scope)
-	after.Endpoints = s.endpoints[name]
+	after.Endpoints, after.Holds = s.endpoints[name], holdsOf(s.caches, after)
 	addRequests(after, before, Get[v1alpha1.NodeClean](s.caches.NodeCleans, name), s.now)
 	for _, probe := range s.probes {
 		probe.addReading(after, before, node, s.caches, s.now)

@@ -18,6 +18,7 @@ import (
 	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/test/sandbox"
+	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
 // cluster is a projector over caches that hold the node "a" and the registrar "web".
@@ -31,10 +32,9 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T, spec v1alpha1.LBRegistrarSpec) *cluster {
-	store := func() cache.Indexer { return cache.NewIndexer(cache.MetaNamespaceKeyFunc, projection.Indexers()) }
 	c := &cluster{
 		T: t, Projector: projection.New("cluster", nil), node: sandbox.Node("a", "10.0.0.1"),
-		caches: projection.Caches{Nodes: store(), NodeCleans: store(), Services: store(), Slices: store()},
+		caches: projection.NewCaches(),
 		web:    &v1alpha1.LBRegistrar{ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "web"}, Spec: spec},
 	}
 	c.node.UID = "first"
@@ -203,11 +203,16 @@ func TestSignsThatANodeCannotServe(t *testing.T) {
 }
 
 func TestATerminatingEndpointIsNotReady(t *testing.T) {
-	trimmed, _ := projection.Trim(&discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{
-		{NodeName: new("a"), Conditions: discoveryv1.EndpointConditions{Ready: new(true), Terminating: new(true)}},
-		{NodeName: new("b")},
-	}})
-	if got := trimmed.(*discoveryv1.EndpointSlice).Endpoints; len(got) != 1 || *got[0].NodeName != "b" {
+	trimmed, _ := projection.Trim(&discoveryv1.EndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Labels: map[string]string{discoveryv1.LabelServiceName: "web"}},
+		Endpoints: []discoveryv1.Endpoint{
+			{NodeName: new("a"), Conditions: discoveryv1.EndpointConditions{Ready: new(true), Terminating: new(true)}},
+			{NodeName: new("b")},
+		},
+	})
+	caches := projection.NewCaches()
+	check.NoError(t, caches.Slices.Add(trimmed))
+	if got := caches.ReadyEndpoints("shop/web"); len(got) != 1 || got[0].Node != "b" {
 		t.Errorf("got %v, want only b", got)
 	}
 }

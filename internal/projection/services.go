@@ -4,20 +4,19 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
-func (s *step) projectServices() {
-	for _, key := range s.next.Scope.Services {
-		after := projectService(key, Get[corev1.Service](s.caches.Services, key))
+func (s *step) projectServices(services []event.Service) {
+	for _, after := range services {
+		key := snapshot.ServiceKey(after.Namespace, after.Name)
 		before := s.last.Service(after.Namespace, after.Name)
-		if before != nil && before.Missing == after.Missing && slices.Equal(before.Ports, after.Ports) {
-			s.next.Services = append(s.next.Services, *before)
+		if before != nil && sameService(before, &after) {
+			after.Cause = before.Cause
+			s.next.Services = append(s.next.Services, after)
 			continue
 		}
 		after.Cause = event.NewID()
@@ -32,6 +31,8 @@ func projectService(key string, service *corev1.Service) event.Service {
 	projected := event.Service{Missing: service == nil}
 	projected.Namespace, projected.Name, _ = cache.SplitMetaNamespaceKey(key)
 	if service != nil {
+		projected.Created = service.CreationTimestamp.UTC()
+		projected.Local, projected.HealthCheckNodePort = IsLocal(service), service.Spec.HealthCheckNodePort
 		for _, port := range service.Spec.Ports {
 			p := event.ServicePort{Name: port.Name, Port: port.Port, NodePort: port.NodePort}
 			if port.Protocol != corev1.ProtocolTCP {
@@ -43,24 +44,26 @@ func projectService(key string, service *corev1.Service) event.Service {
 	return projected
 }
 
-// endpointsByNode returns, for each node, the ports that it has a ready endpoint of in any slice.
-func endpointsByNode(caches Caches, services []string) map[string][]string {
-	byNode := map[string][]string{}
-	for _, service := range services {
-		objects, _ := caches.Slices.ByIndex(byOwner, service)
-		for _, object := range objects {
-			slice := object.(*discoveryv1.EndpointSlice)
-			for _, port := range slice.Ports {
-				key := snapshot.EndpointKey(service, ptr.Deref(port.Name, ""))
-				for _, endpoint := range slice.Endpoints {
-					byNode[*endpoint.NodeName] = append(byNode[*endpoint.NodeName], key)
-				}
-			}
+func sameService(a, b *event.Service) bool {
+	return a.Missing == b.Missing && a.Local == b.Local && a.HealthCheckNodePort == b.HealthCheckNodePort &&
+		slices.Equal(a.Ports, b.Ports)
+}
+
+// IsLocal reports whether traffic to a node port goes only to pods on that node.
+func IsLocal(service *corev1.Service) bool {
+	return service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+}
+
+// readServices returns the Services of a scope, and the scope with the endpoints of those that are [IsLocal].
+func readServices(scope snapshot.Scope, caches Caches) ([]event.Service, snapshot.Scope) {
+	var services []event.Service
+	for _, key := range scope.Services {
+		service := projectService(key, Get[corev1.Service](caches.Services, key))
+		if services = append(services, service); service.Local {
+			scope.Endpoints = append(scope.Endpoints, key)
 		}
 	}
-	for node, keys := range byNode {
-		slices.Sort(keys)
-		byNode[node] = slices.Compact(keys)
-	}
-	return byNode
+	slices.Sort(scope.Endpoints)
+	scope.Endpoints = slices.Compact(scope.Endpoints)
+	return services, scope
 }

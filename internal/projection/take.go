@@ -18,34 +18,31 @@ import (
 )
 
 // Take lists the cluster once, and returns the snapshot that a bridge would hold for the registrars.
-func Take(ctx context.Context, client *kube.Client, registrars []*v1alpha1.LBRegistrar, now time.Time) (*snapshot.Snapshot, error) {
+func Take(
+	ctx context.Context, client *kube.Client, registrars []*v1alpha1.LBRegistrar, now time.Time,
+) (*snapshot.Snapshot, error) {
 	cluster, err := client.ClusterID(ctx)
 	if err != nil {
 		return nil, err
 	}
-	caches := Caches{Nodes: newCache(), NodeCleans: newCache(), Services: newCache(), Slices: newCache(), Pods: map[string]cache.Indexer{}}
-	if err := fill(ctx, caches.Nodes, client.CoreV1().Nodes().List, metav1.ListOptions{}); err != nil {
+	caches, all := NewCaches(), metav1.ListOptions{}
+	if err := fill(ctx, caches.Nodes, client.CoreV1().Nodes().List, all); err != nil {
 		return nil, fmt.Errorf("list nodes: %w", err)
 	}
-	if err := fill(ctx, caches.NodeCleans, client.NodeCleans.List, metav1.ListOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	// A plan needs none of lbreg's CRDs.
+	if err := fill(ctx, caches.NodeCleans, client.NodeCleans.List, all); err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("list NodeCleans: %w", err)
 	}
-	scope := scopeOf(registrars)
-	for _, key := range scope.Services {
-		namespace, name, _ := cache.SplitMetaNamespaceKey(key)
-		if err := fill(ctx, caches.Services, client.CoreV1().Services(namespace).List, metav1.ListOptions{FieldSelector: "metadata.name=" + name}); err != nil {
-			return nil, fmt.Errorf("read the Service %s: %w", key, err)
-		}
+	if err := fill(ctx, caches.Holds, client.Holds.List, all); err != nil && !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("list LBHolds: %w", err)
 	}
-	for _, key := range scope.Endpoints {
-		namespace, name, _ := cache.SplitMetaNamespaceKey(key)
-		if err := fill(ctx, caches.Slices, client.DiscoveryV1().EndpointSlices(namespace).List, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + name}); err != nil {
-			return nil, fmt.Errorf("list the endpoints of %s: %w", key, err)
-		}
+	if err := fillServices(ctx, caches, client, scopeOf(registrars)); err != nil {
+		return nil, err
 	}
 	for key, pods := range PodSelectors(registrars) {
 		caches.Pods[key] = newCache()
-		if err := fill(ctx, caches.Pods[key], client.CoreV1().Pods(pods.Namespace).List, metav1.ListOptions{LabelSelector: pods.Labels}); err != nil {
+		options := metav1.ListOptions{LabelSelector: pods.Labels}
+		if err := fill(ctx, caches.Pods[key], client.CoreV1().Pods(pods.Namespace).List, options); err != nil {
 			return nil, fmt.Errorf("list the pods %s: %w", key, err)
 		}
 	}
@@ -55,9 +52,39 @@ func Take(ctx context.Context, client *kube.Client, registrars []*v1alpha1.LBReg
 	return p.Snapshot(now), nil
 }
 
+func fillServices(ctx context.Context, caches Caches, client *kube.Client, scope snapshot.Scope) error {
+	for _, key := range scope.Services {
+		namespace, name, _ := cache.SplitMetaNamespaceKey(key)
+		options := metav1.ListOptions{FieldSelector: "metadata.name=" + name}
+		if err := fill(ctx, caches.Services, client.CoreV1().Services(namespace).List, options); err != nil {
+			return fmt.Errorf("read the Service %s: %w", key, err)
+		}
+	}
+	_, scope = readServices(scope, caches)
+	for _, key := range scope.Endpoints {
+		namespace, name, _ := cache.SplitMetaNamespaceKey(key)
+		options := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + name}
+		if err := fill(ctx, caches.Slices, client.DiscoveryV1().EndpointSlices(namespace).List, options); err != nil {
+			return fmt.Errorf("list the endpoints of %s: %w", key, err)
+		}
+	}
+	return nil
+}
+
+// NewCaches returns empty caches.
+func NewCaches() Caches {
+	return Caches{
+		Nodes: newCache(), NodeCleans: newCache(), Services: newCache(), Slices: newCache(), Holds: newCache(),
+		Pods: map[string]cache.Indexer{},
+	}
+}
+
 func newCache() cache.Indexer { return cache.NewIndexer(cache.MetaNamespaceKeyFunc, Indexers()) }
 
-func fill[L runtime.Object](ctx context.Context, store cache.Store, list func(context.Context, metav1.ListOptions) (L, error), options metav1.ListOptions) error {
+func fill[L runtime.Object](
+	ctx context.Context, store cache.Store, list func(context.Context, metav1.ListOptions) (L, error),
+	options metav1.ListOptions,
+) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})

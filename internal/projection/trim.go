@@ -4,7 +4,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 )
@@ -17,7 +16,10 @@ func Trim(object any) (any, error) {
 	case *corev1.Pod:
 		return trimPod(o), nil
 	case *corev1.Service:
-		return &corev1.Service{ObjectMeta: identity(o.ObjectMeta), Spec: corev1.ServiceSpec{Ports: o.Spec.Ports}}, nil
+		return &corev1.Service{ObjectMeta: identity(o.ObjectMeta), Spec: corev1.ServiceSpec{
+			Ports: o.Spec.Ports, Selector: o.Spec.Selector, PublishNotReadyAddresses: o.Spec.PublishNotReadyAddresses,
+			ExternalTrafficPolicy: o.Spec.ExternalTrafficPolicy, HealthCheckNodePort: o.Spec.HealthCheckNodePort,
+		}}, nil
 	case *discoveryv1.EndpointSlice:
 		return trimSlice(o), nil
 	case *v1alpha1.NodeClean:
@@ -25,6 +27,8 @@ func Trim(object any) (any, error) {
 		trimmed.Finalizers, trimmed.Status.Phase = o.Finalizers, o.Status.Phase
 		return trimmed, nil
 	case *v1alpha1.LBRegistrar:
+		o.ManagedFields = nil
+	case *v1alpha1.LBHold:
 		o.ManagedFields = nil
 	}
 	return object, nil
@@ -47,20 +51,6 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	for _, c := range pod.Status.Conditions {
 		trimmed.Status.Conditions = append(trimmed.Status.Conditions,
 			corev1.PodCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})
-	}
-	return trimmed
-}
-
-// trimSlice keeps the node names of ready endpoints.
-func trimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
-	trimmed := &discoveryv1.EndpointSlice{ObjectMeta: identity(slice.ObjectMeta), Ports: slice.Ports}
-	trimmed.Labels = map[string]string{discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName]}
-	for _, endpoint := range slice.Endpoints {
-		// An absent Ready means true. With publishNotReadyAddresses it stays true while the pod terminates.
-		ready := ptr.Deref(endpoint.Conditions.Ready, true) && !ptr.Deref(endpoint.Conditions.Terminating, false)
-		if ready && endpoint.NodeName != nil {
-			trimmed.Endpoints = append(trimmed.Endpoints, discoveryv1.Endpoint{NodeName: endpoint.NodeName})
-		}
 	}
 	return trimmed
 }

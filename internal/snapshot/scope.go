@@ -5,12 +5,16 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 )
 
+// KarpenterTaint is set before a node's replacement is launched, and may be lifted again.
+const KarpenterTaint = "karpenter.sh/disrupted"
+
 // ScaleDownTaints always drain a node. They are cluster-autoscaler's and Karpenter's.
-var ScaleDownTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"}
+var ScaleDownTaints = []string{"ToBeDeletedByClusterAutoscaler", KarpenterTaint}
 
 // Scope is which facts a snapshot holds, as sorted lists. Holding only what the
 // registrars ask about keeps it small, and keeps other changes off the bus. A
@@ -19,7 +23,8 @@ type Scope struct {
 	Labels   []string `json:"labels,omitempty"`
 	Taints   []string `json:"taints,omitempty"`
 	Services []string `json:"services,omitempty"`
-	// Endpoints names the Services whose endpoints are followed.
+	// Endpoints names the Services whose endpoints are followed. In a snapshot, it
+	// also has those with externalTrafficPolicy Local.
 	Endpoints []string `json:"endpoints,omitempty"`
 	Probes    []string `json:"probes,omitempty"`
 }
@@ -44,7 +49,7 @@ func ScopeOf(specs ...*v1alpha1.LBRegistrarSpec) Scope {
 			}
 			key := ServiceKey(source.Service.Namespace, source.Service.Name)
 			s.Services = append(s.Services, key)
-			if source.Service.FilterByEndpoints {
+			if ptr.Deref(source.Service.FilterByEndpoints, false) {
 				s.Endpoints = append(s.Endpoints, key)
 			}
 		}

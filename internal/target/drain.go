@@ -28,6 +28,8 @@ func (r *Rules) DrainReason(node *event.Node) Reason {
 		return Because(v1alpha1.ReasonDrainRequested, "an operator asked for the node to drain")
 	case node.ShuttingDown:
 		return Because(v1alpha1.ReasonShuttingDown, "the node is shutting down, or is out of service")
+	case node.Cordoned && node.Evicting():
+		return Because(v1alpha1.ReasonEvicting, "the Node is cordoned, and its pods are being evicted")
 	case node.Cordoned && r.Spec.Drain.OnCordon:
 		return Because(v1alpha1.ReasonCordoned, "the Node is cordoned, and drain.onCordon is set")
 	}
@@ -44,12 +46,25 @@ func (r *Rules) DrainTaint(node *event.Node) string {
 	return ""
 }
 
+// OnlyTaintedByKarpenter reports whether Karpenter's taint is the node's only reason to drain.
+func (r *Rules) OnlyTaintedByKarpenter(node *event.Node) bool {
+	if !slices.Contains(node.Taints, snapshot.KarpenterTaint) || node.Evicting() ||
+		slices.Contains(r.Spec.Drain.Taints, snapshot.KarpenterTaint) {
+		return false
+	}
+	untainted := *node
+	untainted.Taints = slices.DeleteFunc(slices.Clone(node.Taints),
+		func(key string) bool { return key == snapshot.KarpenterTaint })
+	return r.DrainReason(&untainted).Code == ""
+}
+
 // DependsOnSpec reports whether an edit of the spec can cause this reason to
 // drain. The safeguards against a mistaken edit hold only such drains.
 func DependsOnSpec(reason v1alpha1.Reason, node *event.Node) bool {
 	switch reason {
 	case v1alpha1.ReasonNodeGone, v1alpha1.ReasonAddressChanged, v1alpha1.ReasonNodeDeleting,
-		v1alpha1.ReasonDrainRequested, v1alpha1.ReasonShuttingDown:
+		v1alpha1.ReasonDrainRequested, v1alpha1.ReasonShuttingDown,
+		v1alpha1.ReasonEvicting, v1alpha1.ReasonPodLeaving:
 		return false
 	case v1alpha1.ReasonTainted:
 		return !slices.ContainsFunc(node.Taints, isScaleDownTaint)

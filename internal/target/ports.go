@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
@@ -19,19 +21,32 @@ type Port struct {
 	Weight int
 	// Cause is the id of the last event about the Service.
 	Cause string
+	// Created is when the Service was, or zero.
+	Created time.Time
 	// endpoint is what a node must serve to be a backend, or empty if any node may.
 	endpoint string
+	// localService names the Service if its traffic stays on the node that receives it.
+	localService string
+	// CheckPort is the port for health checks, with 0 for the backend's own. It is nil if the spec states none.
+	CheckPort *uint16
 }
 
 // Admits reports whether the node can be a backend at this port.
-func (p Port) Admits(node *event.Node) bool {
+func (p Port) Admits(node *event.Node) bool { return p.hasEndpoint(node) && p.leavingPod(node) == "" }
+
+// WhyNot is the reason for a node that the port does not admit.
+func (p Port) WhyNot(node *event.Node) Reason {
+	if !p.hasEndpoint(node) {
+		return Because(v1alpha1.ReasonNoEndpoint, "the node has no ready endpoint of %s", p.endpoint)
+	}
+	return Because(v1alpha1.ReasonPodLeaving, "the pod %s on the node is being evicted or deleted", p.leavingPod(node))
+}
+
+func (p Port) hasEndpoint(node *event.Node) bool {
 	return p.endpoint == "" || slices.Contains(node.Endpoints, p.endpoint)
 }
 
-// NoEndpoint is the reason for a node that the port does not admit.
-func (p Port) NoEndpoint() Reason {
-	return Because(v1alpha1.ReasonNoEndpoint, "the node has no ready endpoint of %s", p.endpoint)
-}
+func (p Port) leavingPod(node *event.Node) string { return node.LeavingPod(p.localService) }
 
 // Ports are the sources of one set.
 type Ports struct {
@@ -90,9 +105,18 @@ func (r *Rules) Port(source v1alpha1.Source, protocol string) (Port, error) {
 		return Port{}, fmt.Errorf("port %s of the Service %s has no node port: "+
 			"make the Service of type NodePort, or LoadBalancer with node ports", ref.Port.String(), key)
 	}
-	port := Port{Number: uint16(found.NodePort), Weight: int(source.Weight), Cause: service.Cause}
-	if ref.FilterByEndpoints {
+	port := Port{Number: uint16(found.NodePort), Weight: int(source.Weight), Cause: service.Cause, Created: service.Created}
+	if ptr.Deref(ref.FilterByEndpoints, service.Local) {
 		port.endpoint = snapshot.EndpointKey(key, found.Name)
+	}
+	if service.Local {
+		port.localService = key
+	}
+	if use := ref.UseHealthCheckNodePort; use != nil {
+		port.CheckPort = new(uint16)
+		if *use {
+			*port.CheckPort = uint16(service.HealthCheckNodePort)
+		}
 	}
 	return port, nil
 }

@@ -181,7 +181,7 @@ func (s *Selection) add(node *event.Node, addr netip.Addr, inSet bool) Reason {
 	admitted := false
 	for _, port := range s.Ports.Known {
 		if !port.Admits(node) {
-			reason = port.NoEndpoint()
+			reason = port.WhyNot(node)
 			continue
 		}
 		admitted = true

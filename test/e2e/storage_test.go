@@ -122,6 +122,7 @@ func TestOversizedObjectsStopNoBalancer(t *testing.T) {
 		address := fmt.Sprintf("172.16.%d.%d", i/250, i%250+1)
 		sandbox.WithAddress(corev1.NodeInternalIP, address)(node)
 	}
+	node.ResourceVersion = "" // lbreg may have annotated it meanwhile
 	_, err = w.Kube.CoreV1().Nodes().UpdateStatus(w.Context(), node, metav1.UpdateOptions{})
 	w.Must(err)
 	awaitLog(w, "a Node has many addresses")

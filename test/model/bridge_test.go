@@ -57,10 +57,9 @@ type bridge struct {
 }
 
 func newBridge(w *world) *bridge {
-	empty := func() cache.Indexer { return cache.NewIndexer(cache.MetaNamespaceKeyFunc, projection.Indexers()) }
 	return &bridge{
 		world: w, projector: projection.New(clusterID, nil), stalled: map[string]time.Time{}, published: view{world: w},
-		caches: projection.Caches{Nodes: empty(), NodeCleans: empty(), Services: empty(), Slices: empty()},
+		caches: projection.NewCaches(),
 	}
 }
 

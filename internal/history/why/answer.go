@@ -18,6 +18,8 @@ type Answer struct {
 	// Health has the latest changes of each backend's health, and Reloads the latest reloads of its balancer.
 	Health  []HealthChange `json:"health,omitempty"`
 	Reloads []event.Reload `json:"reloads,omitempty"`
+	// Holds are the latest steps of evictions and deletions that waited on the node.
+	Holds []Note `json:"holds,omitempty"`
 	// Unanswered are the node's latest events, if no write has come after them.
 	Unanswered []Note `json:"unanswered,omitempty"`
 	// Gaps are the first few, which say where the log starts, and the latest. MoreGaps counts those between.
@@ -27,7 +29,7 @@ type Answer struct {
 
 // Empty reports whether the log has nothing about the subject.
 func (a *Answer) Empty() bool {
-	return len(a.Backends)+len(a.Inferred)+len(a.Health)+len(a.Unanswered) == 0
+	return len(a.Backends)+len(a.Inferred)+len(a.Health)+len(a.Holds)+len(a.Unanswered) == 0
 }
 
 // Targets returns the set of each backend in the answer. A set may be listed more than once.

@@ -16,8 +16,9 @@ import (
 
 // How much of each list an answer keeps.
 const (
-	maxSteps = 6
-	maxNotes = 3
+	maxSteps     = 6
+	maxNotes     = 3
+	maxHoldNotes = 12
 )
 
 type backendKey struct {
@@ -116,6 +117,12 @@ func (q *query) takeNode(e history.Entry) error {
 		return nil
 	}
 	q.latest.node, q.latest.nodeEvent = change.After, e
+	for _, text := range history.DescribeHolds(change) {
+		q.Holds = last(append(q.Holds, Note{e.Time, text}), maxHoldNotes)
+	}
+	if e.Type == event.HoldChanged {
+		return nil
+	}
 	text, err := history.Describe(e, "")
 	q.Unanswered = last(append(q.Unanswered, Note{e.Time, "node " + e.Subject + ": " + text}), maxNotes)
 	return err

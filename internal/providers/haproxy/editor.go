@@ -123,6 +123,9 @@ func (e *editor) fill(s *server, want provider.Backend) {
 
 // enable brings a server out of maintenance.
 func (e *editor) enable(s *server, want provider.Backend) (l line) {
+	if s.hasCheck() && want.CheckPort != 0 {
+		l = append(l, e.setCheckPort(s, want.CheckPort))
+	}
 	if s.hasCheck() {
 		l = append(l, "enable health "+e.id(s))
 	}
@@ -162,7 +165,7 @@ func (e *editor) update(want provider.Backend) {
 	for _, s := range servers {
 		own := want
 		if s.name != want.Name {
-			own.Weight = s.weight
+			own.Weight, own.CheckPort = s.weight, uint16(s.checkPort)
 		}
 		e.change(s, own)
 	}
@@ -179,6 +182,9 @@ func (e *editor) change(s *server, want provider.Backend) {
 	var l line
 	if want.Weight != s.weight {
 		l = append(l, e.setWeight(s, want.Weight))
+	}
+	if int(want.CheckPort) != s.checkPort {
+		l = append(l, e.setCheckPort(s, want.CheckPort))
 	}
 	switch {
 	case s.inMaintenance():
@@ -245,6 +251,10 @@ func (e *editor) set(s *server, setting string) string {
 
 func (e *editor) setWeight(s *server, weight int) string {
 	return e.set(s, fmt.Sprint("weight ", weight))
+}
+
+func (e *editor) setCheckPort(s *server, port uint16) string {
+	return e.set(s, fmt.Sprint("check-port ", port))
 }
 
 func (e *editor) setAddress(s *server, address netip.AddrPort) string {

@@ -15,7 +15,8 @@ import (
 )
 
 var capabilities = provider.Capabilities{
-	TrustEmptyRead: true, RevertsOnReload: true, SetsOffline: true, PollInterval: 2 * time.Second,
+	TrustEmptyRead: true, RevertsOnReload: true, SetsOffline: true, SetsCheckPort: true,
+	PollInterval: 2 * time.Second,
 }
 
 // Read implements [provider.Balancer].

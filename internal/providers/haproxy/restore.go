@@ -1,6 +1,7 @@
 package haproxy
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"slices"
@@ -179,5 +180,7 @@ func wantedAs(old, now *server) provider.Backend {
 	if now != nil && now.initialWeight != old.initialWeight {
 		want.Weight = now.initialWeight
 	}
+	// So does its check port. If lbreg had set another, the next sync sets it again.
+	want.CheckPort = uint16(cmp.Or(now, old).checkPort)
 	return want
 }

@@ -158,6 +158,7 @@ func (s *server) backend() provider.Backend {
 	b := provider.Backend{
 		Name: s.name, Port: s.address.Port(), Weight: s.weight, Incomplete: s.incomplete(), Health: s.health(),
 	}
+	b.CheckPort = uint16(s.checkPort)
 	if s.hasAddress() {
 		b.Address = s.address.Addr()
 	}

@@ -49,14 +49,18 @@ func (w *World) AddNode(n int, options ...sandbox.NodeOption) *corev1.Node {
 func (w *World) EditNode(n int, edit sandbox.NodeOption) {
 	w.Helper()
 	nodes := w.Kube.CoreV1().Nodes()
-	before, err := nodes.Get(w.Context(), Name(n), metav1.GetOptions{})
+	// lbreg annotates nodes meanwhile, so each half may need a second try.
+	_, err := kube.Edit(w.Context(), nodes, Name(n), func(node *corev1.Node) {
+		status := *node.Status.DeepCopy()
+		edit(node)
+		node.Status = status
+	})
 	w.Must(err)
-	edited := before.DeepCopy()
-	edit(edited)
-	after, err := kube.Patch(w.Context(), nodes, before,
-		func(node *corev1.Node) { node.ObjectMeta, node.Spec = edited.ObjectMeta, edited.Spec })
-	w.Must(err)
-	_, err = kube.Patch(w.Context(), nodes, after, func(node *corev1.Node) { node.Status = edited.Status }, "status")
+	_, err = kube.Edit(w.Context(), nodes, Name(n), func(node *corev1.Node) {
+		edited := node.DeepCopy()
+		edit(edited)
+		node.Status = edited.Status
+	}, "status")
 	w.Must(err)
 }
 

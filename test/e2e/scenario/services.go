@@ -23,7 +23,7 @@ func FollowEndpoints(services ...string) func(*Spec) {
 	return func(s *Spec) {
 		for _, name := range services {
 			ref := ServiceRef(name)
-			ref.FilterByEndpoints = true
+			ref.FilterByEndpoints = new(true)
 			s.Services = append(s.Services, ref)
 		}
 	}

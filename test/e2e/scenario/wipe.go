@@ -19,7 +19,7 @@ import (
 
 // wiped is what scenarios and lbreg create. Namespaces and RBAC stay.
 var wiped = []schema.GroupVersionResource{
-	kube.RegistrarResource, kube.LedgerResource, kube.NodeCleanResource, kube.NodeResource,
+	kube.RegistrarResource, kube.LedgerResource, kube.HoldResource, kube.NodeCleanResource, kube.NodeResource,
 	corev1.SchemeGroupVersion.WithResource("services"),
 	corev1.SchemeGroupVersion.WithResource("pods"),
 	corev1.SchemeGroupVersion.WithResource("secrets"),
