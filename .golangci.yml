@@ -60,11 +60,12 @@ linters:
           deny:
             - {pkg: github.com/lbreg/lbreg/internal/plan, desc: *layer}
             - {pkg: github.com/lbreg/lbreg/internal/phase, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/internal/hold, desc: *layer}
         layer-4:
           files:
             - "!$test"
             - "${base-path}/{api,event,provider,plugin/hook}/**"
-            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,hold}/**"
           deny:
             - {pkg: github.com/lbreg/lbreg/internal/kube, desc: *layer}
             - {pkg: github.com/lbreg/lbreg/internal/bus, desc: *layer}
@@ -79,29 +80,31 @@ linters:
           files:
             - "!$test"
             - "${base-path}/{api,event,provider,plugin/hook}/**"
-            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,kube,bus,projection,wake,providers,plugins}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,hold,kube,bus,projection,wake,providers,plugins}/**"
           deny:
             - {pkg: github.com/lbreg/lbreg/internal/history, desc: *layer}
         layer-6:
           files:
             - "!$test"
             - "${base-path}/{api,event,provider,plugin/hook}/**"
-            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,kube,bus,projection,wake,providers,plugins,history}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,hold,kube,bus,projection,wake,providers,plugins,history}/**"
           deny:
             - {pkg: github.com/lbreg/lbreg/bridge, desc: *layer}
             - {pkg: github.com/lbreg/lbreg/functions, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/internal/admission, desc: *layer}
+            - {pkg: github.com/lbreg/lbreg/internal/autoscaler, desc: *layer}
         layer-7:
           files:
             - "!$test"
             - "${base-path}/{api,event,provider,plugin/hook,bridge,functions}/**"
-            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,kube,bus,projection,wake,providers,plugins,history}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,hold,kube,bus,projection,wake,providers,plugins,history,admission,autoscaler}/**"
           deny:
             - {pkg: github.com/lbreg/lbreg/internal/server, desc: *layer}
         layer-8:
           files:
             - "!$test"
             - "${base-path}/{api,event,provider,plugin/hook,bridge,functions}/**"
-            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,kube,bus,projection,wake,providers,plugins,history,server}/**"
+            - "${base-path}/internal/{text,backoff,logging,parallel,pki,snapshot,target,ledger,plan,phase,hold,kube,bus,projection,wake,providers,plugins,history,admission,autoscaler,server}/**"
           deny:
             - {pkg: github.com/lbreg/lbreg/plugin$, desc: *layer}
             - {pkg: github.com/lbreg/lbreg/internal/cli, desc: *layer}

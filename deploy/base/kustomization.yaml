@@ -5,3 +5,5 @@ resources:
   - ../crds
   - namespace.yaml
   - roles.yaml
+  - admission.yaml
+  - node-writes.yaml

@@ -3,7 +3,7 @@ kind: ClusterRole
 metadata:
   name: lbreg-bridge
 rules:
-  # Pods are watched only while a readiness gate names some.
+  # It watches only the pods that a readiness gate names, and those that have its own gate.
   - apiGroups: [""]
     resources: [nodes, services, pods]
     verbs: [list, watch]
@@ -11,7 +11,7 @@ rules:
     resources: [endpointslices]
     verbs: [list, watch]
   - apiGroups: [nodes.peppy-ratio.dev]
-    resources: [lbregistrars, lbledgers, nodecleans]
+    resources: [lbregistrars, lbledgers, lbholds, nodecleans]
     verbs: [list, watch]
   # Its UID names the cluster.
   - apiGroups: [""]

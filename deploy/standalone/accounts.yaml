@@ -53,3 +53,20 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lbreg-status}
 subjects:
   - {kind: ServiceAccount, name: lbreg, namespace: lbreg-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: lbreg-admission
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lbreg-admission}
+subjects:
+  - {kind: ServiceAccount, name: lbreg, namespace: lbreg-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: lbreg-admission
+  namespace: lbreg-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lbreg-admission}
+subjects:
+  - {kind: ServiceAccount, name: lbreg, namespace: lbreg-system}

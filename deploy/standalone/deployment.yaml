@@ -19,6 +19,7 @@ spec:
       labels:
         app.kubernetes.io/name: lbreg
         app.kubernetes.io/component: standalone
+        lbreg.dev/admission: "true"
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "8081"
@@ -38,6 +39,7 @@ spec:
             - configMapRef: {name: lbreg-settings}
           ports:
             - {name: ops, containerPort: 8081}
+            - {name: admission, containerPort: 9443}
           startupProbe:
             httpGet: {path: /healthz, port: ops}
             periodSeconds: 2

@@ -9,4 +9,5 @@ configMapGenerator:
   - name: lbreg-settings
     namespace: lbreg-system
     literals:
+      - LBREG_ADMISSION_SERVICE=lbreg-admission
       - LBREG_DATA_DIR=/var/lib/lbreg

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lbreg/lbreg/internal/admission"
+	"github.com/lbreg/lbreg/internal/autoscaler"
 	"github.com/lbreg/lbreg/internal/cli/release"
 	"github.com/lbreg/lbreg/internal/kube"
 )
@@ -14,6 +16,9 @@ import (
 type releaseReport struct {
 	Registrars []release.Registrar `json:"registrars"`
 	NodeCleans int                 `json:"nodeCleans"`
+	Admission  admission.Removed   `json:"admission,omitzero"`
+	// Annotations counts the Nodes that cluster-autoscaler no longer waits for.
+	Annotations int `json:"annotations,omitempty"`
 }
 
 func newRelease(c *cluster) *cobra.Command {
@@ -22,7 +27,8 @@ func newRelease(c *cluster) *cobra.Command {
 		Use:   "release (REGISTRAR... | --all)",
 		Short: "Delete ledgers and finalizers, and leave the balancers as they are",
 		Long: `Delete the ledgers and the finalizer of registrars. With --all, delete every
-LBLedger and NodeClean. No balancer is touched.
+LBLedger, LBHold and NodeClean, the webhooks and the Nodes' annotations, and
+open every readiness gate. No balancer is touched.
 
 To roll back or uninstall, stop lbreg first: --all refuses while it runs.
 To adopt a registrar that was restored from another cluster, or to finish a
@@ -39,7 +45,7 @@ deletion that is stuck, name it; lbreg may keep running.`,
 			return err
 		}
 		report, err := releaseAll(cmd.Context(), client, names)
-		if err != nil && len(report.Registrars)+report.NodeCleans == 0 {
+		if err != nil && len(report.Registrars)+report.NodeCleans == 0 && report.Admission == (admission.Removed{}) {
 			return err
 		}
 		return errors.Join(err, render(cmd.OutOrStdout(), o, report, printRelease))
@@ -68,8 +74,12 @@ func releaseAll(ctx context.Context, client *kube.Client, names []string) (repor
 	if report.Registrars = append(report.Registrars, orphans...); err != nil {
 		return report, err
 	}
-	report.NodeCleans, err = release.NodeCleans(ctx, client)
-	return report, err
+	// One of these that is refused must not leave the others in the way.
+	var errs [3]error
+	report.Admission, errs[0] = admission.Remove(ctx, client)
+	report.Annotations, errs[1] = autoscaler.RemoveAnnotations(ctx, client)
+	report.NodeCleans, errs[2] = release.NodeCleans(ctx, client)
+	return report, errors.Join(errs[:]...)
 }
 
 func printRelease(w io.Writer, report releaseReport) error {
@@ -84,6 +94,12 @@ func printRelease(w io.Writer, report releaseReport) error {
 	}
 	if report.NodeCleans > 0 || len(report.Registrars) == 0 {
 		say(w, "Released and deleted %d NodeCleans.", report.NodeCleans)
+	}
+	if removed := report.Admission; removed != (admission.Removed{}) {
+		say(w, "Deleted the webhooks and %d LBHolds, and opened %d readiness gates.", removed.Holds, removed.Gates)
+	}
+	if report.Annotations > 0 {
+		say(w, "Removed the annotation for cluster-autoscaler from %d Nodes.", report.Annotations)
 	}
 	return nil
 }

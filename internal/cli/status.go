@@ -23,6 +23,8 @@ type registrarReport struct {
 	Conditions []metav1.Condition      `json:"conditions"`
 	Counts     v1alpha1.BackendCounts  `json:"counts"`
 	Backends   []backendReport         `json:"backends"`
+	// Holds are the evictions and deletions that wait for its backends.
+	Holds []holdReport `json:"holds,omitempty"`
 	// Outage is set if nothing keeps the rest up to date.
 	Outage *election.Outage `json:"outage,omitempty"`
 }
@@ -54,10 +56,16 @@ func newStatus(c *cluster) *cobra.Command {
 		if registrars, err = pick(registrars, names); err != nil {
 			return err
 		}
+		holds, err := client.ListHolds(cmd.Context())
+		if err != nil {
+			return err
+		}
 		outage := findOutage(cmd, client)
 		reports := []registrarReport{}
 		for _, r := range registrars {
-			reports = append(reports, reportOn(r, outage))
+			report := reportOn(r, outage)
+			report.Holds = holdsOn(r, holds)
+			reports = append(reports, report)
 		}
 		return render(cmd.OutOrStdout(), o, reports, printStatus)
 	}
@@ -169,6 +177,9 @@ func printStatus(w io.Writer, reports []registrarReport) error {
 		}
 	}
 	if err := backends.Flush(); err != nil {
+		return err
+	}
+	if err := printHolds(w, reports); err != nil {
 		return err
 	}
 	for _, r := range reports {

@@ -24,7 +24,7 @@ func newWhy() *cobra.Command {
 		Short: "Explain why a backend is in, out or draining",
 		Long: `Explain why a backend is in, out or draining: the change in the cluster, the
 rule that it triggered, and the balancer's answer. It also shows the latest
-changes of health and reloads.
+changes of health, reloads, and evictions and deletions that were held.
 
 It reads only the event log, so the node need not exist any more. If the log
 has a gap since the backend was last seen, its state is unknown.`,
@@ -90,6 +90,7 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 		text := fmt.Sprintf("%s of registrar %s reloaded or restarted", r.Balancer, r.Registrar)
 		reloads = append(reloads, why.Note{Time: r.Started, Text: text})
 	}
+	printNotes(w, "Latest evictions and deletions that were held:", "hold", a.Holds)
 	printNotes(w, "Latest changes of health:", "health", health)
 	printNotes(w, "Latest reloads:", "reload", reloads)
 	printNotes(w, "No write has followed:", "change", a.Unanswered)

@@ -29,6 +29,9 @@ func (p *process) serveOps(ctx context.Context, b *bus.Bus) (stop func(), err er
 		endpoints.Live = append(endpoints.Live, ops.Check{Name: "election", Run: p.candidate.Check})
 		endpoints.Ready = append(endpoints.Ready, ops.Check{Name: "bridge", Run: p.checkBridge})
 	}
+	if p.admission != nil {
+		endpoints.Ready = append(endpoints.Ready, ops.Check{Name: admissionComponent, Run: p.admission.Check})
+	}
 	if stop, err = ops.Listen(ctx, p.settings.OpsAddr, endpoints.Handler(), time.Second, p.log); err != nil {
 		return nil, fmt.Errorf("cannot serve health and metrics "+
 			"(choose another LBREG_OPS_ADDR, or stop the lbreg that has it): %w", err)

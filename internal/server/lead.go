@@ -37,11 +37,14 @@ func (p *process) lead(term context.Context, b *bus.Bus, published func()) error
 	p.metrics.MustRegister(history)
 	defer p.metrics.Unregister(history)
 	defer p.publishedAt.Store(nil)
+	observe, stopHolding := p.startHolding(term)
+	defer stopHolding()
 	return (&bridge.Bridge{
 		Kube: p.client, Bus: b, Resync: p.settings.Resync, Log: p.log.With("component", bridgeComponent),
 		Storage:         p.storage(),
 		Leadership:      bus.Leadership{Term: p.candidate.Term(), Confirm: p.candidate.Confirm},
 		HistoryWritable: history.SetWritable,
+		Observed:        observe,
 		Published: func(s *snapshot.Snapshot, registrars []*v1alpha1.LBRegistrar) {
 			p.stored.Store(new(s.Head))
 			p.publishedAt.Store(new(time.Now()))

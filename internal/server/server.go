@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/lbreg/lbreg/internal/admission"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/server/election"
@@ -32,6 +33,8 @@ type process struct {
 	candidate  *election.Candidate
 	// embedded is nil if LBREG_NATS_URL is set.
 	embedded *embedded.Server
+	// admission is nil unless the process serves webhooks.
+	admission *admission.Server
 
 	// The rest is what health checks read.
 	stored  atomic.Pointer[snapshot.Head]
@@ -56,6 +59,11 @@ func Run(
 	if err := await(ctx, client.CheckInstalled); err != nil {
 		return err
 	}
+	stopAdmission, err := p.serveAdmission(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopAdmission()
 	b, disconnect, err := p.connect(ctx)
 	if err != nil {
 		return err

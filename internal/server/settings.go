@@ -42,6 +42,9 @@ type Settings struct {
 	OpsAddr     string `split_words:"true" default:":8081" json:"LBREG_OPS_ADDR"`
 	ProfileAddr string `split_words:"true" json:"LBREG_PROFILE_ADDR"`
 
+	AdmissionURL     string `split_words:"true" json:"LBREG_ADMISSION_URL"`
+	AdmissionService string `split_words:"true" json:"LBREG_ADMISSION_SERVICE"`
+
 	NodeeventsURL string `split_words:"true" json:"LBREG_NODEEVENTS_URL"`
 	ReconcileURL  string `split_words:"true" json:"LBREG_RECONCILE_URL"`
 	StatusURL     string `split_words:"true" json:"LBREG_STATUS_URL"`
@@ -82,7 +85,8 @@ func LoadSettings() (Settings, error) {
 	if s.Caller == "" {
 		s.Caller = "system:serviceaccount:" + s.Namespace + ":lbreg-bridge"
 	}
-	return s, errors.Join(s.CheckNats(), s.checkAddresses(), s.checkPlugins())
+	_, badAdmission := s.admissionEndpoint()
+	return s, errors.Join(s.CheckNats(), s.checkAddresses(), s.checkPlugins(), badAdmission)
 }
 
 func (s Settings) checkAddresses() error {

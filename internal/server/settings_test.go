@@ -47,6 +47,11 @@ func TestBadSettingsNameTheVariableAndNoSecret(t *testing.T) {
 		"LBREG_STATUS_URL=lbreg-status",
 		"LBREG_NODEEVENTS_URL=http://user:hunter2@host",
 		"LBREG_RESYNC=5",
+		"LBREG_ADMISSION_URL=http://host:9443",
+		"LBREG_ADMISSION_URL=https://user:hunter2@host:9443",
+		"LBREG_ADMISSION_URL=https://host:9443/path",
+		"LBREG_ADMISSION_URL=https://host:0",
+		"LBREG_ADMISSION_SERVICE=a.b",
 	} {
 		name, _, _ := strings.Cut(v, "=")
 		_, err := load(t, v)

@@ -91,3 +91,20 @@ subjects:
   - {kind: ServiceAccount, name: lbreg-nodeevents, namespace: lbreg-system}
   - {kind: ServiceAccount, name: lbreg-reconcile, namespace: lbreg-system}
   - {kind: ServiceAccount, name: lbreg-status, namespace: lbreg-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: lbreg-admission
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lbreg-admission}
+subjects:
+  - {kind: ServiceAccount, name: lbreg-bridge, namespace: lbreg-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: lbreg-admission
+  namespace: lbreg-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lbreg-admission}
+subjects:
+  - {kind: ServiceAccount, name: lbreg-bridge, namespace: lbreg-system}

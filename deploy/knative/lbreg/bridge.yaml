@@ -17,6 +17,7 @@ spec:
       labels:
         app.kubernetes.io/name: lbreg
         app.kubernetes.io/component: bridge
+        lbreg.dev/admission: "true"
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "8081"
@@ -56,6 +57,7 @@ spec:
               value: $(PASSWORD_PREFIX)$(PASSWORD_SUFFIX)
           ports:
             - {name: ops, containerPort: 8081}
+            - {name: admission, containerPort: 9443}
           startupProbe:
             httpGet: {path: /healthz, port: ops}
             periodSeconds: 2

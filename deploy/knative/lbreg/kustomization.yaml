@@ -12,6 +12,7 @@ configMapGenerator:
   - name: lbreg-settings
     namespace: lbreg-system
     literals:
+      - LBREG_ADMISSION_SERVICE=lbreg-admission
       - LBREG_NATS_URL=nats://lbreg-nats:4222
       - LBREG_NATS_REPLICAS=3
       # Each password is a Secret's value followed by a suffix from the ConfigMap lbreg-nats-suffixes,

@@ -1,0 +1,134 @@
+// Package admission holds evictions and deletions until the balancers have drained.
+//
+// A [Server] runs in every replica. It answers the API server's reviews, records each
+// request that must wait as an LBHold, and opens the gates of new pods. The leader's
+// [Controller] moves the holds on. Neither uses NATS, and neither writes to a balancer.
+package admission
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/lbreg/lbreg/internal/kube"
+)
+
+const (
+	// registerInterval is how often the certificate and the webhooks are checked.
+	registerInterval = time.Minute
+	retryInterval    = 5 * time.Second
+	// stopTime is how long open reviews get, and the gates of the pods that were admitted last.
+	stopTime = 500 * time.Millisecond
+)
+
+// Server answers the API server's reviews.
+type Server struct {
+	Kube     *kube.Client
+	Endpoint Endpoint
+	// Namespace is lbreg's own.
+	Namespace string
+	Log       *slog.Logger
+
+	caches      *caches
+	credentials atomic.Pointer[credentials]
+	// notReady is why the webhooks have yet to be registered.
+	notReady atomic.Pointer[error]
+	stopping atomic.Bool
+	// creating makes the check of a disruption budget and the creation of a hold one step.
+	creating sync.Mutex
+	waiters  waiters
+}
+
+// Start serves until stop is called. It registers the webhooks in the background,
+// so that a cluster which refuses them still has its balancers synced.
+func (s *Server) Start(ctx context.Context) (stop func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Endpoint.listenAddress())
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve admission (choose another port in LBREG_ADMISSION_URL): %w", err)
+	}
+	s.notReady.Store(new(errors.New("admission has yet to list LBRegistrars, LBHolds, Services and Pods")))
+	var running sync.WaitGroup
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	gates := newGateOpener(s.Kube, s.Log)
+	gates.start(ctx, &running)
+	s.caches = startCaches(ctx, s.Kube, gates, &running)
+	server := s.newHTTPServer()
+	running.Go(func() { _ = server.ServeTLS(listener, "", "") })
+	running.Go(func() { s.keepRegistered(ctx) })
+
+	return func() {
+		s.stopping.Store(true)
+		<-time.After(s.Endpoint.removalLag())
+		grace, end := context.WithTimeout(ctx, stopTime)
+		defer end()
+		_ = server.Shutdown(grace)
+		<-grace.Done()
+		_ = server.Close()
+		cancel()
+		running.Wait()
+	}, nil
+}
+
+// Check fails until the webhooks have been registered.
+func (s *Server) Check(context.Context) error { return *s.notReady.Load() }
+
+func (s *Server) newHTTPServer() *http.Server {
+	certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		if current := s.credentials.Load(); current != nil {
+			return current.serving, nil
+		}
+		return nil, *s.notReady.Load()
+	}
+	return &http.Server{
+		Handler: s.handler(), ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second,
+		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate},
+	}
+}
+
+func (s *Server) keepRegistered(ctx context.Context) {
+	if !s.caches.awaitSync(ctx) {
+		return
+	}
+	for {
+		pause, registered := registerInterval, s.Check(ctx) == nil
+		err := s.register(ctx)
+		if !registered {
+			s.notReady.Store(&err)
+		}
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			s.Log.ErrorContext(ctx, "cannot register the webhooks, so evictions and deletions may not be held; "+
+				"check that lbreg has the roles in deploy/base", "error", err)
+			pause = retryInterval
+		case !registered:
+			s.Log.InfoContext(ctx, "holding evictions and deletions", "address", s.Endpoint.listenAddress())
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// register makes sure that there is a certificate, and that the API server knows where to call.
+func (s *Server) register(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, registerInterval)
+	defer cancel()
+	current, err := loadCredentials(ctx, s.Kube, s.Namespace, s.Endpoint.host(), time.Now())
+	if err != nil {
+		return err
+	}
+	s.credentials.Store(current)
+	return applyConfiguration(ctx, s.Kube, s.Endpoint, current)
+}

@@ -1,0 +1,103 @@
+package admission
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/projection"
+	"github.com/lbreg/lbreg/internal/snapshot"
+)
+
+// caches let most reviews be answered with no call. They are the server's own, since a standby has no bridge.
+type caches struct {
+	registrars, services, holds cache.Store
+	synced                      []cache.InformerSynced
+}
+
+type listWatcher[L runtime.Object] interface {
+	List(ctx context.Context, opts metav1.ListOptions) (L, error)
+	Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error)
+}
+
+func listWatch[L runtime.Object](client listWatcher[L], selector string) *cache.ListWatch {
+	return &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.LabelSelector = selector
+			return client.List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector = selector
+			return client.Watch(ctx, options)
+		},
+	}
+}
+
+func startCaches(ctx context.Context, client *kube.Client, gates *gateOpener, running *sync.WaitGroup) *caches {
+	c := &caches{}
+	start := func(source *cache.ListWatch, kind runtime.Object, handler cache.ResourceEventHandlerFuncs) cache.Store {
+		store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+			ListerWatcher: source, ObjectType: kind, Handler: handler, Transform: projection.Trim,
+		})
+		c.synced = append(c.synced, informer.HasSynced)
+		running.Go(func() { informer.RunWithContext(ctx) })
+		return store
+	}
+	var none cache.ResourceEventHandlerFuncs
+	c.registrars = start(listWatch(client.Registrars, ""), &v1alpha1.LBRegistrar{}, none)
+	c.services = start(listWatch(client.CoreV1().Services(""), ""), &corev1.Service{}, none)
+	c.holds = start(listWatch(client.Holds, ""), &v1alpha1.LBHold{}, gates.holdHandler())
+	start(listWatch(client.CoreV1().Pods(""), v1alpha1.GatedLabel), &corev1.Pod{}, gates.podHandler())
+	return c
+}
+
+func (c *caches) awaitSync(ctx context.Context) bool {
+	return cache.WaitForCacheSync(ctx.Done(), c.synced...)
+}
+
+// writers returns the registrars that would drain a backend. Nothing is held for the others.
+func (c *caches) writers() []*v1alpha1.LBRegistrar {
+	return slices.DeleteFunc(projection.List[v1alpha1.LBRegistrar](c.registrars),
+		func(r *v1alpha1.LBRegistrar) bool { return !r.Writes() })
+}
+
+// fronting is the Services through which balancers reach a pod, and the registrars that name them.
+type fronting struct {
+	services   []string
+	registrars []*v1alpha1.LBRegistrar
+	// missing means that a registrar names a Service in the pod's namespace which does not exist yet.
+	missing bool
+}
+
+func (c *caches) fronting(registrars []*v1alpha1.LBRegistrar, namespace string, podLabels labels.Set) (f fronting) {
+	for _, r := range registrars {
+		for _, source := range r.Spec.Sources() {
+			ref := source.Service
+			if ref == nil || ref.Namespace != namespace {
+				continue
+			}
+			service := projection.Get[corev1.Service](c.services, snapshot.ServiceKey(namespace, ref.Name))
+			if f.missing = f.missing || service == nil; service == nil || !selects(service, podLabels) {
+				continue
+			}
+			f.services, f.registrars = append(f.services, ref.Name), append(f.registrars, r)
+		}
+	}
+	slices.Sort(f.services)
+	f.services = slices.Compact(f.services)
+	return f
+}
+
+// selects is false for a Service with no selector, whose endpoints someone else manages.
+func selects(service *corev1.Service, podLabels labels.Set) bool {
+	return len(service.Spec.Selector) > 0 && labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(podLabels)
+}

@@ -1,0 +1,137 @@
+package admission
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/hold"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/projection"
+)
+
+const (
+	// syncInterval is how often holds are looked at while there are any. Each adds holdCost, for its calls.
+	syncInterval = 250 * time.Millisecond
+	holdCost     = 10 * time.Millisecond
+	// nudgeInterval is how long a workload controller may be silent before its pod is touched.
+	nudgeInterval = 12 * time.Second
+)
+
+// Controller moves the holds on. Only the leader runs one, so that holds take their turns in one place.
+type Controller struct {
+	client *kube.Client
+	log    *slog.Logger
+	view   atomic.Pointer[projection.View]
+	// changed has a value if the view may be new.
+	changed chan struct{}
+}
+
+// NewController returns a controller that does nothing until it has a view.
+func NewController(client *kube.Client, log *slog.Logger) *Controller {
+	return &Controller{client: client, log: log, changed: make(chan struct{}, 1)}
+}
+
+// Observe takes the bridge's latest view.
+func (c *Controller) Observe(view projection.View) {
+	c.view.Store(&view)
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until ctx ends.
+func (c *Controller) Run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.changed:
+		}
+		for view := c.view.Load(); hasWork(view); view = c.view.Load() {
+			pause := syncInterval + holdCost*time.Duration(len(view.Caches.Holds.ListKeys()))
+			if err := c.sync(ctx, view); err != nil && ctx.Err() == nil {
+				c.log.ErrorContext(ctx, "cannot update every hold; retrying", "error", err)
+				pause += time.Second
+			}
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(pause):
+			}
+		}
+	}
+}
+
+// hasWork is false if the only holds are those of drained nodes, which may stay cordoned for weeks.
+func hasWork(view *projection.View) bool {
+	return slices.ContainsFunc(projection.List[v1alpha1.LBHold](view.Caches.Holds), func(h *v1alpha1.LBHold) bool {
+		node := view.Cluster.Machine(h.Spec.Node, h.Spec.NodeUID)
+		return h.Spec.Pod != nil || h.Status.ReleasedAt == nil || node == nil ||
+			!hold.NodeIsLeaving(node.Cordoned, node.Taints, view.Registrars)
+	})
+}
+
+func (c *Controller) sync(ctx context.Context, view *projection.View) error {
+	in, pods, err := read(ctx, c.client, view)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, decision := range hold.Decide(in) {
+		var pod *corev1.Pod
+		if held := decision.Hold.Spec.Pod; held != nil {
+			pod = pods[held.UID]
+		}
+		// After a conflict, the next sync decides again.
+		if err := c.apply(ctx, decision, pod); !kube.IsRace(err) && !apierrors.IsNotFound(err) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// apply stores the status before it closes the gate, and opens the gate before it deletes the hold.
+// So a closed gate always has a hold, whatever crashes.
+func (c *Controller) apply(ctx context.Context, d hold.Decision, pod *corev1.Pod) error {
+	h, err := kube.Patch(ctx, c.client.Holds, d.Hold, func(h *v1alpha1.LBHold) { h.Status = d.Status }, "status")
+	if err != nil {
+		return err
+	}
+	c.announce(ctx, d)
+	if pod != nil {
+		if next, changed := nextGate(d, pod, time.Now()); changed {
+			err = setGate(ctx, c.client, pod, next)
+		}
+	}
+	if d.Over && err == nil {
+		if err = c.client.DeleteHold(ctx, h); err == nil && d.Lapsed {
+			c.announceLapse(ctx, h)
+		}
+	}
+	return err
+}
+
+// nextGate shows the hold in the pod's condition, even if the pod has no gate. Any change of a pod
+// makes its workload controller try again at once, however long its backoff has grown.
+func nextGate(d hold.Decision, pod *corev1.Pod, now time.Time) (next corev1.PodCondition, changed bool) {
+	current, spec := condition(pod, v1alpha1.ServingGate), d.Hold.Spec
+	if d.Over {
+		return open, current.Type != "" && current.Reason != open.Reason
+	}
+	next = corev1.PodCondition{Status: corev1.ConditionTrue, Reason: string(d.Status.Reason), Message: d.Status.Message}
+	if d.Status.GateClosed {
+		next.Status = corev1.ConditionFalse
+	}
+	silent := spec.Request == v1alpha1.Deletion &&
+		now.Sub(spec.LastAttempt.Time) > nudgeInterval && now.Sub(current.LastProbeTime.Time) > nudgeInterval
+	return next, silent || next.Status != current.Status || next.Reason != current.Reason
+}

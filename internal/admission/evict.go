@@ -1,0 +1,171 @@
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/hold"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/target"
+)
+
+// firstWait is how long the first attempts wait, which is enough for a hold with nothing to drain.
+// Later ones do not: callers retry evictions anyway, and send a whole node's at once.
+const firstWait = 2 * time.Second
+
+// reviewEviction holds the eviction of a pod that a balancer reaches, and of any pod on a node that is being emptied.
+func (s *Server) reviewEviction(ctx context.Context, req *request) (*response, error) {
+	var eviction policyv1.Eviction
+	if err := json.Unmarshal(req.Object.Raw, &eviction); err != nil {
+		return nil, fmt.Errorf("decode the eviction: %w", err)
+	}
+	registrars := s.caches.writers()
+	if len(registrars) == 0 || isDryRun(req, eviction.DeleteOptions) {
+		return allow(), nil
+	}
+	pod, err := kube.Find(ctx, s.Kube.CoreV1().Pods(req.Namespace).Get, req.Name)
+	if pod == nil || pod.Spec.NodeName == "" || !isMeant(pod, eviction.DeleteOptions) {
+		return allow(), err
+	}
+	// The node is read live. A cache may not show the cordon yet, since evictions follow it at once.
+	node, err := kube.Find(ctx, s.Kube.CoreV1().Nodes().Get, pod.Spec.NodeName)
+	if node == nil || !nodeIsReady(node) {
+		return allow(), err
+	}
+	wanted, err := s.holdsFor(ctx, req, pod, node, registrars)
+	if len(wanted) == 0 || err != nil {
+		return allow(), err
+	}
+	holds, refusal, err := s.holdEviction(ctx, pod, wanted)
+	if refusal != nil || err != nil {
+		return refusal, err
+	}
+	for i, h := range holds {
+		holds[i] = s.await(ctx, h, min(time.Until(h.Spec.Since.Add(firstWait)), firstWait))
+	}
+	answer := answerFor(pod, holds...)
+	if first := holds[0]; answer.Allowed && s.isOwn(pod) && first.Spec.Pod == nil && time.Now().Before(first.Spec.Deadline.Time) {
+		return s.ownPodGoesLast(ctx, pod, registrars)
+	}
+	return answer, nil
+}
+
+// isMeant is false if the eviction is for an earlier pod of that name.
+func isMeant(pod *corev1.Pod, options *metav1.DeleteOptions) bool {
+	return options == nil || options.Preconditions == nil || options.Preconditions.UID == nil ||
+		*options.Preconditions.UID == pod.UID
+}
+
+// holdsFor returns the holds that an eviction needs, with the node's first.
+func (s *Server) holdsFor(
+	ctx context.Context, req *request, pod *corev1.Pod, node *corev1.Node, registrars []*v1alpha1.LBRegistrar,
+) (holds []*v1alpha1.LBHold, err error) {
+	var taints []string
+	for _, taint := range node.Spec.Taints {
+		taints = append(taints, taint.Key)
+	}
+	var concerned []*v1alpha1.LBRegistrar
+	if hold.NodeIsLeaving(node.Spec.Unschedulable, taints, registrars) {
+		if concerned, err = s.registrarsOf(ctx, node, registrars); err != nil {
+			return nil, err
+		}
+	}
+	if len(concerned) > 0 {
+		holds = append(holds, newHold(req, v1alpha1.Eviction, node, hold.Limit(concerned)))
+	}
+	if f := s.caches.fronting(registrars, pod.Namespace, pod.Labels); len(f.services) > 0 && serves(pod) && !isStatic(pod) {
+		limit := hold.Limit(slices.Concat(concerned, f.registrars))
+		holds = append(holds, forPod(newHold(req, v1alpha1.Eviction, node, limit), pod, f.services))
+	}
+	return holds, nil
+}
+
+// registrarsOf returns the registrars that may have a backend for the node.
+func (s *Server) registrarsOf(
+	ctx context.Context, node *corev1.Node, registrars []*v1alpha1.LBRegistrar,
+) ([]*v1alpha1.LBRegistrar, error) {
+	selecting := slices.DeleteFunc(slices.Clone(registrars), func(r *v1alpha1.LBRegistrar) bool {
+		selector, err := target.Selector(&r.Spec)
+		return err != nil || !selector.Matches(labels.Set(node.Labels))
+	})
+	if len(selecting) > 0 {
+		return selecting, nil
+	}
+	// It may have lost its label a moment ago, and still be draining.
+	record, err := kube.Find(ctx, s.Kube.NodeCleans.Get, node.Name)
+	if record == nil || !meta.IsStatusConditionFalse(record.Status.Conditions, v1alpha1.CleanCondition) {
+		return nil, err
+	}
+	return registrars, nil
+}
+
+// holdEviction returns the stored holds, and creates those that are missing unless a budget refuses the eviction.
+func (s *Server) holdEviction(
+	ctx context.Context, pod *corev1.Pod, wanted []*v1alpha1.LBHold,
+) (holds []*v1alpha1.LBHold, refusal *response, err error) {
+	holds = make([]*v1alpha1.LBHold, len(wanted))
+	for i, h := range wanted {
+		if holds[i], err = s.resume(ctx, h.Name); err != nil {
+			return nil, nil, err
+		}
+	}
+	if !slices.Contains(holds, nil) {
+		return holds, nil, nil
+	}
+	budget, err := s.budgetOf(ctx, pod)
+	if err != nil {
+		return nil, nil, err
+	}
+	if budget != nil {
+		s.creating.Lock()
+		defer s.creating.Unlock()
+		if refusal, err = s.checkBudget(ctx, pod, budget.Name); refusal != nil || err != nil {
+			return nil, refusal, err
+		}
+	}
+	for i, h := range wanted {
+		if holds[i] != nil {
+			continue
+		}
+		if holds[i], err = s.create(ctx, h); err != nil {
+			return nil, nil, err
+		}
+	}
+	return holds, nil, nil
+}
+
+func (s *Server) isOwn(pod *corev1.Pod) bool {
+	return pod.Namespace == s.Namespace && pod.Labels["app.kubernetes.io/name"] == "lbreg"
+}
+
+// ownPodGoesLast keeps lbreg running while the node has other pods whose eviction it must hold.
+func (s *Server) ownPodGoesLast(
+	ctx context.Context, own *corev1.Pod, registrars []*v1alpha1.LBRegistrar,
+) (*response, error) {
+	onNode := fields.OneTermEqualSelector("spec.nodeName", own.Spec.NodeName).String()
+	pods, err := s.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
+	if err != nil {
+		return nil, fmt.Errorf("list the pods of node %s: %w", own.Spec.NodeName, err)
+	}
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		owner := metav1.GetControllerOf(pod)
+		neverEvicted := isStatic(pod) || owner != nil && owner.Kind == "DaemonSet"
+		fronted := len(s.caches.fronting(registrars, pod.Namespace, pod.Labels).services) > 0
+		if fronted && serves(pod) && !neverEvicted && !s.isOwn(pod) {
+			return tryAgain("lbreg's own pod leaves last, since it must first drain pod %s/%s", pod.Namespace, pod.Name), nil
+		}
+	}
+	return allow(), nil
+}

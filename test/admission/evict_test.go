@@ -1,0 +1,108 @@
+package admission
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/test/e2e/scenario"
+)
+
+// drainsLong makes a drain outlast the test, so that a hold cannot end by itself.
+func (w *world) drainsLong() {
+	w.Edit(scenario.Web, scenario.DrainFor(10*time.Minute))
+	w.AwaitSynced(scenario.Web)
+}
+
+func TestAnEvictionFromACordonedNodeDrainsIt(t *testing.T) {
+	w := newWorld(t, corev1.ServiceExternalTrafficPolicyCluster)
+	w.drainsLong()
+	for _, name := range []string{"idle", "batch"} {
+		w.runPod(metav1.NamespaceDefault, name, 1, nil)
+	}
+	w.runPod("lbreg-system", "lbreg", 1, map[string]string{"app.kubernetes.io/name": "lbreg"})
+	w.Must(w.evict(metav1.NamespaceDefault, "idle", nil))
+
+	w.NoWrite(scenario.Web, func() {
+		w.EditNode(1, cordoned(true))
+		w.Kubectl("drain", "n1", "--force", "--dry-run=server")
+	})
+	w.expectNoHold()
+
+	w.expectHeld(w.evict(metav1.NamespaceDefault, "batch", nil), "lbreg holds pod default/batch")
+	w.AwaitSet(w.LB, scenario.Web, scenario.Draining(scenario.At(nodePort, 1)), scenario.At(nodePort, 2, 3))
+	w.AwaitEvent("n1", "Normal Held", "The eviction of the pods on node n1 by")
+	w.Contains(w.Lbreg("status"), "Draining Evicting", "Eviction n1 all", "waits (Draining)")
+	w.Contains(w.Lbreg("why", "n1"), "rule Evicting", "eviction of its pods by")
+
+	w.Edit(scenario.Web, scenario.DrainFor(time.Second))
+	w.Eventually("the eviction", func() error { return w.evict(metav1.NamespaceDefault, "batch", nil) })
+	w.AwaitEvent("n1", "Normal Drained", "may pass")
+	w.AwaitSet(w.LB, scenario.Web, scenario.At(nodePort, 2, 3))
+
+	w.expectHeld(w.evict("lbreg-system", "lbreg", nil), "leaves last", "shop/web-1")
+	w.Eventually("the eviction of the app's pod", func() error { w.syncSlice(); return w.evict(shop, "web-1", nil) })
+	w.Must(w.evict("lbreg-system", "lbreg", nil))
+
+	w.EditNode(1, cordoned(false))
+	w.AwaitSet(w.LB, scenario.Web, scenario.At(nodePort, 1, 2, 3))
+	w.awaitNoHold()
+}
+
+func TestAnEvictionThatABudgetRefusesDrainsNothing(t *testing.T) {
+	w := newWorld(t, corev1.ServiceExternalTrafficPolicyLocal)
+	w.drainsLong()
+	budgets := w.Kube.PolicyV1().PodDisruptionBudgets(shop)
+	_, err := budgets.Create(w.Context(), &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Name: "web"},
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: webApp}, MaxUnavailable: new(intstr.FromInt32(1)),
+		},
+	}, metav1.CreateOptions{})
+	w.Must(err)
+	allow := func(disruptions int32) {
+		_, err := kube.Edit(w.Context(), budgets, "web", func(b *policyv1.PodDisruptionBudget) {
+			b.Status = policyv1.PodDisruptionBudgetStatus{
+				ObservedGeneration: b.Generation, DisruptionsAllowed: disruptions,
+				DesiredHealthy: 2, CurrentHealthy: 2 + disruptions, ExpectedPods: 3,
+			}
+		}, "status")
+		w.Must(err)
+	}
+
+	allow(0)
+	w.NoWrite(scenario.Web, func() {
+		w.EditNode(1, cordoned(true))
+		w.expectHeld(w.evict(shop, "web-1", nil), "disruption budget")
+	})
+	w.expectNoHold()
+
+	// The budget knows nothing of a pod that is held and still ready.
+	allow(1)
+	w.expectHeld(w.evict(shop, "web-2", nil), "lbreg holds")
+	w.expectHeld(w.evict(shop, "web-1", nil), "disruption budget")
+	w.AwaitSet(w.LB, scenario.Web, scenario.Draining(scenario.At(nodePort, 2)), scenario.At(nodePort, 1, 3))
+}
+
+func TestAnAbandonedHoldLapses(t *testing.T) {
+	w := newWorld(t, corev1.ServiceExternalTrafficPolicyLocal)
+	w.runPod(shop, "web-4", 1, webApp)
+	w.syncSlice()
+	// The drain must outlast the first attempt's wait.
+	w.Edit(scenario.Web, scenario.DrainFor(time.Minute))
+	w.AwaitSynced(scenario.Web)
+
+	w.expectHeld(w.evict(shop, "web-1", nil), "lbreg holds")
+	w.awaitGate("web-1", corev1.ConditionFalse)
+	w.AwaitSet(w.LB, scenario.Web, scenario.Draining(scenario.At(nodePort, 1)), scenario.At(nodePort, 2, 3))
+
+	w.awaitGate("web-1", corev1.ConditionTrue)
+	w.AwaitSet(w.LB, scenario.Web, scenario.At(nodePort, 1, 2, 3))
+	w.AwaitEvent("web-1", "Lapsed", "serves again")
+	w.expectNoHold()
+}
