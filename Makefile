@@ -23,7 +23,7 @@ PLATFORMS ?= $(ARCHS:%=linux/%) $(ARCHS:%=darwin/%)
 KUBECTL   ?= $(or $(shell command -v kubectl),$(shell go run ./test/sandbox/prebuild)/kubectl)
 DIST      := GOFLAGS=-trimpath bin/dist -version=$(VERSION) -image=$(IMAGE)
 
-.PHONY: help bench build image dist smoke bin/dist unit test lint generate demo demo-haproxy sandbox tools controlplane soak
+.PHONY: help bench build image dist smoke bin/dist unit test lint generate test-drains demo demo-drains demo-haproxy sandbox tools controlplane soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -53,6 +53,9 @@ unit: ## Run the tests that need no other program, in under a minute
 test: controlplane ## Run every test with the race detector; PKGS=./bridge/... runs some
 	@test/sandbox/go-test $(PKGS)
 
+test-drains: controlplane ## Run every drain and rollout on real kubelets, in about 25 minutes
+	go test -v -timeout=0 -count=1 ./test/cluster -all
+
 soak: ## Check the promises through 10,000 random histories; SEED=n repeats a run
 	go test -v -timeout=0 ./test/model -rapid.checks=10000 -rapid.seed=$(or $(SEED),$$(date +%s))
 
@@ -65,6 +68,9 @@ generate: $(CONTROLLER_GEN) ## Regenerate deepcopy code and deploy/crds from api
 demo: build controlplane ## Watch nodes join and leave a simulated load balancer
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo
 
+demo-drains: build ## Watch a drain and a rollout on real kubelets, with and without admission
+	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/cluster/demo
+
 demo-haproxy: build controlplane ## Replace every node under real traffic through HAProxy
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo -haproxy
 
@@ -75,6 +81,7 @@ sandbox: build controlplane ## Leave the demo running, to explore with kubectl
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo -keep
 
 tools: controlplane $(CONTROLLER_GEN) $(GOLANGCI_LINT) ## Build now all that the other targets build when they first need it
+	@go run ./test/sandbox/prebuild -cluster
 
 controlplane: ## Build kube-apiserver, etcd and kubectl once, and print where they are
 	@go run ./test/sandbox/prebuild

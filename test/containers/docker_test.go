@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"crypto/rand"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -37,7 +36,7 @@ type docker struct {
 
 func newDocker(t *testing.T) *docker {
 	check.Integration(t)
-	check.Require(t, findDocker())
+	check.Require(t, sandbox.FindDocker())
 	t.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true")
 	client, err := testcontainers.NewDockerClientWithOpts(t.Context())
 	check.NoError(t, err)
@@ -62,17 +61,6 @@ func newDocker(t *testing.T) *docker {
 	command(t, natsLayer(t), "docker", "import", `--change=ENTRYPOINT ["/nats-server"]`,
 		"--change=VOLUME /data", "-", d.images["nats"])
 	return d
-}
-
-func findDocker() error {
-	if runtime.GOOS != "linux" {
-		return fmt.Errorf("the container tests need Docker on Linux, where the host is on its networks, and not %s",
-			runtime.GOOS)
-	}
-	if err := exec.Command("docker", "version").Run(); err != nil {
-		return fmt.Errorf("the container tests need Docker: install it, and start its daemon (docker version: %w)", err)
-	}
-	return nil
 }
 
 // natsLayer has the nats-server that go.mod names, and a folder for its data.

@@ -52,6 +52,16 @@ func buildLbreg(name string, flags ...string) (string, error) {
 		withLock(ctx, path, func() error { return goBuild(ctx, root, append(flags, "-o", path, "./cmd/lbreg")...) })
 }
 
+// Build builds one of the checkout's commands without cgo, and returns its path.
+func Build(ctx context.Context, pkg string) (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(root, "bin", "test", filepath.Base(pkg))
+	return path, withLock(ctx, path, func() error { return goBuild(ctx, root, "-o", path, pkg) })
+}
+
 // dependOnSources lists every source directory. go test notes that, and so does
 // not reuse a cached result after an edit to code that only the binary imports.
 func dependOnSources(root string) error {

@@ -23,6 +23,17 @@ func ControlPlane(ctx context.Context) (string, error) {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
 		return filepath.Abs(dir)
 	}
+	return buildOnce(ctx, "controlplane", "./...", "kube-apiserver, etcd and kubectl")
+}
+
+// ClusterPrograms returns a directory with what a cluster needs to run pods:
+// kubelet, kube-proxy, kube-scheduler and kube-controller-manager.
+func ClusterPrograms(ctx context.Context) (string, error) {
+	return buildOnce(ctx, "cluster", "tool", "kubelet, kube-proxy, kube-scheduler and kube-controller-manager")
+}
+
+// buildOnce builds the packages of test/controlplane that match the pattern.
+func buildOnce(ctx context.Context, name, pattern, description string) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
@@ -32,7 +43,7 @@ func ControlPlane(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	dir, err := cacheDir(module, ldflags)
+	dir, err := cacheDir(name, module, ldflags)
 	if err != nil {
 		return "", err
 	}
@@ -40,9 +51,9 @@ func ControlPlane(ctx context.Context) (string, error) {
 		if _, err := os.Stat(dir); err == nil {
 			return nil
 		}
-		defer reportProgress()()
+		defer reportProgress(description)()
 		partial := dir + ".partial"
-		if err := goBuild(ctx, module, "-ldflags", ldflags, "-o", partial+"/", "./..."); err != nil {
+		if err := goBuild(ctx, module, "-ldflags", ldflags, "-o", partial+"/", pattern); err != nil {
 			return err
 		}
 		return os.Rename(partial, dir)
@@ -64,7 +75,7 @@ func linkerFlags(module string) (string, error) {
 }
 
 // cacheDir names a build by its inputs, so that every checkout can share it.
-func cacheDir(module, ldflags string) (string, error) {
+func cacheDir(name, module, ldflags string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
@@ -79,18 +90,17 @@ func cacheDir(module, ldflags string) (string, error) {
 		fmt.Fprintf(hash, "%s %d\n%s", path, len(content), content)
 		return err
 	})
-	return filepath.Join(cache, "lbreg", fmt.Sprintf("controlplane-%.8x", hash.Sum(nil))), err
+	return filepath.Join(cache, "lbreg", fmt.Sprintf("%s-%.8x", name, hash.Sum(nil))), err
 }
 
-func reportProgress() (stop func()) {
-	fmt.Fprintln(os.Stderr,
-		"Building kube-apiserver, etcd and kubectl. This happens once, and takes about 8 minutes on 2 cores.")
+func reportProgress(description string) (stop func()) {
+	fmt.Fprintf(os.Stderr, "Building %s. This happens once, and takes several minutes.\n", description)
 	start, tick, done := time.Now(), time.Tick(progressInterval), make(chan struct{})
 	go func() {
 		for {
 			select {
 			case <-tick:
-				fmt.Fprintf(os.Stderr, "Still building the control plane (%s).\n", time.Since(start).Round(time.Second))
+				fmt.Fprintf(os.Stderr, "Still building (%s).\n", time.Since(start).Round(time.Second))
 			case <-done:
 				return
 			}

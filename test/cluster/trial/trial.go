@@ -1,0 +1,94 @@
+// Package trial describes what is done to a test cluster, and what came of it.
+package trial
+
+import (
+	"fmt"
+	"time"
+)
+
+// Trial is one cluster, with a web app of three replicas behind HAProxy.
+type Trial struct {
+	// Policy is the Service's externalTrafficPolicy.
+	Policy string
+	// SlowWrites delays each write to HAProxy by [WriteTime], as a cloud's balancer would.
+	SlowWrites bool
+	// InCluster installs deploy/standalone. Otherwise lbreg runs beside the cluster.
+	InCluster bool
+	// Budget gives the app a PodDisruptionBudget with maxUnavailable 1.
+	Budget bool
+	// Steps are taken in order. Those [Without] admission must come last.
+	Steps []Step
+}
+
+// WriteTime is how long a slow write takes.
+const WriteTime = 20 * time.Second
+
+// Step is one action under load.
+type Step struct {
+	Action Action
+	Mode   Mode
+}
+
+func (s Step) String() string { return fmt.Sprintf("%s, %s", s.Action, s.Mode) }
+
+// Action is what an operator does, with a stock kubectl.
+type Action string
+
+// The actions.
+const (
+	RebootOne Action = "drain and reboot one node"
+	RebootAll Action = "drain and reboot every node"
+	Rollout   Action = "rollout restart"
+	DeletePod Action = "delete a pod"
+	ScaleIn   Action = "scale in"
+)
+
+// Mode is what lbreg does meanwhile.
+type Mode string
+
+// The modes.
+const (
+	With         Mode = "with admission"
+	Without      Mode = "without admission"
+	KilledBefore Mode = "lbreg killed before"
+	KilledDuring Mode = "lbreg killed during a hold"
+)
+
+// Steps returns each action in one mode.
+func Steps(mode Mode, actions ...Action) (steps []Step) {
+	for _, action := range actions {
+		steps = append(steps, Step{action, mode})
+	}
+	return steps
+}
+
+// Result is what a step's clients saw.
+type Result struct {
+	Step
+	Sent, Failed int
+	FirstFailure string
+	// Took is how long kubectl took. Of several drains, it is the longest.
+	Took time.Duration
+}
+
+func (r Result) String() string {
+	return fmt.Sprintf("%s: %d of %d requests failed; kubectl took %s", r.Step, r.Failed, r.Sent, r.Took.Round(time.Second))
+}
+
+// Where things are inside the container.
+const (
+	ControlPlaneDir = "/opt/controlplane"
+	ClusterDir      = "/opt/cluster"
+	DeployDir       = "/opt/deploy"
+	// FilesDir has lbreg, the program that runs the trial, and the images.
+	FilesDir = "/opt/files"
+	// OutputDir gets the logs, and ResultsFile.
+	OutputDir   = "/opt/output"
+	ResultsFile = "results.json"
+)
+
+// The images that every node has.
+const (
+	AppImage   = "test.invalid/app:1"
+	LbregImage = "test.invalid/lbreg:1"
+)
