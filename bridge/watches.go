@@ -74,7 +74,9 @@ func startWatches(ctx context.Context, client *kube.Client, running *sync.WaitGr
 	w.registrars = newInformer(client.Registrars, &v1alpha1.LBRegistrar{}, "", func(_, _ *v1alpha1.LBRegistrar) {
 		w.note(func() {})
 	})
-	w.ledgers = newInformer(client.Ledgers, &v1alpha1.LBLedger{}, "", func(_, _ *v1alpha1.LBLedger) { w.note(func() {}) })
+	w.ledgers = newInformer(client.Ledgers, &v1alpha1.LBLedger{}, "", func(_, _ *v1alpha1.LBLedger) {
+		w.note(func() {})
+	})
 	w.holds = newInformer(client.Holds, &v1alpha1.LBHold{}, "", func(before, after *v1alpha1.LBHold) {
 		w.note(func() { w.dirty.Nodes.Insert(cmp.Or(before, after).Spec.Node, cmp.Or(after, before).Spec.Node) })
 	})
@@ -212,7 +214,9 @@ func (w *watches) startPods(ctx context.Context, selector projection.PodSelector
 	ctx, stop := context.WithCancel(ctx)
 	client := w.client.CoreV1().Pods(selector.Namespace)
 	pods := newInformer(client, &corev1.Pod{}, selector.Labels, func(before, after *corev1.Pod) {
-		w.note(func() { w.dirty.Nodes.Insert(cmp.Or(before, after).Spec.NodeName, cmp.Or(after, before).Spec.NodeName) })
+		w.note(func() {
+			w.dirty.Nodes.Insert(cmp.Or(before, after).Spec.NodeName, cmp.Or(after, before).Spec.NodeName)
+		})
 	})
 	w.running.Go(func() { pods.controller.RunWithContext(ctx) })
 	w.running.Go(func() {

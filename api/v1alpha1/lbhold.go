@@ -70,6 +70,12 @@ type HeldPod struct {
 	UID types.UID `json:"uid"`
 	// Services are the names of the Services that select it.
 	Services []string `json:"services"`
+	// OwnerKind is the kind of the workload that controls it, if one does.
+	// +optional
+	OwnerKind string `json:"ownerKind,omitempty"`
+	// OwnerUID is that workload's UID.
+	// +optional
+	OwnerUID types.UID `json:"ownerUID,omitempty"`
 }
 
 // Key returns namespace/name.

@@ -79,6 +79,7 @@ const (
 	ReasonLastBackend      Reason = "LastBackend"
 	ReasonNoGate           Reason = "NoGate"
 	ReasonLapsed           Reason = "Lapsed"
+	ReasonLeftEarly        Reason = "LeftEarly"
 )
 
 // What is wrong with a registrar, or worth a warning.

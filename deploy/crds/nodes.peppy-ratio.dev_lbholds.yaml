@@ -87,6 +87,13 @@ spec:
                   namespace:
                     description: Namespace of the pod.
                     type: string
+                  ownerKind:
+                    description: OwnerKind is the kind of the workload that controls
+                      it, if one does.
+                    type: string
+                  ownerUID:
+                    description: OwnerUID is that workload's UID.
+                    type: string
                   services:
                     description: Services are the names of the Services that select
                       it.

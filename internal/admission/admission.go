@@ -44,6 +44,8 @@ type Server struct {
 	// creating makes the check of a disruption budget and the creation of a hold one step.
 	creating sync.Mutex
 	waiters  waiters
+	// queued has the UID of each workload that waits for its turn.
+	queued sync.Map
 }
 
 // Start serves until stop is called. It registers the webhooks in the background,

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/hold"
 	"github.com/lbreg/lbreg/internal/kube"
 )
@@ -39,6 +40,26 @@ func (s *Server) budgetOf(ctx context.Context, pod *corev1.Pod) (*policyv1.PodDi
 func covers(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 	return err == nil && selector.Matches(labels.Set(pod.Labels))
+}
+
+// createWithinBudget stores the hold if the budget has room for the pod. Another replica
+// may take the same room meanwhile, so it checks again, and withdraws the hold if so.
+func (s *Server) createWithinBudget(
+	ctx context.Context, wanted *v1alpha1.LBHold, pod *corev1.Pod, budget string,
+) (h *v1alpha1.LBHold, refusal *response, err error) {
+	s.creating.Lock()
+	defer s.creating.Unlock()
+	if refusal, err = s.checkBudget(ctx, pod, budget); refusal != nil || err != nil {
+		return nil, refusal, err
+	}
+	if h, err = s.create(ctx, wanted); err != nil || h.Spec.Pod == nil {
+		return h, nil, err
+	}
+	if refusal, err = s.checkBudget(ctx, pod, budget); refusal != nil {
+		// If this fails, the hold lapses.
+		_ = s.Kube.DeleteHold(ctx, h)
+	}
+	return h, refusal, err
 }
 
 // checkBudget returns the API server's own refusal if the budget has no room for the pod. Letting the

@@ -89,7 +89,9 @@ func injectionWebhook() *registration.MutatingWebhookApplyConfiguration {
 		WithRules(podRule(registrationv1.Create, "pods")).WithNamespaceSelector(injectedNamespaces())
 }
 
-func podRule(operation registrationv1.OperationType, resource string) *registration.RuleWithOperationsApplyConfiguration {
+func podRule(
+	operation registrationv1.OperationType, resource string,
+) *registration.RuleWithOperationsApplyConfiguration {
 	return registration.RuleWithOperations().WithOperations(operation).
 		WithAPIGroups("").WithAPIVersions("v1").WithResources(resource)
 }
@@ -101,7 +103,9 @@ func injectedNamespaces() *applymetav1.LabelSelectorApplyConfiguration {
 // applyGatePolicy has the API server itself open a new pod's gate, when the kubelet first reports on the pod.
 // So a pod turns ready even if lbreg dies right after injecting the gate. Before Kubernetes 1.36 there is
 // no such policy, and only the [gateOpener] opens gates.
-func applyGatePolicy(ctx context.Context, client *kube.Client, owner *applymetav1.OwnerReferenceApplyConfiguration) error {
+func applyGatePolicy(
+	ctx context.Context, client *kube.Client, owner *applymetav1.OwnerReferenceApplyConfiguration,
+) error {
 	gated := applymetav1.LabelSelector().WithMatchLabels(map[string]string{v1alpha1.GatedLabel: "true"})
 	statusUpdates := registration.NamedRuleWithOperations().WithOperations(registrationv1.Update).
 		WithAPIGroups("").WithAPIVersions("v1").WithResources("pods/status")
@@ -112,7 +116,8 @@ func applyGatePolicy(ctx context.Context, client *kube.Client, owner *applymetav
 	policy := registration.MutatingAdmissionPolicy(Name).WithOwnerReferences(owner).
 		WithSpec(registration.MutatingAdmissionPolicySpec().
 			WithFailurePolicy(registrationv1.Ignore).WithReinvocationPolicy(registrationv1.NeverReinvocationPolicy).
-			WithMatchConstraints(registration.MatchResources().WithObjectSelector(gated).WithResourceRules(statusUpdates)).
+			WithMatchConstraints(registration.MatchResources().WithObjectSelector(gated).
+				WithResourceRules(statusUpdates)).
 			WithMatchConditions(registration.MatchCondition().WithName("gate-is-unset").WithExpression(unset)).
 			WithMutations(registration.Mutation().WithPatchType(registrationv1.PatchTypeJSONPatch).
 				WithJSONPatch(registration.JSONPatch().WithExpression(open))))

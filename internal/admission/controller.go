@@ -113,8 +113,8 @@ func (c *Controller) apply(ctx context.Context, d hold.Decision, pod *corev1.Pod
 		}
 	}
 	if d.Over && err == nil {
-		if err = c.client.DeleteHold(ctx, h); err == nil && d.Lapsed {
-			c.announceLapse(ctx, h)
+		if err = c.client.DeleteHold(ctx, h); err == nil {
+			c.announceEnd(ctx, d)
 		}
 	}
 	return err

@@ -86,7 +86,8 @@ func renew(stored map[string][]byte, host string, now time.Time) (data map[strin
 		return err == nil && pair.Leaf.VerifyHostname(host) == nil && pair.Leaf.NotAfter.Sub(now) > d
 	}
 	generate := func() ([]byte, []byte, error) {
-		return cert.GenerateSelfSignedCertKeyWithOptions(cert.SelfSignedCertKeyOptions{Host: host, MaxAge: certificateLife})
+		return cert.GenerateSelfSignedCertKeyWithOptions(
+			cert.SelfSignedCertKeyOptions{Host: host, MaxAge: certificateLife})
 	}
 	crt, key := stored[corev1.TLSCertKey], stored[corev1.TLSPrivateKeyKey]
 	nextCrt, nextKey, token := stored[otherCertKey], stored[otherKeyKey], stored[tokenKey]

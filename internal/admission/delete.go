@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,13 +39,15 @@ func (s *Server) reviewDeletion(ctx context.Context, req *request) (*response, e
 	if exempt || len(f.services) == 0 || !serves(&pod) {
 		return allow(), nil
 	}
-	h, err := s.holdDeletion(ctx, req, &pod, f)
+	h, refusal, err := s.holdDeletion(ctx, req, &pod, f)
+	if refusal != nil {
+		return refusal, nil
+	}
 	if h == nil || err != nil {
 		return allow(), err
 	}
 
-	// Taint eviction gives up after five quick tries, and preemption must not wait. Both set this condition first.
-	if condition(&pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue && isController(req) {
+	if isUrgent(req, &pod) {
 		s.await(ctx, h, reviewTime-time.Since(began))
 		return allow(), nil
 	}
@@ -56,44 +57,39 @@ func (s *Server) reviewDeletion(ctx context.Context, req *request) (*response, e
 		h, waited = s.await(ctx, h, reviewTime-time.Since(began)), reviewTime
 	}
 	answer := answerFor(&pod, h)
-	// A controller retries by itself, and Retry-After would keep its worker busy in between.
-	if !answer.Allowed && !isController(req) {
+	// Most controllers retry by themselves, and Retry-After would keep a worker busy in between.
+	if !answer.Allowed && (!isController(req) || asksOnce(req, &pod)) {
 		pause := h.Spec.Deadline.Sub(h.Spec.Since.Time)/clientRetries - waited
 		answer.Result.Details = &metav1.StatusDetails{RetryAfterSeconds: int32(max(math.Ceil(pause.Seconds()), 1))}
 	}
 	return answer, nil
 }
 
-// holdDeletion returns nil if the pod's node or namespace is past helping.
-func (s *Server) holdDeletion(ctx context.Context, req *request, pod *corev1.Pod, f fronting) (*v1alpha1.LBHold, error) {
+// holdDeletion returns neither a hold nor a refusal if the pod's node or namespace is past helping.
+func (s *Server) holdDeletion(
+	ctx context.Context, req *request, pod *corev1.Pod, f fronting,
+) (h *v1alpha1.LBHold, refusal *response, err error) {
 	if h, err := s.resume(ctx, hold.Name(pod.UID)); h != nil || err != nil {
-		return h, err
+		return h, nil, err
 	}
 	node, err := kube.Find(ctx, s.Kube.CoreV1().Nodes().Get, pod.Spec.NodeName)
 	if node == nil || !nodeIsReady(node) {
-		return nil, err
+		return nil, nil, err
 	}
 	namespace, err := kube.Find(ctx, s.Kube.CoreV1().Namespaces().Get, pod.Namespace)
 	if namespace == nil || namespace.DeletionTimestamp != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return s.create(ctx, forPod(newHold(req, v1alpha1.Deletion, node, hold.Limit(f.registrars)), pod, f.services))
+	if asksOnce(req, pod) && !isUrgent(req, pod) {
+		if refusal := s.refuseOutOfTurn(ctx, pod); refusal != nil {
+			return nil, refusal, nil
+		}
+	}
+	h, err = s.create(ctx, forPod(newHold(req, v1alpha1.Deletion, node, hold.Limit(f.registrars)), pod, f.services))
+	return h, nil, err
 }
 
 // isForced reports whether the caller asked for no grace period. The API server fills in the pod's own before it asks.
 func isForced(pod *corev1.Pod, options *metav1.DeleteOptions) bool {
 	return ptr.Deref(options.GracePeriodSeconds, 1) == 0 && ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 1) != 0
-}
-
-func isController(req *request) bool {
-	user := req.UserInfo.Username
-	controller, inKubeSystem := strings.CutPrefix(user, "system:serviceaccount:kube-system:")
-	return user == "system:kube-controller-manager" || user == "system:kube-scheduler" ||
-		inKubeSystem && builtInControllers[controller]
-}
-
-// builtInControllers are the accounts with which kube-controller-manager deletes pods.
-var builtInControllers = map[string]bool{
-	"replicaset-controller": true, "replication-controller": true, "statefulset-controller": true,
-	"daemon-set-controller": true, "job-controller": true, "generic-garbage-collector": true, "node-controller": true,
 }

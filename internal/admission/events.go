@@ -29,8 +29,16 @@ func (c *Controller) announce(ctx context.Context, d hold.Decision) {
 	}
 }
 
-func (c *Controller) announceLapse(ctx context.Context, h *v1alpha1.LBHold) {
-	c.createEvent(ctx, h, corev1.EventTypeNormal, v1alpha1.ReasonLapsed, "did not happen, so the pod serves again")
+// announceEnd creates an Event for a pod's hold that is over, unless the pod left after its release.
+func (c *Controller) announceEnd(ctx context.Context, d hold.Decision) {
+	switch {
+	case d.Lapsed:
+		c.createEvent(ctx, d.Hold, corev1.EventTypeNormal, v1alpha1.ReasonLapsed,
+			"did not happen, so the pod serves again")
+	case d.Hold.Spec.Pod != nil && d.Status.ReleasedAt == nil:
+		c.createEvent(ctx, d.Hold, corev1.EventTypeWarning, v1alpha1.ReasonLeftEarly,
+			"was still held when the pod left, so requests may have failed")
+	}
 }
 
 // createEvent does not retry, since an Event only repeats the hold's status.

@@ -11,7 +11,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
@@ -55,8 +54,8 @@ func (s *Server) reviewEviction(ctx context.Context, req *request) (*response, e
 		holds[i] = s.await(ctx, h, min(time.Until(h.Spec.Since.Add(firstWait)), firstWait))
 	}
 	answer := answerFor(pod, holds...)
-	if first := holds[0]; answer.Allowed && s.isOwn(pod) && first.Spec.Pod == nil && time.Now().Before(first.Spec.Deadline.Time) {
-		return s.ownPodGoesLast(ctx, pod, registrars)
+	if answer.Allowed && holds[0].Spec.Pod == nil && s.isOwn(pod) {
+		return s.ownPodGoesLast(ctx, holds[0], registrars)
 	}
 	return answer, nil
 }
@@ -76,7 +75,12 @@ func (s *Server) holdsFor(
 		taints = append(taints, taint.Key)
 	}
 	var concerned []*v1alpha1.LBRegistrar
-	if hold.NodeIsLeaving(node.Spec.Unschedulable, taints, registrars) {
+	switch {
+	case !hold.NodeIsLeaving(node.Spec.Unschedulable, taints, registrars):
+	case s.isOwn(pod):
+		// Even if the node is no backend, its other pods may need lbreg. The hold bounds how long lbreg stays for them.
+		concerned = registrars
+	default:
 		if concerned, err = s.registrarsOf(ctx, node, registrars); err != nil {
 			return nil, err
 		}
@@ -84,7 +88,8 @@ func (s *Server) holdsFor(
 	if len(concerned) > 0 {
 		holds = append(holds, newHold(req, v1alpha1.Eviction, node, hold.Limit(concerned)))
 	}
-	if f := s.caches.fronting(registrars, pod.Namespace, pod.Labels); len(f.services) > 0 && serves(pod) && !isStatic(pod) {
+	f := s.caches.fronting(registrars, pod.Namespace, pod.Labels)
+	if len(f.services) > 0 && serves(pod) && !isStatic(pod) {
 		limit := hold.Limit(slices.Concat(concerned, f.registrars))
 		holds = append(holds, forPod(newHold(req, v1alpha1.Eviction, node, limit), pod, f.services))
 	}
@@ -127,45 +132,18 @@ func (s *Server) holdEviction(
 	if err != nil {
 		return nil, nil, err
 	}
-	if budget != nil {
-		s.creating.Lock()
-		defer s.creating.Unlock()
-		if refusal, err = s.checkBudget(ctx, pod, budget.Name); refusal != nil || err != nil {
+	// The pod's hold comes first, so that no node drains for a pod that the budget then refuses.
+	for i, h := range slices.Backward(wanted) {
+		switch {
+		case holds[i] != nil:
+		case budget != nil && i == len(wanted)-1:
+			holds[i], refusal, err = s.createWithinBudget(ctx, h, pod, budget.Name)
+		default:
+			holds[i], err = s.create(ctx, h)
+		}
+		if refusal != nil || err != nil {
 			return nil, refusal, err
 		}
 	}
-	for i, h := range wanted {
-		if holds[i] != nil {
-			continue
-		}
-		if holds[i], err = s.create(ctx, h); err != nil {
-			return nil, nil, err
-		}
-	}
 	return holds, nil, nil
-}
-
-func (s *Server) isOwn(pod *corev1.Pod) bool {
-	return pod.Namespace == s.Namespace && pod.Labels["app.kubernetes.io/name"] == "lbreg"
-}
-
-// ownPodGoesLast keeps lbreg running while the node has other pods whose eviction it must hold.
-func (s *Server) ownPodGoesLast(
-	ctx context.Context, own *corev1.Pod, registrars []*v1alpha1.LBRegistrar,
-) (*response, error) {
-	onNode := fields.OneTermEqualSelector("spec.nodeName", own.Spec.NodeName).String()
-	pods, err := s.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
-	if err != nil {
-		return nil, fmt.Errorf("list the pods of node %s: %w", own.Spec.NodeName, err)
-	}
-	for i := range pods.Items {
-		pod := &pods.Items[i]
-		owner := metav1.GetControllerOf(pod)
-		neverEvicted := isStatic(pod) || owner != nil && owner.Kind == "DaemonSet"
-		fronted := len(s.caches.fronting(registrars, pod.Namespace, pod.Labels).services) > 0
-		if fronted && serves(pod) && !neverEvicted && !s.isOwn(pod) {
-			return tryAgain("lbreg's own pod leaves last, since it must first drain pod %s/%s", pod.Namespace, pod.Name), nil
-		}
-	}
-	return allow(), nil
 }

@@ -32,6 +32,21 @@ func setGate(ctx context.Context, client *kube.Client, pod *corev1.Pod, next cor
 	if condition(pod, v1alpha1.ServingGate).Status != next.Status {
 		gate.WithLastTransitionTime(now)
 	}
+	return patchGate(ctx, client, pod, gate)
+}
+
+// touch changes only the time in the gate's condition. A pod that has none gets one, which does not affect readiness.
+func touch(ctx context.Context, client *kube.Client, pod *corev1.Pod) error {
+	gate := applycorev1.PodCondition().WithType(v1alpha1.ServingGate).WithLastProbeTime(metav1.Now())
+	if !hasGate(pod) {
+		gate.WithStatus(corev1.ConditionTrue)
+	}
+	return patchGate(ctx, client, pod, gate)
+}
+
+func patchGate(
+	ctx context.Context, client *kube.Client, pod *corev1.Pod, gate *applycorev1.PodConditionApplyConfiguration,
+) error {
 	patch, err := json.Marshal(applycorev1.Pod(pod.Name, pod.Namespace).WithUID(pod.UID).
 		WithStatus(applycorev1.PodStatus().WithConditions(gate)))
 	if err != nil {

@@ -37,6 +37,9 @@ func newHold(req *request, kind v1alpha1.HeldRequest, node *corev1.Node, limit t
 func forPod(h *v1alpha1.LBHold, pod *corev1.Pod, services []string) *v1alpha1.LBHold {
 	h.Name = hold.Name(pod.UID)
 	h.Spec.Pod = &v1alpha1.HeldPod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Services: services}
+	if owner := metav1.GetControllerOf(pod); owner != nil {
+		h.Spec.Pod.OwnerKind, h.Spec.Pod.OwnerUID = owner.Kind, owner.UID
+	}
 	return h
 }
 
@@ -52,7 +55,8 @@ func (s *Server) resume(ctx context.Context, name string) (*v1alpha1.LBHold, err
 		return h, nil
 	}
 	patch := fmt.Appendf(nil, `{"spec":{"lastAttempt":%q}}`, time.Now().UTC().Format(metav1.RFC3339Micro))
-	h, err = s.Kube.Holds.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	h, err = s.Kube.Holds.Patch(ctx, name, types.MergePatchType, patch,
+		metav1.PatchOptions{FieldManager: kube.FieldManager})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -92,7 +96,8 @@ func answerFor(pod *corev1.Pod, holds ...*v1alpha1.LBHold) *response {
 			if why == "" {
 				why = "the drain is about to begin"
 			}
-			return tryAgain("lbreg holds pod %s/%s until load balancers have stopped using it, and until %s at most: %s",
+			return tryAgain(
+				"lbreg holds pod %s/%s until load balancers have stopped using it, and until %s at most: %s",
 				pod.Namespace, pod.Name, h.Spec.Deadline.UTC().Format(time.RFC3339), why)
 		case h.Status.ReleasedAt == nil:
 			answer.Warnings = append(answer.Warnings,

@@ -45,7 +45,9 @@ func holdsOn(r *v1alpha1.LBRegistrar, holds []*v1alpha1.LBHold) (reports []holdR
 
 func concerns(h *v1alpha1.LBHold, r *v1alpha1.LBRegistrar) bool {
 	if pod := h.Spec.Pod; pod != nil {
-		return slices.ContainsFunc(pod.Services, func(name string) bool { return r.Spec.NamesService(pod.Namespace, name) })
+		return slices.ContainsFunc(pod.Services, func(name string) bool {
+			return r.Spec.NamesService(pod.Namespace, name)
+		})
 	}
 	// Once the node has drained it is in no ledger, and the hold is what keeps it out.
 	if h.Status.ReleasedAt != nil {

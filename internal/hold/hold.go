@@ -24,6 +24,12 @@ const (
 	minLapse = 30 * time.Second
 )
 
+// The users that the garbage collector deletes pods as: its own, or the one that all controllers share.
+const (
+	GarbageCollector  = "system:serviceaccount:kube-system:generic-garbage-collector"
+	ControllerManager = "system:kube-controller-manager"
+)
+
 // Name returns the name of the hold for a pod or a node.
 func Name(uid types.UID) string { return string(uid) }
 
@@ -54,9 +60,22 @@ func Lapsed(h *v1alpha1.LBHold, now time.Time) bool {
 	case last.After(h.Spec.Deadline.Time):
 		last = h.Spec.Deadline.Time
 	}
-	// The ten retries of client-go are spread over the whole hold, so a long hold has long pauses.
-	return now.Sub(last) > max(minLapse, h.Spec.Deadline.Sub(h.Spec.Since.Time)/5) || fromTheFuture(h, now)
+	return now.Sub(last) > longestPause(h.Spec) || fromTheFuture(h, now)
 }
+
+// longestPause is how long a caller that has not given up may be silent.
+func longestPause(spec v1alpha1.LBHoldSpec) time.Duration {
+	// The ten retries of client-go are spread over the whole hold, so a long hold has long pauses.
+	pause := max(minLapse, spec.Deadline.Sub(spec.Since.Time)/5)
+	if spec.Requester == GarbageCollector || spec.Requester == ControllerManager {
+		// It doubles its pause after each refusal, and no change of the pod shortens that.
+		pause += spec.LastAttempt.Sub(spec.Since.Time)
+	}
+	return pause
+}
+
+// Waits reports whether a caller is still being kept waiting.
+func Waits(h *v1alpha1.LBHold, now time.Time) bool { return !Passes(h, now) && !Lapsed(h, now) }
 
 // fromTheFuture reports whether the hold was made by a clock that was ahead. Its deadline would never come.
 func fromTheFuture(h *v1alpha1.LBHold, now time.Time) bool {

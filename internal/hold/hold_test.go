@@ -352,6 +352,18 @@ func TestAHoldLapses(t *testing.T) {
 	}
 }
 
+func TestAHoldOutlastsTheGarbageCollectorsBackoff(t *testing.T) {
+	w := newWorld(t, local, "a1", "b1")
+	w.ask(v1alpha1.Deletion, "a1")
+	w.Holds[0].Spec.Requester = hold.GarbageCollector
+	for pause := 5 * time.Millisecond; !hold.Passes(w.Holds[0], w.Now); pause *= 2 {
+		w.run(0, true)
+		if w.run(pause, false); len(w.lapsed) > 0 {
+			t.Fatalf("the hold lapsed in a pause of %s", pause)
+		}
+	}
+}
+
 func TestNothingWaitsForARegistrarThatDoesNotWrite(t *testing.T) {
 	w := newWorld(t, local, "a1", "b1")
 	w.ask(v1alpha1.Eviction, "a", "a1")

@@ -92,7 +92,8 @@ func ByRegistrar(objects []*v1alpha1.LBLedger) map[string][]*v1alpha1.LBLedger {
 
 // Has reports whether a ledger, which may be nil, has a record of the balancer.
 func Has(l *v1alpha1.Ledger, balancer string) bool {
-	return l != nil && slices.ContainsFunc(l.Balancers, func(r v1alpha1.BalancerRecord) bool { return r.ID == balancer })
+	return l != nil &&
+		slices.ContainsFunc(l.Balancers, func(r v1alpha1.BalancerRecord) bool { return r.ID == balancer })
 }
 
 // HasBackends reports whether any of the records lists a backend.

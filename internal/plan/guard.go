@@ -42,8 +42,9 @@ func guard(s *backendSet, rows []row) ([]row, editState) {
 		}
 	})
 	for _, r := range toKeepHalf(c, rows) {
-		r.held = target.Because(v1alpha1.ReasonAwaitingEviction, "Karpenter's taint alone drains at most half of a set; "+
-			"this node drains when replacements are healthy, or when its pods are evicted")
+		r.held = target.Because(v1alpha1.ReasonAwaitingEviction,
+			"Karpenter's taint alone drains at most half of a set; "+
+				"this node drains when replacements are healthy, or when its pods are evicted")
 	}
 	editHeld := slices.ContainsFunc(rows, func(r row) bool { return r.intent == intentDrain && c.holdsEdit(&r) })
 	for _, r := range toMakeRoom(c, rows) {

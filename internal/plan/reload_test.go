@@ -52,6 +52,7 @@ func TestReloadOfHAProxy(t *testing.T) {
 
 func TestConnectionsOfOldWorkers(t *testing.T) {
 	idle := byHand("10.0.0.1:80", connections(0))
+	createdNow := func(w *world) { w.cluster.Service("default", "x").Created = w.now }
 	tell(t, []story{
 		{"an idle count ends no drain until they have had their time", given(haproxy, nodes("a b"), settle, idle), []step{
 			{wait: time.Second},
@@ -63,6 +64,13 @@ func TestConnectionsOfOldWorkers(t *testing.T) {
 			{
 				do: all(nodes("a"), settle, idle, on("a", scaledDown)), wait: time.Hour,
 				writes: writes("drain a (Tainted)", "+59s remove a (Tainted)"),
+			},
+		}},
+		{"they have none to a Service that is newer than the reload", given(haproxy, nodes("a b"), reloadKeeping), []step{
+			{wait: time.Second},
+			{
+				do:   all(service("x", 80), createdNow, edit(from("x", "http")), settle, idle, on("a", scaledDown)),
+				wait: time.Hour, writes: writes("drain a (Tainted)", "remove a (Tainted)"),
 			},
 		}},
 		{"a draining backend that a reload drops stays in the ledger until its deadline", given(haproxy, nodes("a b")), []step{

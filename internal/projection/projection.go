@@ -110,7 +110,8 @@ func (p *Projector) Advance(now time.Time, caches Caches, registrars []*v1alpha1
 		}
 	}
 	s.comparable = s.last.Scope.Intersect(s.next.Scope)
-	s.Rescoped = p.endpoints == nil || !reflect.DeepEqual(s.last.Scope, s.next.Scope) || !slices.Equal(s.last.Blind, s.next.Blind)
+	s.Rescoped = p.endpoints == nil || !reflect.DeepEqual(s.last.Scope, s.next.Scope) ||
+		!slices.Equal(s.last.Blind, s.next.Blind)
 
 	names := dirty.Nodes.Clone()
 	if s.Rescoped || dirty.Endpoints {

@@ -24,7 +24,8 @@ func (s *step) projectRegistrars(registrars []*v1alpha1.LBRegistrar) {
 	for i := range s.last.Registrars {
 		before := &s.last.Registrars[i]
 		if !slices.ContainsFunc(registrars, func(r *v1alpha1.LBRegistrar) bool { return r.UID == before.UID }) {
-			s.registrarChanged(event.NewID(), event.RegistrarDeleted, before.Name, event.RegistrarChange{Before: before})
+			s.registrarChanged(event.NewID(), event.RegistrarDeleted, before.Name,
+				event.RegistrarChange{Before: before})
 		}
 	}
 	s.next.Naming = map[string][]string{}
@@ -44,7 +45,8 @@ func (s *step) projectRegistrars(registrars []*v1alpha1.LBRegistrar) {
 		}
 		if before == nil || *before != after {
 			after.Cause = event.NewID()
-			s.registrarChanged(after.Cause, eventType, r.Name, event.RegistrarChange{Before: before, After: &after, Spec: &r.Spec})
+			s.registrarChanged(after.Cause, eventType, r.Name,
+				event.RegistrarChange{Before: before, After: &after, Spec: &r.Spec})
 		}
 		s.next.Registrars = append(s.next.Registrars, after)
 	}

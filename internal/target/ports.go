@@ -105,7 +105,9 @@ func (r *Rules) Port(source v1alpha1.Source, protocol string) (Port, error) {
 		return Port{}, fmt.Errorf("port %s of the Service %s has no node port: "+
 			"make the Service of type NodePort, or LoadBalancer with node ports", ref.Port.String(), key)
 	}
-	port := Port{Number: uint16(found.NodePort), Weight: int(source.Weight), Cause: service.Cause, Created: service.Created}
+	port := Port{
+		Number: uint16(found.NodePort), Weight: int(source.Weight), Cause: service.Cause, Created: service.Created,
+	}
 	if ptr.Deref(ref.FilterByEndpoints, service.Local) {
 		port.endpoint = snapshot.EndpointKey(key, found.Name)
 	}

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/admission"
@@ -140,4 +141,46 @@ func TestNothingIsInTheWayOnceLbregHasGone(t *testing.T) {
 	if left := w.Kubectl("get", kinds, "--output=name"); left != "" {
 		t.Errorf("these are left: %s", left)
 	}
+}
+
+func TestDaemonSetsTakeTurnsAndKeepTheirCalls(t *testing.T) {
+	w := newWorld(t, corev1.ServiceExternalTrafficPolicyLocal)
+	w.drainsLong()
+	for _, name := range []string{"web-1", "web-2"} {
+		_, err := kube.Edit(w.Context(), w.Kube.CoreV1().Pods(shop), name, func(pod *corev1.Pod) {
+			pod.OwnerReferences = []metav1.OwnerReference{
+				{APIVersion: "apps/v1", Kind: "DaemonSet", Name: name, UID: types.UID(name), Controller: new(true)},
+			}
+		})
+		w.Must(err)
+	}
+	deleteAsController := func(name string) error {
+		return w.Kube.CoreV1().RESTClient().Delete().Namespace(shop).Resource("pods").Name(name).
+			SetHeader("Impersonate-User", "system:serviceaccount:kube-system:daemon-set-controller").
+			MaxRetries(0).Do(w.Context()).Error()
+	}
+
+	err := deleteAsController("web-1")
+	w.expectHeld(err, "lbreg holds pod shop/web-1")
+	if _, keepsCall := apierrors.SuggestsClientDelay(err); !keepsCall {
+		t.Error("the controller would go on to another pod")
+	}
+	err = deleteAsController("web-2")
+	w.expectHeld(err, "one DaemonSet at a time", "waits for pod shop/web-1")
+	if _, keepsCall := apierrors.SuggestsClientDelay(err); keepsCall {
+		t.Error("the controller's second worker would wait too")
+	}
+	w.AwaitSet(w.LB, scenario.Web, scenario.Draining(scenario.At(nodePort, 1)), scenario.At(nodePort, 2, 3))
+
+	refused := w.pod("web-2")
+	w.Must(w.deleteOnce(w.Context(), "web-1", *metav1.NewDeleteOptions(0)).Error())
+	w.syncSlice()
+	w.AwaitEvent("web-1", "Warning LeftEarly", "requests may have failed")
+	w.Eventually("a change of the other pod, which wakes its controller", func() error {
+		if pod := w.pod("web-2"); pod.ResourceVersion == refused.ResourceVersion || gateOf(pod) != corev1.ConditionTrue {
+			return fmt.Errorf("its conditions are %v", pod.Status.Conditions)
+		}
+		return nil
+	})
+	w.expectHeld(deleteAsController("web-2"), "lbreg holds pod shop/web-2")
 }

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -52,6 +53,38 @@ func TestAnEvictionFromACordonedNodeDrainsIt(t *testing.T) {
 	w.EditNode(1, cordoned(false))
 	w.AwaitSet(w.LB, scenario.Web, scenario.At(nodePort, 1, 2, 3))
 	w.awaitNoHold()
+}
+
+func TestLbregLeavesLastFromANodeThatIsNoBackend(t *testing.T) {
+	w := newWorld(t, corev1.ServiceExternalTrafficPolicyCluster)
+	w.EditNode(1, func(node *corev1.Node) { node.Labels["pool"] = "apps" })
+	w.Edit(scenario.Web, func(s *scenario.Spec) {
+		s.NodeSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: "pool", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"apps"}},
+		}}
+	})
+	w.AwaitSet(w.LB, scenario.Web, scenario.At(nodePort, 2, 3))
+	w.drainsLong()
+	w.runPod("lbreg-system", "lbreg", 1, map[string]string{"app.kubernetes.io/name": "lbreg"})
+	w.EditNode(1, cordoned(true))
+	staysForTheApp := func() error {
+		err := w.evict("lbreg-system", "lbreg", nil)
+		if w.expectHeld(err); !strings.Contains(err.Error(), "must first drain pod shop/web-1") {
+			return err
+		}
+		return nil
+	}
+	w.Eventually("the node's hold to be released", staysForTheApp)
+
+	// Past the deadline, it stays only while the app's pod is being evicted.
+	node, err := w.Kube.CoreV1().Nodes().Get(w.Context(), "n1", metav1.GetOptions{})
+	w.Must(err)
+	w.Kubectl("patch", "lbhold", string(node.UID), "--type=merge",
+		`--patch={"spec":{"deadline":"2020-01-01T00:00:00.000000Z"}}`)
+	w.expectHeld(w.evict(shop, "web-1", nil), "lbreg holds")
+	w.Must(staysForTheApp())
+	w.Kubectl("delete", "lbhold", string(w.pod("web-1").UID))
+	w.Eventually("the eviction of lbreg", func() error { return w.evict("lbreg-system", "lbreg", nil) })
 }
 
 func TestAnEvictionThatABudgetRefusesDrainsNothing(t *testing.T) {

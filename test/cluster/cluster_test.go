@@ -35,6 +35,18 @@ func TestOrdinaryWorkFailsNoRequest(t *testing.T) {
 	}
 }
 
+// Their controllers do not ask again for a pod whose deletion was refused.
+func TestRolloutsOfOtherWorkloadsFailNoRequest(t *testing.T) {
+	onlyWithAll(t)
+	for _, workload := range []string{"StatefulSet", "DaemonSet"} {
+		for _, policy := range []string{"Local", "Cluster"} {
+			t.Run(workload+"/"+policy, func(t *testing.T) {
+				run(t, trial.Trial{Workload: workload, Policy: policy, Steps: withAndWithout(trial.Rollout)})
+			})
+		}
+	}
+}
+
 func TestSlowBalancerFailsNoRequest(t *testing.T) {
 	onlyWithAll(t)
 	run(t, trial.Trial{Policy: "Local", SlowWrites: true, Steps: withAndWithout(everyAction...)})

@@ -53,7 +53,8 @@ func build(ctx context.Context) (mounts []string, err error) {
 	if err := errors.Join(errControlPlane, errPrograms, errLbreg, errInside, errApp); err != nil {
 		return nil, err
 	}
-	err = errors.Join(writeImage(trial.AppImage, app, app+".tar"), writeImage(trial.LbregImage, lbreg, inside+"-lbreg.tar"),
+	err = errors.Join(writeImage(trial.AppImage, app, app+".tar"),
+		writeImage(trial.LbregImage, lbreg, inside+"-lbreg.tar"),
 		importHostImage(ctx))
 	for _, mount := range [][2]string{
 		{"/usr", "/usr"}, {"/etc/alternatives", "/etc/alternatives"}, {"/etc/ld.so.cache", "/etc/ld.so.cache"},
@@ -117,7 +118,8 @@ func writeImage(tag, program, archive string) error {
 
 func importHostImage(ctx context.Context) error {
 	files := []file{
-		{Header: tar.Header{Name: "tmp/"}}, {Header: tar.Header{Name: "var/lib/"}}, {Header: tar.Header{Name: "var/log/"}},
+		{Header: tar.Header{Name: "tmp/"}}, {Header: tar.Header{Name: "var/lib/"}},
+		{Header: tar.Header{Name: "var/log/"}},
 		{Header: tar.Header{Name: "var/run", Typeflag: tar.TypeSymlink, Linkname: "/run"}},
 		{tar.Header{Name: "etc/passwd"}, []byte("root:x:0:0::/work:/bin/sh\n")},
 		{tar.Header{Name: "etc/group"}, []byte("root:x:0:\n")},

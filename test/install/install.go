@@ -183,7 +183,9 @@ func (i *Install) Pod(workload string) func(overrides ...string) *exec.Cmd {
 	kubeconfig, err := i.ServiceAccountKubeconfig(i.t.Context(), rig.Namespace, pod.ServiceAccountName)
 	i.Must(err)
 	var env []string
-	for name, value := range i.LocalEnvironment(pod) {
+	settings := i.LocalEnvironment(pod)
+	_, servesAdmission := settings["LBREG_ADMISSION_SERVICE"]
+	for name, value := range settings {
 		env = append(env, fmt.Sprint(name, "=", value))
 	}
 	env = append(append(env, i.Env()...), "KUBECONFIG="+kubeconfig)
@@ -197,7 +199,12 @@ func (i *Install) Pod(workload string) func(overrides ...string) *exec.Cmd {
 	}
 	return func(overrides ...string) *exec.Cmd {
 		cmd := i.Command(context.Background(), pod.Containers[0].Args...)
-		cmd.Env = append(append(cmd.Env, env...), overrides...)
+		cmd.Env = append(cmd.Env, env...)
+		if servesAdmission {
+			// No Service leads to a process, and the processes cannot share one port.
+			cmd.Env = append(cmd.Env, "LBREG_ADMISSION_SERVICE=", "LBREG_ADMISSION_URL=https://"+i.Port().String())
+		}
+		cmd.Env = append(cmd.Env, overrides...)
 		return cmd
 	}
 }

@@ -50,6 +50,7 @@ func TestKnativeManifests(t *testing.T) {
 		s.knativeAllows("ksvc/lbreg-" + string(function))
 	}
 	s.leastPrivilege()
+	s.changesOneAnnotationOfANode("lbreg-bridge")
 	s.natsConfiguration()
 	s.credentials()
 	s.overlay()
@@ -112,17 +113,21 @@ func (s site) knativeAllows(service string) {
 }
 
 func (s site) leastPrivilege() {
-	const group = "nodes.peppy-ratio.dev"
+	const group, admission = "nodes.peppy-ratio.dev", "admissionregistration.k8s.io"
 	for attributes, want := range map[authorizationv1.ResourceAttributes]string{
-		{Verb: "get", Resource: "secrets", Namespace: rig.Namespace}:                                 "reconcile",
-		{Verb: "list", Resource: "secrets", Namespace: rig.Namespace}:                                "",
-		{Verb: "get", Resource: "secrets", Namespace: "kube-system"}:                                 "",
-		{Verb: "get", Resource: "configmaps", Namespace: rig.Namespace, Name: "lbreg-nats-suffixes"}: "",
-		{Verb: "patch", Resource: "nodes"}:                                                           "",
-		{Verb: "watch", Resource: "nodes"}:                                                           "bridge",
-		{Verb: "patch", Group: group, Resource: "lbregistrars"}:                                      "reconcile",
-		{Verb: "delete", Group: group, Resource: "lbregistrars"}:                                     "",
-		{Verb: "delete", Group: group, Resource: "nodecleans"}:                                       "nodeevents",
+		{Verb: "get", Resource: "secrets", Namespace: rig.Namespace}:                                          "reconcile",
+		{Verb: "list", Resource: "secrets", Namespace: rig.Namespace}:                                         "",
+		{Verb: "get", Resource: "secrets", Namespace: "kube-system"}:                                          "",
+		{Verb: "get", Resource: "configmaps", Namespace: rig.Namespace, Name: "lbreg-nats-suffixes"}:          "",
+		{Verb: "patch", Resource: "nodes"}:                                                                    "bridge",
+		{Verb: "delete", Resource: "pods", Namespace: "shop"}:                                                 "",
+		{Verb: "patch", Group: admission, Resource: "mutatingwebhookconfigurations", Name: "lbreg-admission"}: "bridge",
+		{Verb: "patch", Group: admission, Resource: "mutatingwebhookconfigurations", Name: "other"}:           "",
+		{Verb: "create", Group: admission, Resource: "mutatingwebhookconfigurations"}:                         "",
+		{Verb: "watch", Resource: "nodes"}:                                                                    "bridge",
+		{Verb: "patch", Group: group, Resource: "lbregistrars"}:                                               "reconcile",
+		{Verb: "delete", Group: group, Resource: "lbregistrars"}:                                              "",
+		{Verb: "delete", Group: group, Resource: "nodecleans"}:                                                "nodeevents",
 		{
 			Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: rig.Namespace, Name: "lbreg",
 		}: "bridge",

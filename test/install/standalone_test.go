@@ -124,6 +124,7 @@ func TestStandaloneUnderItsOwnPermissions(t *testing.T) {
 		t.Errorf("versions, events and writes went from %s to %s", before, after)
 	}
 	s.nothingRefused()
+	s.changesOneAnnotationOfANode("lbreg")
 
 	t.Log("a Secret of another namespace needs the component that the condition names")
 	secret, err := s.Client.CoreV1().Secrets(rig.Namespace).Get(t.Context(), rig.KeySecret, metav1.GetOptions{})

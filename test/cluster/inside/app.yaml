@@ -15,10 +15,10 @@ spec:
   ports: [{port: 80, targetPort: 8080}]
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: KIND
 metadata: {name: web, namespace: shop}
 spec:
-  replicas: 3
+  REPLICAS
   selector:
     matchLabels: {app: web}
   template:

@@ -29,7 +29,8 @@ func run() error {
 	if err := json.Unmarshal([]byte(os.Args[len(os.Args)-1]), &t); err != nil {
 		return fmt.Errorf("give a trial as JSON: %w", err)
 	}
-	path := strings.Join([]string{trial.FilesDir, trial.ControlPlaneDir, trial.ClusterDir, "/usr/sbin", "/usr/bin"}, ":")
+	path := strings.Join(
+		[]string{trial.FilesDir, trial.ControlPlaneDir, trial.ClusterDir, "/usr/sbin", "/usr/bin"}, ":")
 	err := errors.Join(os.Setenv("PATH", path), os.Setenv("HOME", workDir), os.Setenv("KUBECONFIG", kubeconfig),
 		os.Chdir(workDir))
 	if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -37,6 +38,7 @@ type site struct {
 	// lbreg is nil if it runs in the cluster.
 	lbreg     *process.Process
 	admission bool
+	replicas  int
 }
 
 func (s *site) start(ctx context.Context) error {
@@ -52,7 +54,13 @@ func (s *site) start(ctx context.Context) error {
 	if err := s.createRegistrar(ctx); err != nil {
 		return err
 	}
-	if err := apply(ctx, strings.Replace(appManifests, "POLICY", s.Policy, 1)); err != nil {
+	s.Workload, s.replicas = cmp.Or(s.Workload, "Deployment"), len(s.nodes)
+	replicas := fmt.Sprint("replicas: ", s.replicas)
+	if s.Workload == "DaemonSet" {
+		replicas = ""
+	}
+	fill := strings.NewReplacer("POLICY", s.Policy, "KIND", s.Workload, "REPLICAS", replicas)
+	if err := apply(ctx, fill.Replace(appManifests)); err != nil {
 		return err
 	}
 	if s.Budget {
@@ -67,8 +75,9 @@ func (s *site) start(ctx context.Context) error {
 // createRegistrar sets nothing about endpoints or draining.
 func (s *site) createRegistrar(ctx context.Context) error {
 	spec := v1alpha1.LBRegistrarSpec{
-		BackendSetName: "web", Service: &v1alpha1.ServicePort{Namespace: "shop", Name: "web", Port: intstr.FromInt32(80)},
-		HAProxy: &v1alpha1.HAProxy{Instances: []v1alpha1.HAProxyInstance{{Name: "a", Address: haproxySocket}}},
+		BackendSetName: "web",
+		Service:        &v1alpha1.ServicePort{Namespace: "shop", Name: "web", Port: intstr.FromInt32(80)},
+		HAProxy:        &v1alpha1.HAProxy{Instances: []v1alpha1.HAProxyInstance{{Name: "a", Address: haproxySocket}}},
 	}
 	var err error
 	switch {
@@ -121,6 +130,14 @@ func (s *site) awaitSteady(ctx context.Context) error {
 	})
 }
 
+// app is the workload's name for kubectl.
+func (s *site) app() string { return strings.ToLower(s.Workload) + "/web" }
+
+func (s *site) scale(ctx context.Context, replicas int) error {
+	s.replicas = replicas
+	return kubectl(ctx, "-n", "shop", "scale", s.app(), fmt.Sprint("--replicas=", replicas))
+}
+
 func (s *site) awaitApp(ctx context.Context) error {
 	return check.PollFor(ctx, patience, "the app's pods", func() error {
 		_, err := s.appNodes(ctx)
@@ -130,10 +147,6 @@ func (s *site) awaitApp(ctx context.Context) error {
 
 // appNodes returns the nodes with a pod of the app. It fails unless the app has exactly its replicas, all ready.
 func (s *site) appNodes(ctx context.Context) (sets.Set[string], error) {
-	app, err := s.client.AppsV1().Deployments("shop").Get(ctx, "web", metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
 	pods, err := s.client.CoreV1().Pods("shop").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -147,7 +160,7 @@ func (s *site) appNodes(ctx context.Context) (sets.Set[string], error) {
 			}
 		}
 	}
-	if want := int(*app.Spec.Replicas); ready != want || len(pods.Items) != want {
+	if want := s.replicas; ready != want || len(pods.Items) != want {
 		return nil, fmt.Errorf("%d of %d pods are ready, want %d", ready, len(pods.Items), want)
 	}
 	return nodes, nil

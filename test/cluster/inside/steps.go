@@ -61,7 +61,7 @@ func (s *site) take(step trial.Step) (result trial.Result, err error) {
 	result = traffic.stop()
 	result.Step, result.Took = step, a.longest
 	if step.Action == trial.ScaleIn {
-		err = errors.Join(kubectl(ctx, "-n", "shop", "scale", "deployment/web", "--replicas=3"), s.awaitSteady(ctx))
+		err = errors.Join(s.scale(ctx, 3), s.awaitSteady(ctx))
 	}
 	return result, err
 }
@@ -100,8 +100,8 @@ func (a *actor) do(ctx context.Context, action trial.Action) error {
 		return nil
 	case trial.Rollout:
 		return a.timed(func() error {
-			return errors.Join(kubectl(ctx, "-n", "shop", "rollout", "restart", "deployment/web"),
-				kubectl(ctx, "-n", "shop", "rollout", "status", "deployment/web"))
+			return errors.Join(kubectl(ctx, "-n", "shop", "rollout", "restart", a.app()),
+				kubectl(ctx, "-n", "shop", "rollout", "status", a.app()))
 		})
 	case trial.DeletePod:
 		pods, err := a.client.CoreV1().Pods("shop").List(ctx, metav1.ListOptions{})
@@ -111,7 +111,7 @@ func (a *actor) do(ctx context.Context, action trial.Action) error {
 		return a.timed(func() error { return kubectl(ctx, "-n", "shop", "delete", "pod", pods.Items[0].Name) })
 	case trial.ScaleIn:
 		return a.timed(func() error {
-			return errors.Join(kubectl(ctx, "-n", "shop", "scale", "deployment/web", "--replicas=2"), a.awaitApp(ctx))
+			return errors.Join(a.scale(ctx, 2), a.awaitApp(ctx))
 		})
 	}
 	return fmt.Errorf("the action %q is unknown", action)

@@ -10,6 +10,8 @@ import (
 type Trial struct {
 	// Policy is the Service's externalTrafficPolicy.
 	Policy string
+	// Workload is the app's kind: Deployment if it is empty, StatefulSet or DaemonSet.
+	Workload string
 	// SlowWrites delays each write to HAProxy by [WriteTime], as a cloud's balancer would.
 	SlowWrites bool
 	// InCluster installs deploy/standalone. Otherwise lbreg runs beside the cluster.
@@ -72,7 +74,8 @@ type Result struct {
 }
 
 func (r Result) String() string {
-	return fmt.Sprintf("%s: %d of %d requests failed; kubectl took %s", r.Step, r.Failed, r.Sent, r.Took.Round(time.Second))
+	return fmt.Sprintf("%s: %d of %d requests failed; kubectl took %s",
+		r.Step, r.Failed, r.Sent, r.Took.Round(time.Second))
 }
 
 // Where things are inside the container.
