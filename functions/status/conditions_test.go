@@ -42,9 +42,9 @@ func failing(reason v1alpha1.Reason, attempts int32) edit {
 	}
 }
 
-func noticed(severity v1alpha1.Severity, reason v1alpha1.Reason) edit {
+func warned(reason v1alpha1.Reason) edit {
 	return func(_ *registrar, b *record) {
-		b.Notices = append(b.Notices, v1alpha1.Notice{Severity: severity, Reason: reason, Message: "take note"})
+		b.Notices = append(b.Notices, v1alpha1.Notice{Severity: v1alpha1.SeverityWarning, Reason: reason, Message: "take note"})
 	}
 }
 
@@ -76,7 +76,6 @@ func shown(conditions []metav1.Condition) string {
 }
 
 func TestRegistrarConditions(t *testing.T) {
-	const warning = v1alpha1.SeverityWarning
 	for name, tc := range map[string]struct {
 		edits []edit
 		want  string
@@ -92,7 +91,7 @@ func TestRegistrarConditions(t *testing.T) {
 		"about to drain": {[]edit{leaving}, "Ready:Synced !Synced:Progressing", 1, 0},
 		"draining":       {[]edit{draining}, "Ready:Synced !Synced:Draining", 0, 0},
 		"a hook refuses the drain": {
-			[]edit{hookHolds, noticed(warning, v1alpha1.ReasonHeldByHook)},
+			[]edit{hookHolds, warned(v1alpha1.ReasonHeldByHook)},
 			"Ready:Synced !Synced:HeldByHook Degraded:HeldByHook", 1, 0,
 		},
 		"a brief outage": {
@@ -114,14 +113,14 @@ func TestRegistrarConditions(t *testing.T) {
 		"no healthy backend comes before other warnings": {
 			[]edit{
 				withBackend(func(b *backend) { b.Health = "Unhealthy" }),
-				noticed(warning, v1alpha1.ReasonHealthCheckPinned), noticed(warning, v1alpha1.ReasonNoHealthyBackend),
+				warned(v1alpha1.ReasonHealthCheckPinned), warned(v1alpha1.ReasonNoHealthyBackend),
 			},
 			"Ready:Synced Synced:Synced Degraded:NoHealthyBackend", 0, 0,
 		},
 		"health cannot be read": {
 			[]edit{
 				withBackend(func(b *backend) { b.Health = "Unknown" }),
-				noticed(warning, v1alpha1.ReasonHealthUnavailable),
+				warned(v1alpha1.ReasonHealthUnavailable),
 			},
 			"Ready:Synced Synced:Synced Degraded:HealthUnavailable", 0, 1,
 		},

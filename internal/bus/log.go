@@ -97,13 +97,13 @@ func (f *failFast) run(ctx context.Context, messages int, write func(context.Con
 		f.failing.Store(err != nil && !errors.Is(err, nats.ErrMaxPayload))
 		done <- err
 	}()
-	ctx, cancel := context.WithTimeoutCause(ctx, wait, errHistorySlow)
+	waiting, cancel := context.WithTimeoutCause(ctx, wait, errHistorySlow)
 	defer cancel()
 	select {
 	case err := <-done:
 		return err
-	case <-ctx.Done():
+	case <-waiting.Done():
 		f.failing.Store(true)
-		return context.Cause(ctx)
+		return context.Cause(waiting)
 	}
 }

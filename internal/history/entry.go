@@ -62,7 +62,7 @@ func DataOf[T any](e Entry) (T, error) {
 }
 
 func (e Entry) damaged(err error) error {
-	return fmt.Errorf("%s %d: the %s event is damaged: %.200s", e.origin, e.number, e.ShortType(), err)
+	return fmt.Errorf("%s %d: the %s event is damaged: %.200s", e.origin, e.number, e.ShortType(), err.Error())
 }
 
 // checkData fails where [DataOf] would, for the entry's own type of data.
@@ -119,7 +119,7 @@ func parseEntry(raw []byte) (Entry, error) {
 	case malformed:
 		return Entry{}, fmt.Errorf("it is not one whole JSON object (%w)", err)
 	case err != nil:
-		return Entry{}, fmt.Errorf("an attribute is invalid (%.200s)", err)
+		return Entry{}, fmt.Errorf("an attribute is invalid (%.200s)", err.Error())
 	case attributes.ID == "" || attributes.Time.IsZero() || !strings.HasPrefix(attributes.Type, typePrefix):
 		return Entry{}, errNotEvent
 	}

@@ -84,10 +84,10 @@ func (w *world) start(pod string) {
 	w.Pods[uid], w.service.Ready[uid], w.service.Pods[uid] = hold.Pod{Gated: true}, pod[:1], false
 }
 
-func (w *world) end(pod string) {
-	delete(w.Pods, types.UID(pod))
-	delete(w.service.Ready, types.UID(pod))
-	delete(w.service.Pods, types.UID(pod))
+func (w *world) endA1() {
+	delete(w.Pods, "a1")
+	delete(w.service.Ready, "a1")
+	delete(w.service.Pods, "a1")
 }
 
 func (w *world) ungated() {
@@ -182,7 +182,7 @@ func TestUnderClusterTheGateClosesAndRequestsGetTime(t *testing.T) {
 	w.ask(v1alpha1.Deletion, "a1")
 	w.after(10*second, "a1:Settling+gate")
 	w.after(second, "a1:Drained!+gate")
-	w.end("a1")
+	w.endA1()
 	w.after(0, "")
 }
 
@@ -215,7 +215,7 @@ func TestTheLastPodWaitsForTheReplacementOfAnother(t *testing.T) {
 	w := newWorld(t, cluster, "a1", "a2")
 	w.ask(v1alpha1.Eviction, "a1", "a2")
 	w.after(11*second, "a1:Drained!+gate a2:AwaitingReplacement")
-	w.end("a1")
+	w.endA1()
 	w.service.Pods["b1"] = false
 	w.after(20*second, "a2:AwaitingReplacement")
 	w.start("b1")
@@ -226,7 +226,7 @@ func TestScalingToZeroFinishes(t *testing.T) {
 	w := newWorld(t, cluster, "a1", "b1")
 	w.ask(v1alpha1.Deletion, "a1", "b1")
 	w.after(11*second, "a1:Drained!+gate b1:AwaitingReplacement")
-	w.end("a1")
+	w.endA1()
 	w.service.Pods["a1"] = true
 	w.after(0, "b1:LastPod!")
 }
@@ -248,7 +248,7 @@ func TestUnderLocalTheLastPodOfANodeStaysReadyUntilTheNodeHasDrained(t *testing.
 	w.drain("a")
 	w.after(0, "a1:Drained!+drain")
 	// The node must not return while kube-proxy may still use the pod.
-	w.end("a1")
+	w.endA1()
 	w.after(second, "a1:Drained!+drain")
 	w.after(2*second, "")
 }
@@ -271,7 +271,7 @@ func TestUnderLocalNodesTakeTurnsInARollout(t *testing.T) {
 	w.after(second, "a1:Draining+gate+drain b1:AwaitingTurn+gate c1:AwaitingTurn+gate")
 	w.drain("a")
 	w.after(0, "a1:Drained!+gate+drain b1:AwaitingTurn+gate c1:AwaitingTurn+gate")
-	w.end("a1")
+	w.endA1()
 	w.after(3*second, "b1:AwaitingTurn+gate c1:AwaitingTurn+gate")
 	w.undrain("a")
 	w.after(0, "b1:Draining+gate+drain c1:AwaitingTurn+gate")
@@ -304,7 +304,7 @@ func TestEvictionsWaitForTheirNode(t *testing.T) {
 	w.flag("a", v1alpha1.ReasonEvicting)
 	w.after(59*second, "a1:Draining+gate a:Draining")
 	w.after(second, "a1:Drained!+gate a:Drained!")
-	w.end("a1")
+	w.endA1()
 	w.after(time.Hour, "a:Drained!")
 	w.Cluster.Node("a").Cordoned = false
 	w.after(0, "")

@@ -111,8 +111,8 @@ func TestNothingIsInTheWayOnceLbregHasGone(t *testing.T) {
 		}
 	}
 	w.Eventually("cluster-autoscaler's annotation", annotated(true))
-	w.expectHeld(w.evict(shop, "web-1", nil), "lbreg holds")
-	w.awaitGate("web-1", corev1.ConditionFalse)
+	w.expectHeld(w.evict(shop, "web-1"), "lbreg holds")
+	w.awaitGate(corev1.ConditionFalse)
 	// The gate is injected, and lbreg stops before it has opened it.
 	pods := w.Kube.CoreV1().Pods(shop)
 	late, err := pods.Create(w.Context(), newPod("late", 1, webApp), metav1.CreateOptions{DryRun: []string{"All"}})
@@ -130,11 +130,11 @@ func TestNothingIsInTheWayOnceLbregHasGone(t *testing.T) {
 		}
 		return err
 	})
-	w.Must(w.evict(shop, "web-2", nil))
+	w.Must(w.evict(shop, "web-2"))
 	w.Must(w.deleteOnce(w.Context(), "web-3", metav1.DeleteOptions{}).Error())
 
 	w.Contains(w.Lbreg("release", "--all"), "Deleted the webhooks and 1 LBHolds, and opened 1 readiness gates")
-	w.awaitGate("web-1", corev1.ConditionTrue)
+	w.awaitGate(corev1.ConditionTrue)
 	w.Must(annotated(false)())
 	kinds := "validatingwebhookconfigurations,mutatingwebhookconfigurations,mutatingadmissionpolicies," +
 		"mutatingadmissionpolicybindings,lbholds"

@@ -27,7 +27,7 @@ func TestAnEvictionFromACordonedNodeDrainsIt(t *testing.T) {
 		w.runPod(metav1.NamespaceDefault, name, 1, nil)
 	}
 	w.runPod("lbreg-system", "lbreg", 1, map[string]string{"app.kubernetes.io/name": "lbreg"})
-	w.Must(w.evict(metav1.NamespaceDefault, "idle", nil))
+	w.Must(w.evict(metav1.NamespaceDefault, "idle"))
 
 	w.NoWrite(scenario.Web, func() {
 		w.EditNode(1, cordoned(true))
@@ -35,20 +35,20 @@ func TestAnEvictionFromACordonedNodeDrainsIt(t *testing.T) {
 	})
 	w.expectNoHold()
 
-	w.expectHeld(w.evict(metav1.NamespaceDefault, "batch", nil), "lbreg holds pod default/batch")
+	w.expectHeld(w.evict(metav1.NamespaceDefault, "batch"), "lbreg holds pod default/batch")
 	w.AwaitSet(w.LB, scenario.Web, scenario.Draining(scenario.At(nodePort, 1)), scenario.At(nodePort, 2, 3))
 	w.AwaitEvent("n1", "Normal Held", "The eviction of the pods on node n1 by")
 	w.Contains(w.Lbreg("status"), "Draining Evicting", "Eviction n1 all", "waits (Draining)")
 	w.Contains(w.Lbreg("why", "n1"), "rule Evicting", "eviction of its pods by")
 
 	w.Edit(scenario.Web, scenario.DrainFor(time.Second))
-	w.Eventually("the eviction", func() error { return w.evict(metav1.NamespaceDefault, "batch", nil) })
+	w.Eventually("the eviction", func() error { return w.evict(metav1.NamespaceDefault, "batch") })
 	w.AwaitEvent("n1", "Normal Drained", "may pass")
 	w.AwaitSet(w.LB, scenario.Web, scenario.At(nodePort, 2, 3))
 
-	w.expectHeld(w.evict("lbreg-system", "lbreg", nil), "leaves last", "shop/web-1")
-	w.Eventually("the eviction of the app's pod", func() error { w.syncSlice(); return w.evict(shop, "web-1", nil) })
-	w.Must(w.evict("lbreg-system", "lbreg", nil))
+	w.expectHeld(w.evict("lbreg-system", "lbreg"), "leaves last", "shop/web-1")
+	w.Eventually("the eviction of the app's pod", func() error { w.syncSlice(); return w.evict(shop, "web-1") })
+	w.Must(w.evict("lbreg-system", "lbreg"))
 
 	w.EditNode(1, cordoned(false))
 	w.AwaitSet(w.LB, scenario.Web, scenario.At(nodePort, 1, 2, 3))
@@ -68,7 +68,7 @@ func TestLbregLeavesLastFromANodeThatIsNoBackend(t *testing.T) {
 	w.runPod("lbreg-system", "lbreg", 1, map[string]string{"app.kubernetes.io/name": "lbreg"})
 	w.EditNode(1, cordoned(true))
 	staysForTheApp := func() error {
-		err := w.evict("lbreg-system", "lbreg", nil)
+		err := w.evict("lbreg-system", "lbreg")
 		if w.expectHeld(err); !strings.Contains(err.Error(), "must first drain pod shop/web-1") {
 			return err
 		}
@@ -81,10 +81,10 @@ func TestLbregLeavesLastFromANodeThatIsNoBackend(t *testing.T) {
 	w.Must(err)
 	w.Kubectl("patch", "lbhold", string(node.UID), "--type=merge",
 		`--patch={"spec":{"deadline":"2020-01-01T00:00:00.000000Z"}}`)
-	w.expectHeld(w.evict(shop, "web-1", nil), "lbreg holds")
+	w.expectHeld(w.evict(shop, "web-1"), "lbreg holds")
 	w.Must(staysForTheApp())
 	w.Kubectl("delete", "lbhold", string(w.pod("web-1").UID))
-	w.Eventually("the eviction of lbreg", func() error { return w.evict("lbreg-system", "lbreg", nil) })
+	w.Eventually("the eviction of lbreg", func() error { return w.evict("lbreg-system", "lbreg") })
 }
 
 func TestAnEvictionThatABudgetRefusesDrainsNothing(t *testing.T) {
@@ -111,14 +111,14 @@ func TestAnEvictionThatABudgetRefusesDrainsNothing(t *testing.T) {
 	allow(0)
 	w.NoWrite(scenario.Web, func() {
 		w.EditNode(1, cordoned(true))
-		w.expectHeld(w.evict(shop, "web-1", nil), "disruption budget")
+		w.expectHeld(w.evict(shop, "web-1"), "disruption budget")
 	})
 	w.expectNoHold()
 
 	// The budget knows nothing of a pod that is held and still ready.
 	allow(1)
-	w.expectHeld(w.evict(shop, "web-2", nil), "lbreg holds")
-	w.expectHeld(w.evict(shop, "web-1", nil), "disruption budget")
+	w.expectHeld(w.evict(shop, "web-2"), "lbreg holds")
+	w.expectHeld(w.evict(shop, "web-1"), "disruption budget")
 	w.AwaitSet(w.LB, scenario.Web, scenario.Draining(scenario.At(nodePort, 2)), scenario.At(nodePort, 1, 3))
 }
 
@@ -130,11 +130,11 @@ func TestAnAbandonedHoldLapses(t *testing.T) {
 	w.Edit(scenario.Web, scenario.DrainFor(time.Minute))
 	w.AwaitSynced(scenario.Web)
 
-	w.expectHeld(w.evict(shop, "web-1", nil), "lbreg holds")
-	w.awaitGate("web-1", corev1.ConditionFalse)
+	w.expectHeld(w.evict(shop, "web-1"), "lbreg holds")
+	w.awaitGate(corev1.ConditionFalse)
 	w.AwaitSet(w.LB, scenario.Web, scenario.Draining(scenario.At(nodePort, 1)), scenario.At(nodePort, 2, 3))
 
-	w.awaitGate("web-1", corev1.ConditionTrue)
+	w.awaitGate(corev1.ConditionTrue)
 	w.AwaitSet(w.LB, scenario.Web, scenario.At(nodePort, 1, 2, 3))
 	w.AwaitEvent("web-1", "Lapsed", "serves again")
 	w.expectNoHold()

@@ -129,10 +129,11 @@ func gateOf(pod *corev1.Pod) corev1.ConditionStatus {
 	return ""
 }
 
-func (w *world) awaitGate(name string, want corev1.ConditionStatus) {
+// awaitGate waits for the gate of web-1.
+func (w *world) awaitGate(want corev1.ConditionStatus) {
 	w.Helper()
-	w.Eventually("the gate of "+name+" to be "+string(want), func() error {
-		if pod := w.pod(name); gateOf(pod) != want {
+	w.Eventually("the gate to be "+string(want), func() error {
+		if pod := w.pod("web-1"); gateOf(pod) != want {
 			return fmt.Errorf("its conditions are %v", pod.Status.Conditions)
 		}
 		return nil
@@ -165,9 +166,9 @@ func (w *world) syncSlice() {
 }
 
 // evict makes one attempt.
-func (w *world) evict(namespace, name string, options *metav1.DeleteOptions) error {
+func (w *world) evict(namespace, name string) error {
 	return w.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1/namespaces", namespace, "pods", name, "eviction").
-		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name}, DeleteOptions: options}).
+		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name}}).
 		MaxRetries(0).Do(w.Context()).Error()
 }
 

@@ -64,6 +64,7 @@ func Run(ctx context.Context, t trial.Trial, logs string, progress io.Writer) ([
 	if err := errors.Join(os.RemoveAll(logs), os.MkdirAll(logs, 0o750)); err != nil {
 		return nil, err
 	}
+	mounts = append(mounts, logs+":"+trial.OutputDir)
 	encoded, err := json.Marshal(t)
 	if err != nil {
 		return nil, err
@@ -76,7 +77,7 @@ func Run(ctx context.Context, t trial.Trial, logs string, progress io.Writer) ([
 		testcontainers.WithLogger(log.NewNoopLogger()),
 		testcontainers.WithEntrypoint(trial.FilesDir+"/inside", string(encoded)),
 		testcontainers.WithHostConfigModifier(func(h *container.HostConfig) {
-			h.Binds = append(mounts, logs+":"+trial.OutputDir)
+			h.Binds = mounts
 			isolate(h)
 		}),
 		testcontainers.WithLogConsumers(logWriter{progress}),

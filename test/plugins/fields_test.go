@@ -53,7 +53,7 @@ func TestOptionalFieldsCrossTheWire(t *testing.T) {
 	p.Log = slog.New(slog.DiscardHandler)
 	check.NoError(t, p.Register(f))
 	done := must(p.StartAsync(t.Context()))
-	t.Cleanup(func() { <-done })
+	t.Cleanup(func() { check.NoError(t, <-done) })
 
 	balancer := plugins.On(natstest.Bus(t, url)).Balancer(v1alpha1.Plugin{Name: "fixed"})
 	var got provider.State

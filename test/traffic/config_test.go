@@ -67,7 +67,7 @@ func TestFileServerLeavesStaysOutThroughAReloadAndReturns(t *testing.T) {
 	site.awaitStatuses(statuses{nodes[0]: "MAINT", nodes[1]: "UP"})
 
 	site.kubectl("label", "node", nodes[0], exclude+"-")
-	site.awaitStatuses(all(nodes, "UP"))
+	site.awaitStatuses(allUp(nodes))
 	if got := site.command("get weight web/file0"); !strings.HasPrefix(got, "30 ") {
 		t.Errorf("the file's server has weight %q, want 30", got)
 	}
@@ -107,7 +107,7 @@ func TestRunningOutOfSlotsNamesTheLine(t *testing.T) {
 	check.NoError(t, site.CreateNode(t.Context(), nodeName(site.Site, 2)))
 	site.awaitOutput(string(v1alpha1.ReasonOverCapacity), "status", site.Name, "-o", "json")
 	site.awaitOutput("server-template lbreg 2", "status", site.Name)
-	site.awaitStatuses(all(site.nodes, "UP"))
+	site.awaitStatuses(allUp(site.nodes))
 }
 
 func TestCommandsSayThatAReloadWouldEmptyTheBackend(t *testing.T) {

@@ -188,10 +188,10 @@ func (s *site) get() string {
 // statuses has HAProxy's word for each node's server.
 type statuses map[string]string
 
-func all(nodes []string, status string) statuses {
+func allUp(nodes []string) statuses {
 	result := statuses{}
 	for _, node := range nodes {
-		result[node] = status
+		result[node] = "UP"
 	}
 	return result
 }

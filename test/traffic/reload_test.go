@@ -85,11 +85,11 @@ func TestReloadsWhilePartsAreAway(t *testing.T) {
 	t.Log("without the API server")
 	r.StopAPIServer()
 	slots.crash()
-	slots.awaitStatuses(all(slots.nodes, "UP"))
+	slots.awaitStatuses(allUp(slots.nodes))
 	dynamic.reload()
-	dynamic.awaitStatuses(all(dynamic.nodes, "UP"))
+	dynamic.awaitStatuses(allUp(dynamic.nodes))
 	dynamic.crash()
-	dynamic.awaitStatuses(all(dynamic.nodes, "UP"))
+	dynamic.awaitStatuses(allUp(dynamic.nodes))
 
 	t.Log("without lbreg")
 	controller.Kill()
@@ -147,7 +147,7 @@ func TestSuspendedRegistrarKeepsItsServersThroughAReload(t *testing.T) {
 	site.kubectl("delete", "node", nodes[0])
 
 	site.reload()
-	site.awaitStatuses(all(nodes, "UP"))
+	site.awaitStatuses(allUp(nodes))
 }
 
 func TestNothingIsRestoredForARegistrarThatMayNotWrite(t *testing.T) {

@@ -39,7 +39,7 @@ func TestReplacingEveryNodeFailsNoRequest(t *testing.T) {
 	if tally.Failed != 0 || tally.Long == 0 {
 		t.Errorf("%v; the first failure: %v", tally, tally.FirstFailure)
 	}
-	site.awaitStatuses(all(fresh, "UP"))
+	site.awaitStatuses(allUp(fresh))
 }
 
 // The control: it shows that the load can see a dropped request.
