@@ -57,7 +57,12 @@ func setProgress(
 	if node != nil {
 		subject.Exists, subject.Labels = true, node.Labels
 	}
-	setCleanAndDrained(c, phase.Blockers(registrars, subject))
+	blockers := phase.Blockers(registrars, subject)
+	// The ledger has only the reason of a drain, and not the taint or the gate behind it.
+	if len(blockers) > 0 && blockers[0].State == ledger.Draining && blockers[0].Reason == why.reason {
+		blockers[0].Message = why.message + "; " + blockers[0].Message
+	}
+	setCleanAndDrained(c, blockers)
 	return changesAt
 }
 

@@ -87,6 +87,9 @@ func blockersAt(r *v1alpha1.LBRegistrar, balancer string, node Node) (blockers [
 			blocker.Reason, blocker.Message = progressOf(record, b)
 			blocker.stuck = b.Held != "" || b.Refusal != nil
 		}
+		if !node.Exists && b.Leaving == "" {
+			blocker.Reason = v1alpha1.ReasonNodeGone // a registrar that cannot sync has not recorded it
+		}
 		blocker.Message = fmt.Sprintf("%s in %s/%s %s", b.Address, where, set, blocker.Message)
 		blockers = append(blockers, blocker)
 	}

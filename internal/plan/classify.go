@@ -148,8 +148,8 @@ func decideRetained(s *backendSet, r *row) decision {
 // deleted in between would leak. A registrar that is being deleted waits only
 // for a next owner that has yet to choose its subset.
 func decideHandOver(s *backendSet, r *row, owner *claim) decision {
-	// An owner that only may want it does not count, or two such would each drop it for the other.
-	recorded := s.others.owned[r.address] && owner.Targets[r.address] != nil
+	// An owner that only may want it, or is handing it over itself, does not count. Each would drop it for the other.
+	recorded := s.others.owned[r.address] && owner.Targets[r.address] != nil && !owner.isHandingOver(r.address)
 	handedOver := recorded || s.Registrar.Deleting && !owner.takesSubset()
 	if handedOver && !r.drainIsOurs() && !r.outcomeUnknown() {
 		return decision{intent: intentIgnore}

@@ -40,6 +40,10 @@ func TestAnAddressThatChanges(t *testing.T) {
 			{do: all(newIs(provider.HealthUnknown), moved), wait: time.Hour, writes: writes("add a (NodeJoined)"), notices: "Warning/AwaitingReplacement"},
 			{do: allHealthy, wait: time.Hour, writes: writes("drain a (AddressChanged)", "+1m0s remove a (AddressChanged)")},
 		}},
+		{"the old one also waits for another Node's backend at the new address", given(nodes("a b c"), settle), []step{
+			{do: all(off("c"), on("a", addresses("10.0.0.3"))), wait: time.Hour, notices: "Warning/AwaitingReplacement Warning/DuplicateAddress"},
+			{do: allHealthy, writes: writes("drain a (AddressChanged)"), notices: "Warning/DuplicateAddress"},
+		}},
 		{"with no health check the old one gets no more traffic", given(health(provider.Unchecked, atPort(80)), nodes("a")), []step{
 			{do: moved, writes: writes("drain a (AddressChanged); add a (NodeJoined)")},
 		}},

@@ -2,10 +2,10 @@ package plan
 
 import (
 	"net/netip"
-
-	"k8s.io/apimachinery/pkg/types"
+	"slices"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -16,10 +16,8 @@ type setCounts struct {
 	// staying counts the backends that are desired or unknown. Of those, present
 	// are in the set, good take traffic, and healthUnknown would be good if healthy.
 	staying, present, good, healthUnknown int
-	// notGoodNodes has the nodes with a desired backend that is not good yet.
-	// notGoodAddrs has their addresses, since two Nodes may stand for one machine.
-	notGoodNodes map[types.UID]bool
-	notGoodAddrs map[netip.Addr]bool
+	// notGood has the addresses with a desired backend that is not good yet.
+	notGood map[netip.Addr]bool
 	// adding means that a backend which has not been refused is about to be added.
 	adding   bool
 	restored int
@@ -29,10 +27,7 @@ type setCounts struct {
 }
 
 func count(s *backendSet, rows []row) *setCounts {
-	c := &setCounts{
-		backendSet: s, baseline: s.recorded.Baseline,
-		notGoodNodes: map[types.UID]bool{}, notGoodAddrs: map[netip.Addr]bool{},
-	}
+	c := &setCounts{backendSet: s, baseline: s.recorded.Baseline, notGood: map[netip.Addr]bool{}}
 	displaced, unmanaged := 0, 0
 	for i := range rows {
 		r := &rows[i]
@@ -79,8 +74,17 @@ func (c *setCounts) countStaying(r *row) {
 		c.healthUnknown++
 	}
 	if r.desired != nil {
-		c.notGoodNodes[r.desired.Node.UID], c.notGoodAddrs[r.address.Addr()] = true, true
+		c.notGood[r.address.Addr()] = true
 	}
+}
+
+// awaitsBackendAt reports whether a desired backend at one of the node's addresses is not
+// good yet. It may be another Node's, since two Nodes may stand for one machine.
+func (c *setCounts) awaitsBackendAt(node *event.Node) bool {
+	return slices.ContainsFunc(node.Addresses, func(a v1alpha1.NodeAddress) bool {
+		addr, err := netip.ParseAddr(a.Address)
+		return err == nil && c.notGood[addr]
+	})
 }
 
 // editing reports whether this generation of the spec has yet to get past the safeguards.

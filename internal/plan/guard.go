@@ -131,7 +131,7 @@ func holdForReplacement(c *setCounts, r *row) target.Reason {
 	replaced := r.reason.Code == v1alpha1.ReasonReplaced || r.reason.Code == v1alpha1.ReasonAddressChanged
 	switch {
 	case r.observed.Drain:
-	case replaced && (c.notGoodNodes[r.node.UID] || c.notGoodAddrs[r.address.Addr()]):
+	case replaced && c.awaitsBackendAt(r.node):
 		return target.Because(v1alpha1.ReasonAwaitingReplacement, "its new backend is not healthy yet")
 	case !replaced && c.editing() && c.adding && r.dependsOnSpec():
 		return target.Because(v1alpha1.ReasonAwaitingReplacement, "the new backends must be added first")

@@ -156,5 +156,11 @@ func (c *claim) takesSubset() bool { return len(c.Targets) > c.rules.Spec.MaxSiz
 // hasNoRoomFor reports whether it has chosen its subset, and the address is not in it.
 func (c *claim) hasNoRoomFor(address netip.AddrPort) bool {
 	full := c.takesSubset() && len(c.record.Backends) >= c.rules.Spec.MaxSize()
-	return full && ledger.FindBackend(c.record.Backends, address.String()) == nil
+	return full && (ledger.FindBackend(c.record.Backends, address.String()) == nil || c.isHandingOver(address))
+}
+
+// isHandingOver reports whether it lists the backend only until another registrar does.
+func (c *claim) isHandingOver(address netip.AddrPort) bool {
+	b := ledger.FindBackend(c.record.Backends, address.String())
+	return b != nil && b.Held == v1alpha1.ReasonHandingOver
 }

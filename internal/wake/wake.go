@@ -6,15 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
-	"github.com/lbreg/lbreg/internal/ledger"
-	"github.com/lbreg/lbreg/internal/phase"
 	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
@@ -149,69 +146,6 @@ func (w *waker) registrarChanged(change event.RegistrarChange) {
 			w.wakeAllOf(i, registrar.Cause)
 		}
 	}
-}
-
-// ledgerChanged wakes status for the nodes whose phase may have moved. A change
-// within a record never wakes reconcile, or a failure would cancel its own backoff.
-func (w *waker) ledgerChanged(earlier *v1alpha1.LBRegistrar, now *interest) {
-	named := now.Spec.BalancerIDs()
-	for _, id := range now.BalancerIDs() {
-		had, has := ledger.Has(earlier.Ledger, id), ledger.Has(now.Ledger, id)
-		deleted := had && !has
-		// Ledgers have a watch of their own, so one may arrive after the edit that left its balancer.
-		arrivedLate := !had && has && !slices.Contains(named, id)
-		if deleted || arrivedLate {
-			w.wakeBalancer(id, "")
-		}
-	}
-
-	was, is := backendsByNode(earlier.Ledger), backendsByNode(now.Ledger)
-	noticesChanged := !slices.Equal(notices(earlier), notices(now.LBRegistrar))
-	for name := range sets.KeySet(was).Union(sets.KeySet(is)) {
-		// A held node's conditions quote the notice that says why it is held.
-		held := slices.ContainsFunc(is[name], func(b *v1alpha1.BackendRecord) bool { return b.Held != "" })
-		if name != "" && (held && noticesChanged || !equality.Semantic.DeepEqual(was[name], is[name])) {
-			w.wakeNode(name, "")
-		}
-	}
-	firstRead := phase.Unread(earlier) != phase.Unread(now.LBRegistrar)
-	if firstRead || !slices.Equal(obstacles(earlier), obstacles(now.LBRegistrar)) {
-		w.wakeNodesOf(now, "")
-	}
-}
-
-func backendsByNode(l *v1alpha1.Ledger) map[string][]*v1alpha1.BackendRecord {
-	byNode := map[string][]*v1alpha1.BackendRecord{}
-	for _, backend := range l.Backends() {
-		byNode[backend.Node] = append(byNode[backend.Node], backend)
-	}
-	return byNode
-}
-
-func notices(r *v1alpha1.LBRegistrar) (all []v1alpha1.Notice) {
-	for _, record := range cmp.Or(r.Ledger, &v1alpha1.Ledger{}).Balancers {
-		all = append(all, record.Notices...)
-	}
-	return all
-}
-
-// obstacles lists what a ledger says that affects every node of its registrar.
-func obstacles(r *v1alpha1.LBRegistrar) []v1alpha1.Reason {
-	var reasons []v1alpha1.Reason
-	for _, record := range cmp.Or(r.Ledger, &v1alpha1.Ledger{}).Balancers {
-		if outdated := ledger.Outdated(r, &record); outdated != "" {
-			reasons = append(reasons, outdated)
-		}
-		if record.Failure != nil {
-			reasons = append(reasons, record.Failure.Reason)
-		}
-		for _, notice := range record.Notices {
-			if ledger.IsFailure(notice) || notice.Reason == v1alpha1.ReasonOverCapacity {
-				reasons = append(reasons, notice.Reason)
-			}
-		}
-	}
-	return reasons
 }
 
 func (w *waker) wakeAllOf(i *interest, cause string) {

@@ -123,11 +123,12 @@ func (e *editor) fill(s *server, want provider.Backend) {
 
 // enable brings a server out of maintenance.
 func (e *editor) enable(s *server, want provider.Backend) (l line) {
-	if s.hasCheck() && want.CheckPort != 0 {
-		l = append(l, e.setCheckPort(s, want.CheckPort))
-	}
 	if s.hasCheck() {
 		l = append(l, "enable health "+e.id(s))
+		// HAProxy refuses a check port while checks are disabled. None runs before maintenance ends.
+		if want.CheckPort != 0 {
+			l = append(l, e.setCheckPort(s, want.CheckPort))
+		}
 	}
 	if s.hasAgent() {
 		l = append(l, "enable agent "+e.id(s), e.set(s, "agent up"))

@@ -42,7 +42,8 @@ func writeLeavesEverythingElseAsItWas(w *World) {
 	for name, balancer := range map[string]*ocisim.Balancer{"lb": w.LB, "nlb": nlb} {
 		balancer.Add(Web, byHand...)
 		settings, before := balancer.Settings(Web), balancer.Backends(Web)
-		w.Register(name, On(balancer, Web))
+		// Otherwise n3 would stay, as the only backend that takes traffic.
+		w.Register(name, On(balancer, Web), func(s *Spec) { s.MinBackends = new(int32(0)) })
 		w.AwaitSynced(name)
 		w.AddNode(3)
 		w.AwaitSet(balancer, Web, At(Port, 1, 3), Draining(At(Port, 2)), []string{"192.168.0.1:80"})
