@@ -47,6 +47,13 @@ func (s *balancerSync) plan(ctx context.Context, read *reading) *decision {
 		next = s.Plugins.Plan(ctx, in)
 	}
 
+	if others := s.affectedBy(r, &next.Record); len(others) > 0 {
+		if r.err = s.confirmOthers(ctx, others); r.err != nil {
+			return nil
+		}
+		s.again(time.Second) // they plan with the record as it was, and no event tells them of the next one
+	}
+
 	r.observed = &read.observed
 	if r.record.Generation != r.Generation {
 		next.Record.Failure = nil // it was an earlier spec's
