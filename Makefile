@@ -53,7 +53,7 @@ unit: ## Run the tests that need no other program, in under a minute
 test: controlplane ## Run every test with the race detector; PKGS=./bridge/... runs some
 	@test/sandbox/go-test $(PKGS)
 
-test-drains: controlplane ## Run every drain and rollout on real kubelets, in about 25 minutes
+test-drains: controlplane ## Run every drain and rollout on real kubelets, in about 30 minutes
 	go test -v -timeout=0 -count=1 ./test/cluster -all
 
 soak: ## Check the promises through 10,000 random histories; SEED=n repeats a run
