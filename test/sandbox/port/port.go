@@ -14,7 +14,7 @@ const first, last = 20000, 29999
 // Loopback is where servers listen unless told otherwise.
 var Loopback = netip.MustParseAddr("127.0.0.1")
 
-// Reservation is an address that no other call of [Reserve], in any process,
+// Reservation is an address whose port no other call of [Reserve], in any process,
 // returns until it is released.
 type Reservation struct {
 	netip.AddrPort
@@ -23,11 +23,12 @@ type Reservation struct {
 
 // Reserve finds a free TCP port on ip. It claims the port by binding the UDP
 // port of the same number: a lock that the kernel frees if the process dies.
+// The claim covers every address, since some servers listen on all of them.
 func Reserve(ip netip.Addr) (*Reservation, error) {
 	var err error
 	for port := uint16(first); port <= last; port++ {
 		r := &Reservation{AddrPort: netip.AddrPortFrom(ip, port)}
-		if r.claim, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(r.AddrPort)); err != nil {
+		if r.claim, err = net.ListenUDP("udp", &net.UDPAddr{Port: int(port)}); err != nil {
 			continue
 		}
 		if err = probe(r.AddrPort); err == nil {

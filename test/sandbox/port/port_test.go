@@ -2,6 +2,7 @@ package port_test
 
 import (
 	"net"
+	"net/netip"
 	"testing"
 
 	"github.com/lbreg/lbreg/test/sandbox/port"
@@ -26,5 +27,20 @@ func TestReserveSkipsReservedAndBusyPorts(t *testing.T) {
 
 	if next := reserve(); next.AddrPort == reserved.AddrPort || next.AddrPort == busy.AddrPort {
 		t.Errorf("got %s, while %s is reserved and %s is busy", next, reserved, busy)
+	}
+}
+
+func TestAPortIsReservedOnEveryAddress(t *testing.T) {
+	var ports []uint16
+	for _, ip := range []netip.Addr{port.Loopback, netip.MustParseAddr("127.0.0.2")} {
+		r, err := port.Reserve(ip)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer r.Release()
+		ports = append(ports, r.Port())
+	}
+	if ports[0] == ports[1] {
+		t.Errorf("the port %d was handed out twice", ports[0])
 	}
 }
