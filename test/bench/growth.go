@@ -19,8 +19,10 @@ func growth(b *bench) {
 	for pool := range pools {
 		b.addNodes(poolSize, fmt.Sprint("pool-", pool))
 	}
-	b.addNodes(2, "urgent")
-	drained := nodeName(b.nodes)
+	// Each drain is of another node, since one that keeps returning is delayed.
+	const samples = 9
+	b.addNodes(samples, "urgent")
+	lastUrgent := b.nodes
 
 	for _, nodes := range []int{500, 5000, 15000} {
 		b.addNodes(max(0, nodes-b.nodes), "other")
@@ -33,13 +35,13 @@ func growth(b *bench) {
 			// A resync every second keeps one under way, on top of the NodeCleans to be made.
 			p := b.startLbreg("LBREG_RESYNC=1s")
 			started := time.Now()
-			b.awaitBackends(urgent, 2)
+			b.awaitBackends(urgent, samples)
 			firstSync := b.awaitBackends(balancers, poolSize).Sub(started)
 
 			var drains []time.Duration
-			for range 9 {
+			for i := range samples {
 				b.pace(time.Now().Add(400 * time.Millisecond))
-				drains = append(drains, b.timeToDrain(urgent[0], drained))
+				drains = append(drains, b.timeToDrain(urgent[0], nodeName(lastUrgent-i)))
 			}
 			note(fmt.Sprintf("%d nodes, %d registrars", nodes, registrars),
 				"all synced in %s; peak %s; a drain takes %s (median of 9), with %d wake-ups waiting",

@@ -163,7 +163,9 @@ func (n *node) awaitReady(ctx context.Context, client *kube.Client) error {
 			return err
 		}
 		for _, c := range object.Status.Conditions {
-			if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue && c.LastHeartbeatTime.After(n.booted) {
+			// Heartbeats are dated to the second, and the next one may be minutes away.
+			fresh := !c.LastHeartbeatTime.Time.Before(n.booted.Truncate(time.Second))
+			if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue && fresh {
 				return nil
 			}
 		}
