@@ -3,6 +3,7 @@ package status
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -15,6 +16,10 @@ import (
 
 // syncRegistrar updates a registrar's status. Balancers names its former balancers, which only their ledgers show.
 func (f *Function) syncRegistrar(ctx context.Context, name string, balancers []string) error {
+	// Each of a registrar's ledgers wakes it, and two workers would conflict over its status.
+	lock := &f.patching[crc32.ChecksumIEEE([]byte(name))%uint32(len(f.patching))]
+	lock.Lock()
+	defer lock.Unlock()
 	stored, err := kube.Find(ctx, f.Kube.Registrars.Get, name)
 	if err != nil || stored == nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +31,8 @@ type Function struct {
 	cluster    atomic.Pointer[types.UID]
 	registrars registrarCache
 	eventLimit eventLimit
+	// patching has a lock for each registrar, by a hash of its name.
+	patching [64]sync.Mutex
 }
 
 type snapshots interface {

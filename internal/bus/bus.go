@@ -49,6 +49,8 @@ type Bus struct {
 	leases            lazy[jetstream.KeyValue]
 
 	logWrites, inputWrites failFast
+	// storingMany is a lock that can be waited for with a limit.
+	storingMany chan struct{}
 	// unlogged is the time of the first failed [Bus.Log] that the bridge has not been told of.
 	unlogged atomic.Pointer[time.Time]
 
@@ -72,6 +74,8 @@ func Connect(url string, log *slog.Logger, options ...nats.Option) (*Bus, error)
 		log:        log,
 		state:      snapshotStore{name: StateStream, prefix: statePrefix},
 		checkpoint: snapshotStore{name: CheckpointStream, prefix: checkpointPrefix},
+
+		storingMany: make(chan struct{}, 1),
 	}
 	b.session.Store(newSession())
 	defaults := []nats.Option{

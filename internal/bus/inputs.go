@@ -22,7 +22,12 @@ const (
 	partPrefix  = inputPrefix + "part."
 	indexPrefix = inputPrefix + "index."
 	markSubject = inputPrefix + "mark"
+	// sharedIndexSubject has the index of the last writer that sent more than a few parts.
+	sharedIndexSubject = indexPrefix + "shared"
 )
+
+// fewParts is more than an ordinary write changes.
+const fewParts = 8
 
 // InputStored is the type of the event that holds a [Part]. Its id is the hash
 // of its data, which only lbreg replay is meant to read.
@@ -58,24 +63,56 @@ func (b *Bus) storeInput(ctx context.Context, writer string, parts []Part) error
 	if err != nil {
 		return fmt.Errorf("open %s: %w", InputStream, err)
 	}
-	subject := indexPrefix + Token(writer)
-	_, generation, markErr := lastValue[mark](ctx, stream, markSubject)
-	last, _, err := lastValue[index](ctx, stream, subject)
-	if err = errors.Join(markErr, err); err != nil {
+	_, generation, err := lastValue[mark](ctx, stream, markSubject)
+	if err != nil {
 		return err
 	}
-	next := index{Mark: generation}
-	var missing []Part
+	subject, next := indexPrefix+Token(writer), index{Mark: generation}
 	for _, part := range parts {
 		next.Hashes = append(next.Hashes, part.Hash)
-		if last.Mark != generation || !slices.Contains(last.Hashes, part.Hash) {
-			missing = append(missing, part)
-		}
 	}
-	if err := publish(ctx, b, missing, partMessage); err != nil {
+	missing, err := notInIndex(ctx, stream, subject, generation, parts)
+	switch {
+	case err != nil:
+	case len(missing) > fewParts:
+		err = b.storeMany(ctx, stream, missing, next)
+	default:
+		err = publish(ctx, b, missing, partMessage)
+	}
+	if err != nil {
 		return err
 	}
 	return b.putValue(ctx, subject, next)
+}
+
+// storeMany takes turns with other writers, and leaves out what the last one stored. After
+// a start, every registrar would otherwise encode and send the whole snapshot at once.
+func (b *Bus) storeMany(ctx context.Context, stream jetstream.Stream, parts []Part, all index) error {
+	select {
+	case b.storingMany <- struct{}{}:
+		defer func() { <-b.storingMany }()
+	case <-time.After(readTimeout):
+		return errHistorySlow
+	}
+	missing, err := notInIndex(ctx, stream, sharedIndexSubject, all.Mark, parts)
+	if err == nil {
+		err = publish(ctx, b, missing, partMessage)
+	}
+	if err != nil || len(missing) <= fewParts {
+		return err
+	}
+	return b.putValue(ctx, sharedIndexSubject, all)
+}
+
+// notInIndex returns the parts that an index does not show to be stored in this generation.
+func notInIndex(
+	ctx context.Context, stream jetstream.Stream, subject string, generation uint64, parts []Part,
+) ([]Part, error) {
+	last, _, err := lastValue[index](ctx, stream, subject)
+	if err != nil || last.Mark != generation {
+		return parts, err
+	}
+	return slices.DeleteFunc(slices.Clone(parts), func(p Part) bool { return slices.Contains(last.Hashes, p.Hash) }), nil
 }
 
 func partMessage(part Part) (*nats.Msg, error) {
