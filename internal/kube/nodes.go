@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,9 +14,6 @@ const (
 	worthAList = 16
 	pageSize   = 500
 )
-
-// listing bounds the memory that pages of whole Nodes take, when many registrars add many nodes at once.
-var listing = semaphore.NewWeighted(8)
 
 // LiveNodes returns the named nodes that exist right now, with only their UID
 // and addresses. Selector is a label selector that most of them match.
@@ -38,7 +34,7 @@ func (c *Client) LiveNodes(ctx context.Context, selector string, names ...string
 	options := metav1.ListOptions{LabelSelector: selector, Limit: pageSize}
 	// A further page is only worth its round trip while more than a page of nodes is missing.
 	for worth := worthAList; len(missing) >= worth; worth = pageSize {
-		page, err := c.listNodes(ctx, options)
+		page, err := c.CoreV1().Nodes().List(ctx, options)
 		if err != nil {
 			return nil, fmt.Errorf("list nodes: %w", err)
 		}
@@ -66,12 +62,4 @@ func (c *Client) LiveNodes(ctx context.Context, selector string, names ...string
 		keep(node)
 	}
 	return live, err
-}
-
-func (c *Client) listNodes(ctx context.Context, options metav1.ListOptions) (*corev1.NodeList, error) {
-	if err := listing.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer listing.Release(1)
-	return c.CoreV1().Nodes().List(ctx, options)
 }
