@@ -70,3 +70,24 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lbreg-admission}
 subjects:
   - {kind: ServiceAccount, name: lbreg, namespace: lbreg-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: lbreg-peers
+  namespace: lbreg-system
+rules:
+  # It creates these by server-side apply, which RBAC can limit to a name.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [lbreg-peers, lbreg-nats-reader]
+    verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: lbreg-peers
+  namespace: lbreg-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lbreg-peers}
+subjects:
+  - {kind: ServiceAccount, name: lbreg, namespace: lbreg-system}

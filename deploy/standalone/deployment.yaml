@@ -1,3 +1,4 @@
+# The first replica. Each has a Deployment, because a StatefulSet cannot use a claim that is named lbreg.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -7,9 +8,11 @@ metadata:
     app.kubernetes.io/name: lbreg
     app.kubernetes.io/component: standalone
 spec:
-  # One pod at a time can have the volume.
   replicas: 1
-  strategy: {type: Recreate}
+  # The new pod answers admission before the old one stops. It then takes over the data folder.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels:
       app.kubernetes.io/name: lbreg
@@ -26,6 +29,21 @@ spec:
     spec:
       serviceAccountName: lbreg
       enableServiceLinks: false
+      affinity:
+        # Only a pod on the old pod's node can mount the volume. With no old pod, any node will do.
+        podAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {app.kubernetes.io/name: lbreg, app.kubernetes.io/component: standalone}
+        # It is not required, so that a cluster of one node runs both replicas.
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: lbreg, app.kubernetes.io/component: standalone-2}
       securityContext:
         # A plugin in another container gets the NATS password only if it runs as the same user.
         runAsUser: 65532
@@ -40,6 +58,7 @@ spec:
           ports:
             - {name: ops, containerPort: 8081}
             - {name: admission, containerPort: 9443}
+            - {name: peers, containerPort: 4223}
           startupProbe:
             httpGet: {path: /healthz, port: ops}
             periodSeconds: 2

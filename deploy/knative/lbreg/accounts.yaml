@@ -108,3 +108,23 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lbreg-admission}
 subjects:
   - {kind: ServiceAccount, name: lbreg-bridge, namespace: lbreg-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: lbreg-function-pods
+  namespace: lbreg-system
+rules:
+  # Knative starts no other pod of a function while it counts one on a dead node.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: lbreg-function-pods
+  namespace: lbreg-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lbreg-function-pods}
+subjects:
+  - {kind: ServiceAccount, name: lbreg-bridge, namespace: lbreg-system}

@@ -47,16 +47,18 @@ spec:
       securityContext:
         fsGroup: 65532
         fsGroupChangePolicy: OnRootMismatch
+      # A cordoned node counts, so a drained server waits for an empty node and never joins another.
+      # Unlike anti-affinity, this lets a cluster of one node run all three.
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
+          whenUnsatisfiable: DoNotSchedule
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: lbreg-nats
       containers:
         - name: nats
-          image: nats:2.15.3-scratch
+          image: docker.io/library/nats:2.15.3-scratch
           args: [--config, /etc/nats/nats.conf]
           env:
             - name: SERVER_NAME
