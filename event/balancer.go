@@ -10,6 +10,7 @@ import (
 const (
 	HealthChanged    = "dev.lbreg.health.changed"    // HealthReport
 	BalancerReloaded = "dev.lbreg.balancer.reloaded" // Reload
+	BalancerNamed    = "dev.lbreg.balancer.named"    // NameReport
 )
 
 // HealthReport lists the backends of one set whose health has changed.
@@ -38,4 +39,17 @@ type Reload struct {
 	Balancer  string `json:"balancer"`
 	// Started is when that happened. The event's own time is when lbreg noticed.
 	Started time.Time `json:"started"`
+}
+
+// NameReport has the balancer's own names for backends that joined one set, or for all of them after a reload.
+type NameReport struct {
+	Target
+	Names []BackendName `json:"names"`
+}
+
+// BackendName is what a balancer calls a backend in its own logs. A later backend may get the same name.
+type BackendName struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	Node    string `json:"node,omitempty"`
 }

@@ -31,6 +31,8 @@ type Balancer interface {
 // State is what a read of the balancer showed.
 type State struct {
 	Sets []Set `json:"sets,omitempty"`
+	// Existing names all the balancer's sets, if one that was asked for is missing. It is only for messages.
+	Existing []string `json:"existing,omitempty"`
 	// Busy means that a write, anyone's, has been accepted and has not finished.
 	Busy bool `json:"busy,omitempty"`
 	// Limit is how many backends the balancer takes over all its sets; 0 is no limit.
@@ -89,6 +91,8 @@ type Set struct {
 	// configuration still declares. Adding one needs no room within Limit, and
 	// works in spite of CannotAdd.
 	Declared []Backend `json:"declared,omitempty"`
+	// SurvivesReload means that the set is known to keep backends through a reload, with no help from lbreg.
+	SurvivesReload bool `json:"survivesReload,omitempty"`
 
 	// CannotWrite says why no write to the set can work, and the fix.
 	CannotWrite string `json:"cannotWrite,omitempty"`

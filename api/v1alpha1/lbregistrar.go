@@ -135,9 +135,12 @@ type LBRegistrarSpec struct {
 	SkipPhases []Phase `json:"skipPhases,omitempty"`
 	// StalledAfter is how long a joining node may stay in one phase before its
 	// NodeClean shows it as stalled. The default is 10m.
-	// +kubebuilder:validation:Type=string
+	// ---
+	// Each duration lets a number past the type check, so that its rule can refuse the number with a hint.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 90s or 5m"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 60s or 5m"
 	// +optional
 	StalledAfter *metav1.Duration `json:"stalledAfter,omitempty"`
 	// Drain says when a node is drained, and for how long.
@@ -226,9 +229,10 @@ type ServicePort struct {
 type Drain struct {
 	// Timeout is how long open connections get, from when the balancer shows the
 	// drain flag. It ends sooner if the balancer reports none. The default is 60s.
-	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 90s or 5m"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 60s or 5m"
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 	// Taints are keys of taints that drain a node, on top of those of
@@ -275,9 +279,13 @@ type ReadinessGate struct {
 	// +optional
 	Failed []string `json:"failed,omitempty"`
 	// StabilizeFor is how long a value must last before it moves the node in or out.
-	// +kubebuilder:validation:Type=string
+	// ---
+	// Older API servers ignore maxLength when they estimate a rule's cost here, so matches() in a list costs too much.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 90s or 5m"
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && !self.startsWith('-') && ['s', 'm', 'h'].exists(unit, self.endsWith(unit))",message="must be a duration with a unit, such as 60s or 5m"
 	// +optional
 	StabilizeFor *metav1.Duration `json:"stabilizeFor,omitempty"`
 }

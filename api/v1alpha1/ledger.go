@@ -77,6 +77,9 @@ type SetRecord struct {
 	// PinnedPort is the health check's port, if our backends had it and have left it.
 	// +optional
 	PinnedPort int32 `json:"pinnedPort,omitempty"`
+	// SurvivesReload means that the set is known to keep backends through a reload, with no help from lbreg.
+	// +optional
+	SurvivesReload bool `json:"survivesReload,omitempty"`
 	// NotOurs counts the backends that no registrar owns.
 	// +optional
 	NotOurs int32 `json:"notOurs,omitempty"`

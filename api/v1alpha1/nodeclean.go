@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -71,7 +73,14 @@ type DrainRequest struct {
 	// Force ignores minBackends and skips the drain, so it can cut connections.
 	// +optional
 	Force bool `json:"force,omitempty"`
+	// RequestedBy is who asked. "lbreg drain" sets it to the caller's name at the API server.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	RequestedBy string `json:"requestedBy,omitempty"`
 }
+
+// Requester names who asked, for a sentence.
+func (d *DrainRequest) Requester() string { return cmp.Or(d.RequestedBy, "an operator") }
 
 // RetryRequest is an operator's request to try a node again now.
 type RetryRequest struct {

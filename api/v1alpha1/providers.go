@@ -95,9 +95,10 @@ type HAProxy struct {
 	TLS *HAProxyTLS `json:"tls,omitempty"`
 	// CheckInterval of the health checks on servers added from now on. The default is HAProxy's.
 	// It does not apply to slots.
-	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 500ms or 2s"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')",message="must be a duration with a unit, such as 500ms or 2s"
 	// +optional
 	CheckInterval *metav1.Duration `json:"checkInterval,omitempty"`
 	// SendProxy is the version of the PROXY protocol for servers added from now on.

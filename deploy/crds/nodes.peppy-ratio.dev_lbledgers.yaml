@@ -475,6 +475,10 @@ spec:
                             - nodeUID
                             type: object
                           type: array
+                        survivesReload:
+                          description: SurvivesReload means that the set is known
+                            to keep backends through a reload, with no help from lbreg.
+                          type: boolean
                         wanted:
                           description: Wanted is how many backends the last plan called
                             for.

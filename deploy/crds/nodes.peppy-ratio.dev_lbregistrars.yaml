@@ -228,10 +228,10 @@ spec:
                       Timeout is how long open connections get, from when the balancer shows the
                       drain flag. It ends sooner if the balancer reports none. The default is 60s.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be a duration with a unit, such as 90s or 5m
-                      rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')
+                    - message: must be a duration with a unit, such as 60s or 5m
+                      rule: type(self) == string && self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')
                 type: object
               dryRun:
                 description: |-
@@ -247,10 +247,10 @@ spec:
                       CheckInterval of the health checks on servers added from now on. The default is HAProxy's.
                       It does not apply to slots.
                     maxLength: 32
-                    type: string
+                    x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 500ms or 2s
-                      rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')
+                      rule: type(self) == string && self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')
                   instances:
                     description: Instances each get the same servers, and each has
                       its own status.
@@ -668,10 +668,12 @@ spec:
                       description: StabilizeFor is how long a value must last before
                         it moves the node in or out.
                       maxLength: 32
-                      type: string
+                      pattern: ^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$
+                      x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
-                      - message: must be a duration with a unit, such as 90s or 5m
-                        rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')
+                      - message: must be a duration with a unit, such as 60s or 5m
+                        rule: type(self) == string && !self.startsWith('-') && ['s',
+                          'm', 'h'].exists(unit, self.endsWith(unit))
                   required:
                   - jsonPath
                   - name
@@ -813,10 +815,10 @@ spec:
                   StalledAfter is how long a joining node may stay in one phase before its
                   NodeClean shows it as stalled. The default is 10m.
                 maxLength: 32
-                type: string
+                x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
-                - message: must be a duration with a unit, such as 90s or 5m
-                  rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')
+                - message: must be a duration with a unit, such as 60s or 5m
+                  rule: type(self) == string && self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$')
               suspend:
                 description: Suspend stops all reads of and writes to the balancer.
                 type: boolean
@@ -1435,6 +1437,11 @@ spec:
                                   - nodeUID
                                   type: object
                                 type: array
+                              survivesReload:
+                                description: SurvivesReload means that the set is
+                                  known to keep backends through a reload, with no
+                                  help from lbreg.
+                                type: boolean
                               wanted:
                                 description: Wanted is how many backends the last
                                   plan called for.

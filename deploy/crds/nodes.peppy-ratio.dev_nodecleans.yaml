@@ -92,6 +92,11 @@ spec:
                     description: KeepRegistered leaves the backends in their sets
                       with the drain flag on.
                     type: boolean
+                  requestedBy:
+                    description: RequestedBy is who asked. "lbreg drain" sets it to
+                      the caller's name at the API server.
+                    maxLength: 256
+                    type: string
                 type: object
               nodeUID:
                 description: NodeUID binds the record to one Node. A later Node of

@@ -23,11 +23,22 @@ import (
 // Later ones do not: callers retry evictions anyway, and send a whole node's at once.
 const firstWait = 2 * time.Second
 
+// The API server ignores a webhook that it cannot reach, so only a warning shows that a call arrived.
+const (
+	// ProbePod is what lbreg doctor evicts. No pod can have this name, so permission to evict it changes nothing.
+	ProbePod = "lbreg:doctor"
+	// ProbeAnswer is the warning that the eviction gets.
+	ProbeAnswer = "lbreg's webhook answers"
+)
+
 // reviewEviction holds the eviction of a pod that a balancer reaches, and of any pod on a node that is being emptied.
 func (s *Server) reviewEviction(ctx context.Context, req *request) (*response, error) {
 	var eviction policyv1.Eviction
 	if err := json.Unmarshal(req.Object.Raw, &eviction); err != nil {
 		return nil, fmt.Errorf("decode the eviction: %w", err)
+	}
+	if req.Name == ProbePod {
+		return &response{Allowed: true, Warnings: []string{ProbeAnswer}}, nil
 	}
 	registrars := s.caches.writers()
 	if len(registrars) == 0 || isDryRun(req, eviction.DeleteOptions) {

@@ -18,7 +18,7 @@ var Logged = []string{
 	event.NodeAdded, event.NodeChanged, event.NodeDeleted, event.NodeCleanChanged, event.EndpointsChanged,
 	event.ServiceChanged, event.RegistrarAdded, event.RegistrarChanged, event.RegistrarDeleted,
 	event.WriteDecided, event.WriteConfirmed, event.WriteFailed, event.LogGap,
-	event.HealthChanged, event.BalancerReloaded, event.HoldChanged,
+	event.HealthChanged, event.BalancerReloaded, event.HoldChanged, event.BalancerNamed,
 }
 
 // CheckEventTypes returns an error unless the types can be subscribed to.

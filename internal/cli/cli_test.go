@@ -119,3 +119,20 @@ func TestReleaseReportsEachLedgerThatItCleared(t *testing.T) {
 		t.Errorf("a ledger that is still there is reported:\n%s", output)
 	}
 }
+
+func TestADrainRecordsWhoAsked(t *testing.T) {
+	c := newCluster(t)
+	_, err := c.CreateNode(t.Context(), "n1", "10.0.0.1")
+	check.NoError(t, err)
+	requester := func(want string) {
+		t.Helper()
+		got, err := c.Kubectl(t.Context(), "get", "ncl/n1", "--output=jsonpath={.spec.drain.requestedBy}")
+		if err != nil || got != want {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+	c.expect(io.Discard, 0, "drain n1")
+	requester("admin")
+	c.limited("--verb=get,patch --resource=nodes,nodecleans").expect(io.Discard, 0, "drain n1 --force")
+	requester("system:serviceaccount:default:limited")
+}

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -73,4 +76,21 @@ func (c *cluster) installed(ctx context.Context) (*kube.Client, error) {
 		return nil, err
 	}
 	return client, client.CheckInstalled(ctx)
+}
+
+// username is who the API server takes the caller for. It is empty if the server does not say, since that
+// must not stop a drain.
+func (c *cluster) username(ctx context.Context) string {
+	client, err := c.client()
+	if err != nil {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	review, err := client.AuthenticationV1().SelfSubjectReviews().
+		Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err != nil {
+		return ""
+	}
+	return text.Truncate(review.Status.UserInfo.Username, 253)
 }

@@ -34,6 +34,7 @@ The request is written to the node's NodeClean; the running lbreg carries it out
 		"ignore minBackends and skip the drain, which can cut connections")
 	await := addWait(cmd, c, "until it is out, or with --keep-registered until it is drained")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		drain.RequestedBy = c.username(cmd.Context())
 		err := c.request(cmd.Context(), args[0], func(spec *v1alpha1.NodeCleanSpec) { spec.Drain = &drain })
 		if err != nil {
 			return err

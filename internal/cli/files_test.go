@@ -72,7 +72,7 @@ func TestAListOfErrorsIsCutShort(t *testing.T) {
 		registrar + "  hooks:\n" + numbered(3000, "  - {name: h%d, type: t%d}\n"): "and more",
 		registrar + strings.Repeat("  port: 80\n", 3000):                          `line 6: key "port" already set`,
 		registrar + "  ownership: " + long:                                        "give Shared or Exclusive",
-		registrar + "  drain: {timeout: " + long + "}":                            "invalid duration",
+		registrar + "  drain: {timeout: " + long + "}":                            "give a duration",
 		"a: *" + long: "unknown anchor",
 	} {
 		expectRefusal(t, "plan -f", content, says)
@@ -85,5 +85,16 @@ func TestAListOfErrorsIsCutShort(t *testing.T) {
 		rule + "  ready:\n" + numbered(3000, "  - v%d-%d\n"): "more than 100 values",
 	} {
 		expectRefusal(t, "wait pod/a --rules", content, says)
+	}
+}
+
+func TestANumberForADurationFlagGetsAHint(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"wait pod/a --timeout", "drain a --timeout", "wait pod/a --no-activity-timeout"} {
+		var output strings.Builder
+		cli.Main(t.Context(), append(strings.Fields(command), "90"), nil, &output, &output)
+		if !strings.Contains(output.String(), `timeout is "90": give a duration with a unit, such as 90s`) {
+			t.Errorf("lbreg %s 90: %s", command, &output)
+		}
 	}
 }

@@ -27,10 +27,10 @@ func Announce(write *v1alpha1.Write, decision event.Decision) (events []event.Ev
 }
 
 // splitBySize cuts changes into lists of at most [maxListSize]. A change that is larger gets a list of its own.
-func splitBySize[T event.Change | event.HealthChange](changes []T) (lists [][]T) {
+func splitBySize[T event.Change | event.HealthChange | event.BackendName](changes []T) (lists [][]T) {
 	size := 0
 	for _, change := range changes {
-		encoded, _ := json.Marshal(change) // both types always marshal
+		encoded, _ := json.Marshal(change) // these types always marshal
 		if len(lists) == 0 || size+len(encoded) > maxListSize {
 			lists, size = append(lists, nil), 0
 		}

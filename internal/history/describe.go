@@ -37,6 +37,8 @@ func Describe(e Entry, node string) (string, error) {
 		})
 	case e.Type == event.HealthChanged:
 		return describe(e, func(report event.HealthReport) string { return describeHealthReport(report, node) })
+	case e.Type == event.BalancerNamed:
+		return describe(e, func(report event.NameReport) string { return describeNames(report, node) })
 	case e.Type == event.BalancerReloaded:
 		return describe(e, func(r event.Reload) string {
 			return r.Balancer + " reloaded or restarted at " + when.Format(r.Started)
@@ -162,8 +164,10 @@ func describeNode(change event.NodeChange) string {
 	p.add(a.Zone != b.Zone, "zone %q", b.Zone)
 	if !equality.Semantic.DeepEqual(a.Drain, b.Drain) {
 		p.add(b.Drain == nil, "an operator withdrew the drain")
-		p.add(b.Drain != nil, "an operator asked for a drain")
-		p.add(b.Drain != nil && b.Drain.Force, "forced")
+		if b.Drain != nil {
+			p.add(true, "%s asked for a drain", b.Drain.Requester())
+			p.add(b.Drain.Force, "forced")
+		}
 	}
 	p.add(b.Retry != nil && (a.Retry == nil || !a.Retry.Seen.Equal(b.Retry.Seen)), "an operator asked for a retry")
 	p = append(p, DescribeHolds(change)...)

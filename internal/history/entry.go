@@ -84,6 +84,8 @@ func (e Entry) checkData() (err error) {
 		_, err = DataOf[event.HealthReport](e)
 	case e.Type == event.BalancerReloaded:
 		_, err = DataOf[event.Reload](e)
+	case e.Type == event.BalancerNamed:
+		_, err = DataOf[event.NameReport](e)
 	}
 	if err != nil {
 		return fmt.Errorf("the data of its %s event is damaged", e.ShortType())

@@ -62,6 +62,9 @@ func (f Filter) concerns(e Entry) (bool, error) {
 	case e.Type == event.WriteDecided:
 		decision, err := DataOf[event.Decision](e)
 		return slices.ContainsFunc(decision.Changes, func(c event.Change) bool { return c.Node == f.Node }), err
+	case e.Type == event.BalancerNamed:
+		report, err := DataOf[event.NameReport](e)
+		return slices.ContainsFunc(report.Names, func(n event.BackendName) bool { return n.Node == f.Node }), err
 	case e.Type == event.HealthChanged:
 		report, err := DataOf[event.HealthReport](e)
 		return slices.ContainsFunc(report.Changes, func(c event.HealthChange) bool { return c.Node == f.Node }), err

@@ -44,11 +44,15 @@ type Sync struct {
 	Time     time.Time
 }
 
-// Observe returns the events for what a sync saw: a reload, and changes of health.
+func (s Sync) reloaded() bool {
+	return s.Before.Started != nil && s.After.Started != nil && s.After.Started.After(s.Before.Started.Time)
+}
+
+// Observe returns the events for what a sync saw: a reload, changes of health, and the names of backends.
 // It takes the Flaps that it returned last time, and changes neither argument.
 func Observe(s Sync, earlier Flaps) (events []event.Event, flaps Flaps) {
 	source, registrar, before, after, now := string(bus.Reconcile), s.Registrar, s.Before, s.After, s.Time
-	if before.Started != nil && after.Started != nil && after.Started.After(before.Started.Time) {
+	if s.reloaded() {
 		reload := event.Reload{Registrar: registrar, Balancer: after.ID, Started: after.Started.Time}
 		events = append(events, event.New(event.NewID(), source, event.BalancerReloaded, registrar, now, reload))
 	}
@@ -79,7 +83,7 @@ func Observe(s Sync, earlier Flaps) (events []event.Event, flaps Flaps) {
 			events = append(events, event.New(event.NewID(), source, event.HealthChanged, registrar, now, report))
 		}
 	}
-	return events, flaps
+	return append(events, observeNames(s, previous)...), flaps
 }
 
 // next counts one read of a backend, and returns what to log for it, if anything.

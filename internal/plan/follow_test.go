@@ -139,7 +139,7 @@ func TestServices(t *testing.T) {
 		{"a port is found by name, number or quoted number", given(x, nodes("a")), []step{
 			{do: byPort(intstr.FromString("http")), check: confirmed(true)},
 			{do: byPort(intstr.FromString("80")), check: confirmed(true)},
-			{do: byPort(intstr.FromInt32(81)), wait: time.Hour, notices: "Error/ServiceUnavailable", says: "default/x has no port 81", check: confirmed(false)},
+			{do: byPort(intstr.FromInt32(81)), wait: time.Hour, notices: "Error/ServiceUnavailable", says: "default/x has no port 81 (it has 80", check: confirmed(false)},
 		}},
 		{"a port with no node port is unknown", given(x, nodes("a")), []step{
 			{do: func(w *world) { w.cluster.Services[0].Ports[0].NodePort = 0 }, wait: time.Hour, notices: "Error/ServiceUnavailable", says: "has no node port"},

@@ -23,6 +23,9 @@ func recordSet(
 		Wanted: int32(len(s.desired.Targets)), Baseline: baseline,
 		NotOurs: int32(len(set.NotOurs)), NotOursSample: set.NotOurs[:min(len(set.NotOurs), maxNotOurs)],
 	}
+	// The provider forgets its proof when lbreg restarts. It holds until the next reload.
+	record.SurvivesReload = s.observed.SurvivesReload ||
+		s.recorded.SurvivesReload && !s.reloadedSince(s.Registrar.Record.Started)
 	if !s.Registrar.Spec.DryRun {
 		record.Removed, record.Flaps = rememberRemoved(s, rows, set.Changes), countFlaps(s, rows)
 		return record

@@ -32,7 +32,8 @@ func report(s *backendSet, rows []row, set Set, record v1alpha1.SetRecord) effec
 	case !s.named || s.rules.Invalid != nil:
 	case !s.observed.exists:
 		r.notify(v1alpha1.SeverityError, v1alpha1.ReasonSetNotFound,
-			"the balancer has no backend set %q: create it, or correct backendSetName", s.name)
+			"the balancer has no backend set %q%s: create it, or correct backendSetName",
+			s.name, text.ItHas(s.Observed.Existing))
 	case s.familyMismatch():
 		r.notify(v1alpha1.SeverityStalled, v1alpha1.ReasonInvalidSpec,
 			"set %q takes only %s addresses: remove spec.ipFamily", s.name, s.observed.Family)

@@ -110,6 +110,7 @@ func checkBackend(b provider.Backend, repeated bool) (problem string) {
 // state converts a checked reply. Text for people is cleaned and shortened, since it is no reason to fail a read.
 func (p peer) state(reply wire.State) provider.State {
 	state := reply.State
+	state.Existing = slices.DeleteFunc(state.Existing, func(name string) bool { return !isLabel(name) })
 	if interval := &state.Capabilities.PollInterval; *interval > 0 {
 		*interval = max(*interval, minPollInterval)
 	}

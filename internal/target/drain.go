@@ -25,7 +25,7 @@ func (r *Rules) DrainReason(node *event.Node) Reason {
 		return Because(v1alpha1.ReasonExcluded,
 			"the Node has the label node.kubernetes.io/exclude-from-external-load-balancers")
 	case node.Drain != nil:
-		return Because(v1alpha1.ReasonDrainRequested, "an operator asked for the node to drain")
+		return Because(v1alpha1.ReasonDrainRequested, "%s asked for the node to drain", node.Drain.Requester())
 	case node.ShuttingDown:
 		return Because(v1alpha1.ReasonShuttingDown, "the node is shutting down, or is out of service")
 	case node.Cordoned && node.Evicting():

@@ -12,6 +12,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/snapshot"
+	"github.com/lbreg/lbreg/internal/text"
 )
 
 // Port is a source of backends whose port number is known.
@@ -98,8 +99,8 @@ func (r *Rules) Port(source v1alpha1.Source, protocol string) (Port, error) {
 	}
 	found, ok := findPort(service.Ports, ref.Port, protocol)
 	if !ok {
-		return Port{}, fmt.Errorf("the Service %s has no port %s: give the name or number of one of its ports",
-			key, ref.Port.String())
+		return Port{}, fmt.Errorf("the Service %s has no port %s%s: give the name or number of one of its ports",
+			key, ref.Port.String(), text.ItHas(portNames(service.Ports)))
 	}
 	if found.NodePort == 0 {
 		return Port{}, fmt.Errorf("port %s of the Service %s has no node port: "+
@@ -133,6 +134,17 @@ func findPort(ports []event.ServicePort, ref intstr.IntOrString, protocol string
 		}
 	}
 	return event.ServicePort{}, false
+}
+
+func portNames(ports []event.ServicePort) (names []string) {
+	for _, port := range ports {
+		name := fmt.Sprint(port.Port)
+		if port.Name != "" {
+			name += " named " + port.Name
+		}
+		names = append(names, name)
+	}
+	return names
 }
 
 // portMatches also accepts a number in quotes. That cannot be a name, since a name must contain a letter.

@@ -83,5 +83,5 @@ func UnmarshalStrict(document []byte, into any) error {
 	if err == nil && len(unknown) > 0 {
 		return fmt.Errorf("%w: %w", JoinErrors(unknown), ErrUnknownField)
 	}
-	return err
+	return withoutGoTypes(err)
 }

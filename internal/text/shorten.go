@@ -19,10 +19,21 @@ func Truncate(s string, limit int) string {
 }
 
 // Some lists the first few names, and counts the rest.
-func Some(names []string) string {
+func Some(names []string) string { return upTo(few, names) }
+
+// ItHas lists what exists, to follow a name that was not found. It is empty if there are no names.
+func ItHas(names []string) string {
+	const choices = 20
+	if len(names) == 0 {
+		return ""
+	}
+	return " (it has " + upTo(choices, names) + ")"
+}
+
+func upTo(limit int, names []string) string {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(names) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+	if len(names) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
 	}
 	return strings.Join(names, ", ")
 }

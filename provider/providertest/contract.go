@@ -54,6 +54,9 @@ func readNamedSets(s *subject) {
 		if !slices.Equal(got, c.want) {
 			s.Errorf("read %q gave sets %q, want %q", c.ask, got, c.want)
 		}
+		if len(state.Existing) > 0 && !slices.Contains(state.Existing, s.SharedSet) {
+			s.Errorf("read %q says that only the sets %q exist", c.ask, state.Existing)
+		}
 	}
 	s.expect(s.EmptySet)
 }

@@ -156,7 +156,7 @@ func TestKubectlIsEnoughToFollowARegistrar(t *testing.T) {
 	w.Start()
 	w.Kubectl("wait", "--for=condition=Ready=False", "lbr/"+Web)
 	w.AwaitEvent(Web, "Warning SetNotFound")
-	w.Contains(w.Kubectl("describe", "lbr", Web), `no backend set "wbe": create it, or correct backendSetName`,
+	w.Contains(w.Kubectl("describe", "lbr", Web), `no backend set "wbe" (it has `, "web): create it, or correct",
 		"Warning SetNotFound")
 
 	w.Edit(Web, On(w.LB, Web))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/lbreg/lbreg/provider"
@@ -62,6 +63,12 @@ func (n *nginx) Read(ctx context.Context, sets []string) (state provider.State, 
 		}
 		if u != nil {
 			state.Sets = append(state.Sets, u.set())
+		}
+	}
+	if len(state.Sets) < len(sets) {
+		files, _ := fs.Glob(os.DirFS(n.Dir), "*.conf") // only a bad pattern fails
+		for _, file := range files {
+			state.Existing = append(state.Existing, strings.TrimSuffix(file, ".conf"))
 		}
 	}
 	return state, ctx.Err()

@@ -1,10 +1,16 @@
 package manifest_test
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
@@ -13,14 +19,49 @@ import (
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
+func TestANumberForADurationGetsAHint(t *testing.T) {
+	cluster := sandbox.New(t, sandbox.Options{})
+	const registrar = "{apiVersion: nodes.peppy-ratio.dev/v1alpha1, kind: LBRegistrar, metadata: {name: web}, " +
+		`spec: {backendSetName: web, port: 80, haproxy: {instances: [{name: a, address: "unix:///a"}]}}}`
+	cases := map[string]string{
+		"spec.drain.timeout":                  "drain: {timeout: %s}",
+		"spec.stalledAfter":                   "stalledAfter: %s",
+		"spec.haproxy.checkInterval":          "haproxy: {checkInterval: %s}",
+		"spec.readinessGates[*].stabilizeFor": "readinessGates: [{name: a, jsonPath: '{.metadata.labels.a}', ready: [b], stabilizeFor: %s}]",
+	}
+	for path, kind := range manifest.Fields(reflect.TypeFor[v1alpha1.LBRegistrar]()) {
+		if kind != reflect.TypeFor[metav1.Duration]() || !strings.HasPrefix(path, "spec.") {
+			continue
+		}
+		if cases[path] == "" {
+			t.Fatalf("add a case for %s", path)
+		}
+		for value, hint := range map[string]string{"60": "60s", `"90"`: "90s", "2d": "60s", "-1s": "60s", "1m30s": ""} {
+			document, err := jsonpatch.MergePatch(asJSON(t, registrar), asJSON(t, "spec: {"+fmt.Sprintf(cases[path], value)+"}"))
+			check.NoError(t, err)
+			_, ours := manifest.Load([]string{"-"}, bytes.NewReader(document))
+			theirs := cluster.Client.Discovery().RESTClient().Patch(types.ApplyPatchType).
+				AbsPath("/apis", v1alpha1.GroupVersion.String(), "lbregistrars/web").
+				Param("dryRun", "All").Param("fieldManager", "test").Body(document).Do(t.Context()).Error()
+			if hint == "" {
+				check.NoError(t, errors.Join(ours, theirs))
+			} else if got := fmt.Sprint(ours); !strings.Contains(got, path) || !strings.Contains(got, hint) ||
+				!strings.Contains(fmt.Sprint(theirs), "a duration with a unit, such as") {
+				t.Errorf("%s: %s: Load says %v, and the API server %v", path, value, ours, theirs)
+			}
+		}
+	}
+}
+
+func asJSON(t *testing.T, document string) []byte {
+	data, err := yaml.YAMLToJSON([]byte(document))
+	check.NoError(t, err)
+	return data
+}
+
 // There is a valid and an invalid case for each rule that Load repeats.
 func TestLoadAgreesWithTheCRD(t *testing.T) {
 	api := sandbox.New(t, sandbox.Options{}).Client.Discovery().RESTClient()
-	asJSON := func(document string) []byte {
-		data, err := yaml.YAMLToJSON([]byte(document))
-		check.NoError(t, err)
-		return data
-	}
 	const notOCI = "loadBalancerId: null, oci: null, "
 	for valid, cases := range map[bool][]string{
 		true: {
@@ -48,7 +89,7 @@ func TestLoadAgreesWithTheCRD(t *testing.T) {
 		},
 	} {
 		for _, fields := range cases {
-			document, err := jsonpatch.MergePatch(asJSON(web), asJSON("spec: {"+fields+"}"))
+			document, err := jsonpatch.MergePatch(asJSON(t, web), asJSON(t, "spec: {"+fields+"}"))
 			check.NoError(t, err)
 			_, ours := manifest.Load([]string{"-"}, strings.NewReader(string(document)))
 			theirs := api.Post().AbsPath("/apis", v1alpha1.GroupVersion.String(), "lbregistrars").

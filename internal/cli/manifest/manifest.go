@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -91,7 +92,8 @@ func decode(document json.RawMessage, mayBeList bool) ([]*v1alpha1.LBRegistrar, 
 	}
 
 	r := &v1alpha1.LBRegistrar{}
-	err := text.UnmarshalStrict(document, r)
+	decodeErr := text.UnmarshalStrict(document, r)
+	err := cmp.Or(checkDurations(document), decodeErr)
 	if errors.Is(err, text.ErrUnknownField) {
 		err = fmt.Errorf("%w; kubectl explain lbregistrar.spec lists the fields", err)
 	}

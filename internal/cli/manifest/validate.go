@@ -72,7 +72,6 @@ func (p *problems) checkBackends(spec *v1alpha1.LBRegistrarSpec) {
 	p.require(most == nil || *most >= 1, "spec.maxBackends must be at least 1")
 	p.require(least == nil || most == nil || *least <= *most,
 		"minBackends is above maxBackends: lower minBackends or raise maxBackends")
-	p.require(spec.DrainTimeout() >= 0, "spec.drain.timeout cannot be negative")
 }
 
 func (p *problems) checkChoices(spec *v1alpha1.LBRegistrarSpec) {

@@ -22,9 +22,17 @@ type backend struct {
 	cookie string
 	// takesCookies means that this version of HAProxy can give a dynamic server a cookie.
 	takesCookies bool
-	// lostSlots means that the last reload freed every slot. Nothing else shows that no state file is loaded.
-	lostSlots bool
+	lastReload   slotsAfterReload
 }
+
+// slotsAfterReload is what a reload did to the filled slots. Nothing else shows whether a state file is loaded.
+type slotsAfterReload int
+
+const (
+	slotsUnseen slotsAfterReload = iota
+	slotsKept
+	slotsLost
+)
 
 // describe returns the backend as the planner sees it.
 func (b *backend) describe(access access, o options) provider.Set {
@@ -50,6 +58,7 @@ func (b *backend) describe(access access, o options) provider.Set {
 	} else {
 		set.CannotAdd = b.whyNoDynamicServerAtAnyPort(o)
 	}
+	set.SurvivesReload = b.lastReload == slotsKept || slices.ContainsFunc(b.servers, (*server).servesFromFile)
 	set.DefaultWeight = b.defaultWeight()
 	if access.level != adminLevel {
 		set.CannotWrite = fmt.Sprintf("the stats socket has level %s, so lbreg cannot change backend %s; "+
@@ -103,8 +112,8 @@ func (b *backend) warnings(o options) (warnings []provider.Warning) {
 	slots := b.slots()
 	survives := func(s *server) bool {
 		// The state file restores the address only of a slot that is declared with a host name.
-		restored := s.kind == slot && s.hostname != "" && !b.lostSlots
-		return restored || s.kind == fileServer && s.present() && !s.backup
+		restored := s.kind == slot && s.hostname != "" && b.lastReload != slotsLost
+		return restored || s.servesFromFile()
 	}
 	switch {
 	case slices.ContainsFunc(b.servers, survives):

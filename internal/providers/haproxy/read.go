@@ -33,12 +33,26 @@ func (b *Balancer) Read(ctx context.Context, sets []string) (provider.State, err
 		for _, backend := range backends {
 			state.Sets = append(state.Sets, backend.describe(access, b.options))
 		}
+		if err == nil && len(backends) < len(sets) {
+			state.Existing, err = s.backendNames(ctx)
+		}
 		return err
 	})
 	if err != nil {
 		return provider.State{}, err
 	}
 	return state, nil
+}
+
+func (s *session) backendNames(ctx context.Context) ([]string, error) {
+	replies, err := s.ask(ctx, "show backend")
+	if err != nil {
+		return nil, err
+	}
+	// The reply has a header, and in master-worker mode the master's own proxy.
+	return slices.DeleteFunc(strings.Split(replies[0], "\n"), func(name string) bool {
+		return !validName.MatchString(name) || name == "MASTER"
+	}), nil
 }
 
 const adminLevel = "admin"
@@ -87,7 +101,7 @@ func (s *session) readBackends(ctx context.Context, names []string) ([]*backend,
 		return nil, err
 	}
 	for i, b := range backends {
-		b.takesCookies, b.lostSlots = s.worker.majorVersion >= 3, s.lostSlots[b.name]
+		b.takesCookies, b.lastReload = s.worker.majorVersion >= 3, s.lastReload[b.name]
 		statistics := parseTable(commands[2*i], replies[2*i], ',')
 		pools := parseTable(commands[2*i+1], replies[2*i+1], ' ')
 		if err := cmp.Or(b.addStatistics(statistics), b.addPools(pools)); err != nil {

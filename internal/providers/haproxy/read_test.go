@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -245,5 +246,14 @@ func TestRepliesOfOtherVersions(t *testing.T) {
 			strings.Replace(replies["show stat"], "roundrobin", "uri", 1)
 		err := canned(t, replies).write(provider.Write{Add: []provider.Backend{backendAt(unused(t))}})
 		expectFailure(t, err, c.code, c.advice)
+	}
+}
+
+func TestReadOfAMissingBackendNamesThoseThatExist(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, haproxy.Config{})
+	state, err := f.balancer.Read(t.Context(), []string{"wbe"})
+	if err != nil || !slices.Equal(state.Existing, []string{"web"}) {
+		t.Errorf("got %q, %v", state.Existing, err)
 	}
 }

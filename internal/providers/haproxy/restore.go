@@ -29,10 +29,10 @@ func (w *watcher) restore(ctx context.Context) error {
 	for _, b := range backends {
 		// Outdated memory is still better than no servers at all.
 		if outdated && slices.ContainsFunc(b.servers, (*server).present) {
+			delete(w.lastReload, b.name)
 			continue
 		}
-		filled := func(s *server) bool { return s.kind == slot && !s.free }
-		w.lostSlots[b.name] = slices.ContainsFunc(w.memory[b.name], filled) && !slices.ContainsFunc(b.servers, filled)
+		w.lastReload[b.name] = compareSlots(w.memory[b.name], b.servers)
 		owned := owners{}
 		for _, s := range subscribers {
 			for _, backend := range s.Sets[b.name] {
@@ -46,6 +46,17 @@ func (w *watcher) restore(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func compareSlots(before, after []*server) slotsAfterReload {
+	filled := func(s *server) bool { return s.kind == slot && !s.free }
+	switch {
+	case !slices.ContainsFunc(before, filled):
+		return slotsUnseen
+	case slices.ContainsFunc(after, filled):
+		return slotsKept
+	}
+	return slotsLost
 }
 
 // refill adds the backends that went missing before this process saw them.

@@ -115,6 +115,8 @@ func (s *server) removed() bool {
 	return s.kind == fileServer && s.inMaintenance() && s.weight == 0 && !s.checked()
 }
 
+func (s *server) servesFromFile() bool { return s.kind == fileServer && s.present() && !s.backup }
+
 // present reports whether the server counts as one of the set's backends.
 func (s *server) present() bool { return !s.free && !s.removed() }
 

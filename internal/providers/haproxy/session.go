@@ -27,8 +27,8 @@ type session struct {
 	conn    net.Conn
 	replies *bufio.Scanner
 	worker  worker
-	// lostSlots is the watcher's, or nil.
-	lostSlots map[string]bool
+	// lastReload is the watcher's, or nil.
+	lastReload map[string]slotsAfterReload
 }
 
 // line is commands that are sent on one line. HAProxy runs a line only once it

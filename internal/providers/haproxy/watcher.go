@@ -38,8 +38,8 @@ type watcher struct {
 	session *session
 	// memory has the servers of each watched backend, as worker last showed them.
 	memory map[string][]*server
-	// lostSlots has the backends whose slots were all free after the last reload, though not before.
-	lostSlots   map[string]bool
+	// lastReload is by backend.
+	lastReload  map[string]slotsAfterReload
 	worker      workerID
 	lastContact time.Time
 	lastRead    time.Time
@@ -50,7 +50,7 @@ type watcher struct {
 func newWatcher(all *Watchers, log *slog.Logger, stop context.CancelFunc) *watcher {
 	return &watcher{
 		all: all, log: log, stop: stop, lock: make(chan struct{}, 1),
-		memory: map[string][]*server{}, lostSlots: map[string]bool{},
+		memory: map[string][]*server{}, lastReload: map[string]slotsAfterReload{},
 	}
 }
 
@@ -118,7 +118,7 @@ func (w *watcher) use(ctx context.Context, socket *socket, sets []string, work f
 	if err := w.connect(ctx, socket, replyTimeout); err != nil {
 		return err
 	}
-	w.session.lostSlots = w.lostSlots
+	w.session.lastReload = w.lastReload
 	err = work(w.session)
 	watched := setsOf(subscribers)
 	sets = slices.DeleteFunc(slices.Clone(sets), func(name string) bool { return !slices.Contains(watched, name) })

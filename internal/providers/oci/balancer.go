@@ -6,8 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -81,6 +83,7 @@ func (b *balancer) Read(ctx context.Context, names []string) (provider.State, er
 	for _, name := range names {
 		s, ok := o.sets[name]
 		if !ok {
+			state.Existing = slices.Sorted(maps.Keys(o.sets))
 			continue
 		}
 		view := s.view()

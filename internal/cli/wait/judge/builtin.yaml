@@ -16,21 +16,25 @@ rules:
   - group: ""
     kind: Service
     jsonPath: '{.spec.type}'
+    name: its type
     done: [ClusterIP, NodePort, ExternalName]
   - group: ""
     kind: Service
     jsonPath: "{.status.loadBalancer.ingress[*]['ip','hostname']}"
+    name: its balancer's address
     ready: ["*"]
 
   - group: networking.k8s.io
     kind: Ingress
     jsonPath: "{.status.loadBalancer.ingress[*]['ip','hostname']}"
+    name: its balancer's address
     ready: ["*"]
 
   # A workload that its controller has never seen has no observedGeneration, and every count at zero.
   - group: apps
     kind: Deployment
     jsonPath: '{.status.observedGeneration}'
+    name: the generation that its controller has seen
     equals: '{.metadata.generation}'
   - group: apps
     kind: Deployment
@@ -40,53 +44,65 @@ rules:
   - group: apps
     kind: Deployment
     jsonPath: '{.status.updatedReplicas}'
+    name: the number of updated pods
     equals: '{.spec.replicas}'
   - group: apps
     kind: Deployment
     jsonPath: '{.status.replicas}'
+    name: the number of pods
     equals: '{.spec.replicas}'
   - group: apps
     kind: Deployment
     jsonPath: '{.status.availableReplicas}'
+    name: the number of available pods
     equals: '{.spec.replicas}'
 
   - group: apps
     kind: StatefulSet
     jsonPath: '{.status.observedGeneration}'
+    name: the generation that its controller has seen
     equals: '{.metadata.generation}'
   - group: apps
     kind: StatefulSet
     jsonPath: '{.status.updatedReplicas}'
+    name: the number of updated pods
     equals: '{.spec.replicas}'
   - group: apps
     kind: StatefulSet
     jsonPath: '{.status.replicas}'
+    name: the number of pods
     equals: '{.spec.replicas}'
   - group: apps
     kind: StatefulSet
     jsonPath: '{.status.readyReplicas}'
+    name: the number of ready pods
     equals: '{.spec.replicas}'
 
   - group: apps
     kind: DaemonSet
     jsonPath: '{.status.observedGeneration}'
+    name: the generation that its controller has seen
     equals: '{.metadata.generation}'
   - group: apps
     kind: DaemonSet
     jsonPath: '{.status.updatedNumberScheduled}'
+    name: the number of updated pods
     equals: '{.status.desiredNumberScheduled}'
   - group: apps
     kind: DaemonSet
     jsonPath: '{.status.numberAvailable}'
+    name: the number of available pods
     equals: '{.status.desiredNumberScheduled}'
 
   - group: apps
     kind: ReplicaSet
     jsonPath: '{.status.observedGeneration}'
+    name: the generation that its controller has seen
     equals: '{.metadata.generation}'
   - group: apps
     kind: ReplicaSet
     jsonPath: '{.status.availableReplicas}'
+    name: the number of available pods
     equals: '{.spec.replicas}'
 
   # The phase READY may have been left by oci-lb-controller, so only conditions count.

@@ -28,11 +28,11 @@ func byConvention(object *unstructured.Unstructured) Verdict {
 	for _, field := range phaseFields {
 		switch phase, _, _ := unstructured.NestedString(object.Object, "status", field); {
 		case readyPhases.has(phase):
-			return verdict(Ready, "status.%s is %s", field, phase)
+			return verdict(Ready, "%s is %s", field, phase)
 		case failedPhases.has(phase):
-			return verdict(Failed, "status.%s is %s", field, phase)
+			return verdict(Failed, "%s is %s", field, phase)
 		case phase != "":
-			return verdict(Waiting, "status.%s is %s", field, phase)
+			return verdict(Waiting, "%s is %s", field, phase)
 		}
 	}
 	if statusless(object) {

@@ -1,6 +1,7 @@
 package judge_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -32,6 +33,9 @@ func object(t *testing.T, versionAndKind, fields string) *unstructured.Unstructu
 
 func expect(t *testing.T, got judge.Verdict, state judge.State, says string) {
 	t.Helper()
+	if jsonPath := regexp.MustCompile(`[{\[@]|\b(status|spec)\.`); jsonPath.MatchString(got.Message) {
+		t.Errorf("%q shows a JSONPath", got.Message)
+	}
 	if got.State != state || !strings.Contains(got.Message, says) {
 		t.Errorf("got %+v, want %s with %q", got, state, says)
 	}
@@ -63,7 +67,7 @@ func TestReadiness(t *testing.T) {
 		{"nor is an old condition", widget, `status: {phase: Ready, conditions: [{type: Ready, status: "True", ` +
 			`observedGeneration: 1}, {type: Stalled, status: "True", observedGeneration: 1}]}`,
 			judge.Waiting, "older generation"},
-		{"a phase in any case", widget, `status: {state: READY}`, judge.Ready, "status.state is READY"},
+		{"a phase in any case", widget, `status: {state: READY}`, judge.Ready, "state is READY"},
 		{"a failed phase", widget, `status: {phase: Error}`, judge.Failed, "Error"},
 		{"an unknown phase", widget, `status: {phase: Mulling, health: green}`, judge.Waiting, "Mulling"},
 		{"no status yet", widget, ``, judge.Waiting, "--rules"},
@@ -81,7 +85,7 @@ func TestReadiness(t *testing.T) {
 
 		{"a Pod that runs but is not ready", "v1 Pod", `status: {phase: Running, conditions: [{type: Ready, status: ` +
 			`"False"}], containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}}]}`,
-			judge.Waiting, `is "False": CrashLoopBackOff`},
+			judge.Waiting, "Ready is False: CrashLoopBackOff"},
 		{"a ready Pod", "v1 Pod", `status: {phase: Running, conditions: [{type: Ready, status: "True"}]}`,
 			judge.Ready, ""},
 		{"a Pod that succeeded", "v1 Pod", `status: {phase: Succeeded, conditions: [{type: Ready, status: "False"}]}`,
@@ -100,17 +104,17 @@ func TestReadiness(t *testing.T) {
 		{"a Deployment that is rolled out", deployment, two + `replicas: 2, updatedReplicas: 2, availableReplicas: 2}`,
 			judge.Ready, ""},
 		{"one with an old pod left", deployment, two + `replicas: 3, updatedReplicas: 2, availableReplicas: 2, ` +
-			`conditions: [{type: Available, status: "True"}]}`, judge.Waiting, `status.replicas is "3", not "2"`},
+			`conditions: [{type: Available, status: "True"}]}`, judge.Waiting, "the number of pods is 3, not 2"},
 		{"one past its deadline", deployment,
 			two + `conditions: [{type: Progressing, reason: ProgressDeadlineExceeded, message: too slow}]}`,
 			judge.Failed, "too slow"},
 		{"one that is scaled to zero", deployment, `spec: {replicas: 0}, status: {observedGeneration: 2}`,
 			judge.Ready, ""},
 		{"a StatefulSet with a pod to go", "apps/v1 StatefulSet",
-			two + `replicas: 2, updatedReplicas: 2, readyReplicas: 1}`, judge.Waiting, "readyReplicas"},
+			two + `replicas: 2, updatedReplicas: 2, readyReplicas: 1}`, judge.Waiting, "the number of ready pods is 1, not 2"},
 		{"a ready ReplicaSet", "apps/v1 ReplicaSet", two + `availableReplicas: 2}`, judge.Ready, ""},
 		{"a DaemonSet that no controller has seen", "apps/v1 DaemonSet", `status: {desiredNumberScheduled: 0}`,
-			judge.Waiting, "observedGeneration"},
+			judge.Waiting, "its controller has seen is 0, not 2"},
 		{"a ready DaemonSet", "apps/v1 DaemonSet",
 			two + `desiredNumberScheduled: 3, updatedNumberScheduled: 3, numberAvailable: 3}`, judge.Ready, ""},
 		{"a registrar with another controller's phase", registrar, `status: {phase: READY}`, judge.Waiting, "missing"},
@@ -148,7 +152,7 @@ rules:
 	}{
 		{"every value is ready", widget, `status: {parts: [{ok: true}, {ok: true}]}`, judge.Ready, ""},
 		{"one is not", widget, `status: {parts: [{ok: true}, {ok: false}]}`, judge.Waiting,
-			`is "true", "false", not "True"`},
+			"parts ok is true, false, not True"},
 		{"a later rule fails while an earlier one is pending", widget, `status: {mood: sour}`, judge.Failed, "sour"},
 		{"null is missing, whatever the conventions say", widget, `status: {phase: Ready, parts: [{ok: null}]}`,
 			judge.Waiting, "is missing"},
@@ -156,7 +160,7 @@ rules:
 			judge.Waiting, "generation 2"},
 		{"they replace the built-in ones", deployment, `spec: {replicas: 9, enough: 1}, status: {readyReplicas: 1}`,
 			judge.Ready, ""},
-		{"two missing values are not equal", deployment, ``, judge.Waiting, "spec.enough is missing"},
+		{"two missing values are not equal", deployment, ``, judge.Waiting, "ready replicas is 0, and spec enough is missing"},
 		{"a path that does not fit the object", "v1 Secret", `type: Opaque`, judge.Waiting, "cannot be read"},
 		{"rules that only end early do not default to ready", "v1 ConfigMap", ``, judge.Waiting, "no rule"},
 	} {

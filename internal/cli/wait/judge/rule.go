@@ -3,8 +3,8 @@ package judge
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,6 +21,8 @@ type Rule struct {
 	Group    *string `json:"group"`
 	Kind     string  `json:"kind"`
 	JSONPath path    `json:"jsonPath"`
+	// Name is what messages call the value. The default is made from the JSONPath.
+	Name string `json:"name"`
 
 	Ready   values `json:"ready"`
 	Pending values `json:"pending"`
@@ -64,9 +66,10 @@ func (rules Rules) judge(object *unstructured.Unstructured) Verdict {
 func (r Rule) canBeReady() bool { return len(r.Ready) > 0 || r.Equals != "" }
 
 func (r Rule) judge(object *unstructured.Unstructured) (v Verdict, done bool) {
+	name := cmp.Or(r.Name, r.JSONPath.words())
 	seen, err := r.JSONPath.pick(object)
 	if err != nil {
-		return verdict(Waiting, "%s cannot be read: %v", r.JSONPath, err), false
+		return verdict(Waiting, "%s cannot be read; correct the rule's jsonPath: %v", name, err), false
 	}
 	ready := r.Ready
 	if r.Equals != "" {
@@ -76,14 +79,14 @@ func (r Rule) judge(object *unstructured.Unstructured) (v Verdict, done bool) {
 		}
 	}
 
-	v, done = verdict(Waiting, "%s is %s", r.JSONPath, seen.list(", ")), r.Done.hasAll(seen)
+	v, done = verdict(Waiting, "%s is %s", name, seen.list(", ")), r.Done.hasAll(seen)
 	switch {
 	case slices.ContainsFunc(seen, r.Failed.has):
 		v.State = Failed
 	case done || ready.hasAll(seen):
 		v.State = Ready
 	case len(ready) == 0:
-		v.Message += fmt.Sprintf(", and %s is missing", r.Equals)
+		v.Message += fmt.Sprintf(", and %s is missing", r.Equals.words())
 	case len(seen) > 0 && !r.Pending.hasAll(seen):
 		v.Message += ", not " + ready.list(" or ")
 	}
@@ -105,17 +108,33 @@ func (vs values) hasAll(seen values) bool {
 }
 
 func (vs values) list(separator string) string {
-	quoted := make([]string, len(vs))
-	for i, v := range vs {
-		quoted[i] = strconv.Quote(v)
-	}
-	return cmp.Or(strings.Join(quoted, separator), "missing")
+	return cmp.Or(strings.Join(vs, separator), "missing")
 }
 
 // path is a JSONPath as kubectl takes it.
 type path string
 
-func (p path) String() string { return strings.Trim(string(p), "{.}") }
+var (
+	conditionField = regexp.MustCompile(`conditions\[\?\(@\.type *== *["']([^"']+)["']\)\]\.(\w+)\}$`)
+	// subscript is an index or a filter. One that quotes a key is part of the name.
+	subscript = regexp.MustCompile(`\[[^'\]][^\]]*\]`)
+	word      = regexp.MustCompile(`[A-Z]?[a-z0-9]+|[A-Z]+`)
+)
+
+// words names what the path picks, for people: {.status.readyReplicas} is "ready replicas".
+func (p path) words() string {
+	switch found := conditionField.FindStringSubmatch(string(p)); {
+	case found != nil && found[2] == "status":
+		return found[1]
+	case found != nil:
+		return "the " + found[2] + " of " + found[1]
+	}
+	words := word.FindAllString(subscript.ReplaceAllString(string(p), ""), -1)
+	if len(words) > 1 && words[0] == "status" {
+		words = words[1:]
+	}
+	return cmp.Or(strings.ToLower(strings.Join(words, " ")), "the value")
+}
 
 // pick parses the path afresh, since a parsed one keeps state. It leaves out null and empty values.
 func (p path) pick(object *unstructured.Unstructured) (values, error) {
