@@ -66,7 +66,7 @@ func TestEventsWaitOutAFailureOfTheLogAndFollowItsGap(t *testing.T) {
 		})
 	}
 	await(false)
-	if _, _, err := b.Bus.ReadCheckpoint(ctx); err == nil {
+	if _, err := b.Bus.ReadCheckpoint(ctx); err == nil {
 		t.Error("the checkpoint is ahead of the log")
 	}
 	recovered := time.Now()
@@ -89,7 +89,7 @@ func TestEventsWaitOutAFailureOfTheLogAndFollowItsGap(t *testing.T) {
 	if err != nil || gap.From.Before(began) || gap.From.After(recovered) || gap.To.Before(recovered) {
 		t.Errorf("got %+v and %v for a failure from %s to %s", gap, err, began, recovered)
 	}
-	if s, _, err := b.Bus.ReadCheckpoint(t.Context()); err != nil || s.Node("a") == nil {
+	if s, err := b.Bus.ReadCheckpoint(t.Context()); err != nil || s.Node("a") == nil {
 		t.Errorf("the checkpoint is %+v: %v", s, err)
 	}
 }

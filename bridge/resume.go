@@ -14,7 +14,7 @@ const shortRestart = 30 * time.Second
 type previous struct {
 	// snapshot is nil if it left nothing usable.
 	snapshot *snapshot.Snapshot
-	// otherLeader means that some process led in between and did not write to this log.
+	// otherLeader means that some process led in between, and this log may lack what it did.
 	otherLeader bool
 	// behindLog means that the bridge crashed between its last events and their checkpoint. A change that
 	// undid one of those events cannot be seen.
@@ -25,21 +25,23 @@ type previous struct {
 
 // readPrevious prefers the checkpoint, which matches the log. The live snapshot may be ahead of the log.
 func (b *Bridge) readPrevious(ctx context.Context) previous {
-	s, term, err := b.Bus.ReadCheckpoint(ctx)
-	// A restart keeps the Lease's count after a crash, and adds one after a clean stop.
-	otherLeader := err == nil && b.Leadership.Term > term+1
-	behindLog := err == nil && b.Bus.LoggedChangeAfter(ctx, s.CurrentAt)
-	if err != nil {
-		s, err = b.Bus.NewSnapshotReader().Read(ctx)
+	var p previous
+	checkpoint, err := b.Bus.ReadCheckpoint(ctx)
+	if err == nil {
+		p.snapshot, p.behindLog = checkpoint.Snapshot, b.Bus.LoggedChangeAfter(ctx, checkpoint.CurrentAt)
+		// A restart keeps the Lease's count after a crash, and adds one after a clean stop.
+		p.otherLeader = b.Leadership.Term > checkpoint.Term+1 || checkpoint.Copied && !b.Leadership.CaughtUp
+	} else {
+		p.snapshot, err = b.Bus.NewSnapshotReader().Read(ctx)
 	}
 	switch {
 	case err != nil:
 		b.Log.DebugContext(ctx, "starting with no earlier snapshot", "error", err)
 		return previous{}
-	case s.InFuture(time.Now()):
+	case p.snapshot.InFuture(time.Now()):
 		return previous{inFuture: true}
 	}
-	return previous{snapshot: s, otherLeader: otherLeader, behindLog: behindLog}
+	return p
 }
 
 // gap returns why the log is incomplete before this bridge's first batch, and since when. The reason may be empty.

@@ -13,6 +13,22 @@ groups:
           summary: No lbreg bridge is running, so no balancer follows the cluster.
           runbook: docs/runbook.md#lbregnoleader
 
+      - alert: LbregNoStandby
+        expr: max without (instance, pod) (lbreg_peers_on_other_nodes) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: lbreg has no working replica on a second node, so it would not survive the loss of its node.
+          runbook: docs/runbook.md#lbregnostandby
+
+      - alert: LbregNoActivator
+        expr: max without (instance, pod) (lbreg_knative_activators_ready) == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: No Knative activator is ready, so a function of lbreg that has scaled to zero cannot start.
+          runbook: docs/runbook.md#lbregnoactivator
+
       - alert: LbregSnapshotStale
         expr: min without (instance, pod) (lbreg_snapshot_age_seconds) > 120
         for: 1m

@@ -91,6 +91,11 @@ kind: PersistentVolumeClaim
 metadata:
   name: lbreg
   namespace: lbreg-system
+  labels:
+    lbreg.dev/keep: "true"
+  annotations:
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   accessModes: [ReadWriteOnce]
   resources:

@@ -39,11 +39,9 @@ type Letter struct {
 
 // DeadLetters returns them all, oldest first.
 func (b *Bus) DeadLetters(ctx context.Context) ([]Letter, error) {
+	all, err := b.storedLetters(ctx)
 	letters := []Letter{}
-	err := (&cursor{bus: b, stream: DeadStream, visit: func(stored Stored) error {
-		if stored.Missing != "" {
-			return nil // redriven
-		}
+	for _, stored := range all {
 		letter := Letter{Number: stored.Sequence, Parked: stored.Time}
 		e, err := Decode(stored.Data)
 		if err == nil {
@@ -53,8 +51,7 @@ func (b *Bus) DeadLetters(ctx context.Context) ([]Letter, error) {
 			letter.DeadLetter = DeadLetter{Error: "lbreg did not park this: " + err.Error(), Message: stored.Data}
 		}
 		letters = append(letters, letter)
-		return nil
-	}}).run(ctx)
+	}
 	return letters, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,12 +26,46 @@ type Stored struct {
 	Data     []byte
 	// Missing, if set, says what is not there.
 	Missing string
+
+	subject string
 }
 
 // ReadLog visits what was logged at or after since, in order. If it follows, it
 // continues after outages and returns only when ctx ends or visit fails.
 func (b *Bus) ReadLog(ctx context.Context, since time.Time, follow bool, visit func(Stored) error) error {
-	return (&cursor{bus: b, stream: EventStream, since: since, follow: follow, visit: visit}).run(ctx)
+	var late []Stored
+	collect := func(stored Stored) error { late = append(late, stored); return nil }
+	if err := (&cursor{bus: b, stream: EventStream, only: lateSubject, since: since, visit: collect}).run(ctx); err != nil {
+		return err
+	}
+	return (&cursor{bus: b, stream: EventStream, since: since, follow: follow, visit: withLate(late, visit)}).run(ctx)
+}
+
+// withLate visits the late copies by the time at which they were first logged, and not where they are stored.
+// One that arrives while the log is being read is visited as it comes.
+func withLate(late []Stored, visit func(Stored) error) func(Stored) error {
+	if len(late) == 0 {
+		return visit
+	}
+	lastLate := late[len(late)-1].Sequence
+	slices.SortStableFunc(late, func(a, b Stored) int { return a.Time.Compare(b.Time) })
+	return func(stored Stored) error {
+		for ; len(late) > 0 && !late[0].Time.After(stored.Time); late = late[1:] {
+			if err := visit(late[0]); err != nil {
+				return err
+			}
+		}
+		if stored.subject == lateSubject && stored.Sequence <= lastLate {
+			return nil
+		}
+		return visit(stored)
+	}
+}
+
+// LogIsEmpty reports whether nothing is known to be in the log.
+func (b *Bus) LogIsEmpty(ctx context.Context) bool {
+	log, err := b.js.Stream(ctx, EventStream)
+	return err != nil || log.CachedInfo().State.LastSeq == 0
 }
 
 // LoggedChangeAfter reports whether the log has a change in the cluster from after the given time.
@@ -51,17 +86,21 @@ func (b *Bus) LoggedChangeAfter(ctx context.Context, at time.Time) bool {
 	return false
 }
 
-// cursor is a reader's place in a stream.
+// cursor is a reader's place in a stream. Each run goes on from the last.
 type cursor struct {
 	bus    *Bus
 	stream string
+	// only, if set, is the one subject to read.
+	only   string
 	since  time.Time
 	follow bool
 	visit  func(Stored) error
 
 	created time.Time
-	// next is 0 until the first message. A reader that does not follow stops at last.
-	next, last uint64
+	// state is from the start of the last read. A reader that does not follow stops at its last message.
+	state jetstream.StreamState
+	// next is 0 until the first message.
+	next uint64
 }
 
 // interruptedError is a failure of NATS, after which a reader that follows tries again.
@@ -97,14 +136,25 @@ func (c *cursor) read(ctx context.Context) error {
 		return interruptedError{err}
 	}
 	info := stream.CachedInfo()
-	if err := c.begin(info); err != nil {
+	if c.only != "" {
+		if info, err = stream.Info(ctx, jetstream.WithSubjectFilter(c.only)); err != nil {
+			return interruptedError{err}
+		}
+		if info.State.Subjects[c.only] == 0 {
+			return nil
+		}
+	} else if err := c.begin(info); err != nil {
 		return err
 	}
-	if !c.follow && (info.State.Msgs == 0 || info.State.LastTime.Before(c.since)) {
+	c.state = info.State
+	if !c.follow && (c.state.Msgs == 0 || c.state.LastTime.Before(c.since) || c.next > c.state.LastSeq) {
 		return nil
 	}
 	config := jetstream.OrderedConsumerConfig{
 		NamePrefix: readerConsumer + rand.Text(), MaxResetAttempts: 1, InactiveThreshold: time.Minute,
+	}
+	if c.only != "" {
+		config.FilterSubjects = []string{c.only}
 	}
 	if c.next > 0 {
 		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, c.next
@@ -114,6 +164,10 @@ func (c *cursor) read(ctx context.Context) error {
 	consumer, err := stream.OrderedConsumer(ctx, config)
 	if err != nil {
 		return interruptedError{err}
+	}
+	defer c.release(consumer.CachedInfo().Name)
+	if !c.follow && consumer.CachedInfo().NumPending == 0 {
+		return nil
 	}
 	messages, err := consumer.Messages(jetstream.PullMaxBytes(4 << 20))
 	if err != nil {
@@ -144,6 +198,15 @@ func (c *cursor) read(ctx context.Context) error {
 	return nil
 }
 
+// release deletes the consumer without waiting. If that fails, it expires.
+func (c *cursor) release(consumer string) {
+	api := jetstream.DefaultAPIPrefix
+	if c.bus.relayed {
+		api = relayPrefix
+	}
+	_ = c.bus.conn.PublishRequest(api+"CONSUMER.DELETE."+c.stream+"."+consumer, c.bus.conn.NewInbox(), nil)
+}
+
 func (c *cursor) recreated(info *jetstream.StreamInfo) bool {
 	return !c.created.IsZero() && !sameCreation(info.Created, c.created, info.Config.Replicas)
 }
@@ -151,7 +214,7 @@ func (c *cursor) recreated(info *jetstream.StreamInfo) bool {
 // begin reports what is missing ahead of the first message.
 func (c *cursor) begin(info *jetstream.StreamInfo) error {
 	state, first, recreated := info.State, c.created.IsZero(), c.recreated(info)
-	c.created, c.last = info.Created, state.LastSeq
+	c.created = info.Created
 	if state.Msgs == 0 {
 		state.FirstTime = time.Now()
 	}
@@ -176,13 +239,17 @@ func (c *cursor) deliver(msg jetstream.Msg) (done bool, err error) {
 		return false, err
 	}
 	sequence := metadata.Sequence.Stream
-	if c.next > 0 && sequence > c.next {
+	if c.only == "" && c.next > 0 && sequence > c.next {
 		missing := fmt.Sprintf("NATS no longer has messages %d to %d of the log", c.next, sequence-1)
 		if err := c.visit(Stored{Time: metadata.Timestamp, Missing: missing}); err != nil {
 			return false, err
 		}
 	}
 	c.next = sequence + 1
-	done = !c.follow && (sequence >= c.last || metadata.NumPending == 0)
-	return done, c.visit(Stored{Sequence: sequence, Time: metadata.Timestamp, Data: msg.Data()})
+	done = !c.follow && (sequence >= c.state.LastSeq || metadata.NumPending == 0)
+	stored := Stored{Sequence: sequence, Time: metadata.Timestamp, Data: msg.Data(), subject: msg.Subject()}
+	if logged, err := time.Parse(time.RFC3339Nano, msg.Headers().Get(loggedHeader)); err == nil {
+		stored.Time = logged
+	}
+	return done, c.visit(stored)
 }

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,13 +78,24 @@ func (k *Keeper) EnsureControl(ctx context.Context) (loss Loss, err error) {
 		}
 		loss.Work = k.recreated(queue.Consumer(), consumer.CachedInfo().Created) || loss.Work
 	}
-	leases := jetstream.KeyValueConfig{
-		Bucket: LeaseBucket, TTL: leaseTTL, Storage: jetstream.MemoryStorage, Replicas: k.storage.Replicas,
-	}
 	_, err = ensure(k, LeaseBucket, jetstream.ErrBucketNotFound,
 		func() (jetstream.KeyValue, error) { return js.KeyValue(ctx, LeaseBucket) },
-		func() (jetstream.KeyValue, error) { return js.CreateOrUpdateKeyValue(ctx, leases) })
+		func() (jetstream.KeyValue, error) { return k.applyLeases(ctx) })
 	return loss, err
+}
+
+func (k *Keeper) applyLeases(ctx context.Context) (leases jetstream.KeyValue, err error) {
+	config := jetstream.KeyValueConfig{Bucket: LeaseBucket, TTL: leaseTTL, Replicas: k.storage.Replicas}
+	storage := jetstream.MemoryStorage
+	if old, err := k.bus.js.Stream(ctx, "KV_"+LeaseBucket); err == nil {
+		storage = old.CachedInfo().Config.Storage
+	}
+	err = asAllowed(storage, leaseBytes, func(storage jetstream.StorageType, maxBytes int64) error {
+		config.Storage, config.MaxBytes = storage, maxBytes
+		leases, err = k.bus.js.CreateOrUpdateKeyValue(ctx, config)
+		return err
+	})
+	return leases, err
 }
 
 // applyControl replaces a stream that has the other kind of storage, which an update cannot change.
@@ -100,7 +112,19 @@ func (k *Keeper) applyControl(ctx context.Context, config jetstream.StreamConfig
 			config.Storage = old.CachedInfo().Config.Storage
 		}
 	}
-	return js.CreateOrUpdateStream(ctx, config)
+	return k.applyStream(ctx, config, controlBytes)
+}
+
+// applyStream gives a stream with no MaxBytes the size, if NATS requires one.
+func (k *Keeper) applyStream(
+	ctx context.Context, config jetstream.StreamConfig, size int64,
+) (stream jetstream.Stream, err error) {
+	err = asAllowed(config.Storage, size, func(storage jetstream.StorageType, maxBytes int64) error {
+		config.Storage, config.MaxBytes = storage, cmp.Or(config.MaxBytes, maxBytes)
+		stream, err = k.bus.js.CreateOrUpdateStream(ctx, config)
+		return err
+	})
+	return stream, err
 }
 
 // EnsureHistory creates the streams on disk, as large as there is room for, and trims them.
@@ -146,7 +170,7 @@ func (k *Keeper) ensureHistoryOf(ctx context.Context, size int64, loss *Loss) (m
 	for _, config := range k.storage.historyStreams(size) {
 		stream, err := ensure(k, config.Name, jetstream.ErrStreamNotFound,
 			func() (jetstream.Stream, error) { return js.Stream(ctx, config.Name) },
-			func() (jetstream.Stream, error) { return js.CreateOrUpdateStream(ctx, config) })
+			func() (jetstream.Stream, error) { return k.applyStream(ctx, config, min(size/4, controlBytes)) })
 		if err != nil {
 			return nil, err
 		}

@@ -36,9 +36,10 @@ const (
 )
 
 var (
-	consumerCreation = regexp.MustCompile(`^CONSUMER\.CREATE\.` + readersOwnName + `$`)
-	readOnlyRequest  = regexp.MustCompile(`^(INFO` +
-		`|STREAM\.(INFO|MSG\.GET)\.` + historyStream +
+	consumerCreation = regexp.MustCompile(`^CONSUMER\.CREATE\.` + readersOwnName +
+		`(?:\.(` + regexp.QuoteMeta(lateSubject) + `))?$`)
+	readOnlyRequest = regexp.MustCompile(`^(INFO` +
+		`|STREAM\.(INFO|MSG\.GET)\.(` + historyStream + `|` + CheckpointStream + `)` +
 		`|DIRECT\.GET\.` + InputStream + `\..+` +
 		`|CONSUMER\.(INFO|DELETE|MSG\.NEXT)\.` + readersOwnName + `)$`)
 )
@@ -76,14 +77,14 @@ func relayed(request string, data []byte) (subject string, body []byte, err erro
 	case readOnlyRequest.MatchString(request):
 		return subject, data, nil
 	case created != nil:
-		body, err = pullConsumer(created[1], created[2], data)
+		body, err = pullConsumer(created[1], created[2], created[3], data)
 		return subject, body, err
 	}
 	return "", nil, fmt.Errorf("the NATS user %s can only read the history", ReaderUser)
 }
 
 // pullConsumer keeps only the starting point of the consumer that a reader asks for.
-func pullConsumer(stream, name string, data []byte) ([]byte, error) {
+func pullConsumer(stream, name, subject string, data []byte) ([]byte, error) {
 	var request struct {
 		Stream string                   `json:"stream_name"`
 		Config jetstream.ConsumerConfig `json:"config"`
@@ -93,7 +94,7 @@ func pullConsumer(stream, name string, data []byte) ([]byte, error) {
 	}
 	asked := request.Config
 	request.Stream, request.Config = stream, jetstream.ConsumerConfig{
-		Name:          name,
+		Name: name, FilterSubject: subject,
 		DeliverPolicy: asked.DeliverPolicy, OptStartSeq: asked.OptStartSeq, OptStartTime: asked.OptStartTime,
 		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: time.Minute, Replicas: 1, MemoryStorage: true,
 	}

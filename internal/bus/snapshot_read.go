@@ -23,6 +23,7 @@ type SnapshotReader struct {
 	manifest []byte
 	last     *snapshot.Snapshot
 	term     int
+	writer   string
 }
 
 // NewSnapshotReader returns a reader that is safe for concurrent use.
@@ -37,12 +38,26 @@ func (r *SnapshotReader) Read(ctx context.Context) (*snapshot.Snapshot, error) {
 	return s, nil
 }
 
-// ReadCheckpoint returns the cluster as the log last described it, and the [Leadership.Term] of its writer.
-// The log is complete until its CurrentAt.
-func (b *Bus) ReadCheckpoint(ctx context.Context) (s *snapshot.Snapshot, term int, err error) {
-	r := &SnapshotReader{bus: b, store: &b.checkpoint}
-	s, err = r.read(ctx)
-	return s, r.term, err
+// Checkpoint is the cluster as the log last described it. The log is complete until its CurrentAt.
+type Checkpoint struct {
+	*snapshot.Snapshot
+	// Term is the [Leadership.Term] of the bridge that made it.
+	Term int
+	// Copied means that the bridge was another replica's.
+	Copied bool
+}
+
+// ReadCheckpoint returns the latest checkpoint.
+func (b *Bus) ReadCheckpoint(ctx context.Context) (*Checkpoint, error) {
+	return (&SnapshotReader{bus: b, store: &b.checkpoint}).readCheckpoint(ctx)
+}
+
+func (r *SnapshotReader) readCheckpoint(ctx context.Context) (*Checkpoint, error) {
+	s, err := r.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Checkpoint{Snapshot: s, Term: r.term, Copied: r.writer == copyWriter}, nil
 }
 
 func (r *SnapshotReader) read(ctx context.Context) (*snapshot.Snapshot, error) {
@@ -71,7 +86,7 @@ func (r *SnapshotReader) read(ctx context.Context) (*snapshot.Snapshot, error) {
 	} else {
 		r.last = snapshot.Join(m.Head, shards)
 	}
-	r.manifest, r.term = msg.Data, m.Term
+	r.manifest, r.term, r.writer = msg.Data, m.Term, m.Writer
 	return r.last, nil
 }
 

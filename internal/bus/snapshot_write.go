@@ -49,6 +49,8 @@ type Leadership struct {
 	Term int
 	// Confirm asks the API server whether the Lease is still held.
 	Confirm func(context.Context) error
+	// CaughtUp means that the other replica's log was copied to its end as the term began.
+	CaughtUp bool
 }
 
 // SnapshotWriter stores snapshots, and rewrites only the shards that changed.

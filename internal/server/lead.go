@@ -7,6 +7,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/bridge"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/server/knative"
 	"github.com/lbreg/lbreg/internal/server/metrics"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
@@ -18,10 +19,19 @@ func (p *process) lead(term context.Context, b *bus.Bus, published func()) error
 	if err := await(term, answers); err != nil {
 		return err
 	}
+	leadership, endTerm := p.beginTerm(term)
+	defer endTerm()
 	p.standby.Store(false)
 	p.metrics.Cluster.Lead(true)
 	defer p.metrics.Cluster.Lead(false)
-	go p.watchComponents(term, b)
+	minder := &knative.Minder{Client: p.client, Namespace: p.settings.Namespace, Log: p.log}
+	if len(p.components.remote) > 0 {
+		go minder.Run(term)
+	}
+	go p.watchComponents(term, b, minder)
+	activators := metrics.Activators{Ready: func() (int, bool) { a := minder.Activators(); return a.Ready, a.Found }}
+	p.metrics.MustRegister(activators)
+	defer p.metrics.Unregister(activators)
 	queues := metrics.Queues{Bus: b}
 	p.metrics.MustRegister(queues)
 	defer p.metrics.Unregister(queues)
@@ -42,7 +52,7 @@ func (p *process) lead(term context.Context, b *bus.Bus, published func()) error
 	return (&bridge.Bridge{
 		Kube: p.client, Bus: b, Resync: p.settings.Resync, Log: p.log.With("component", bridgeComponent),
 		Storage:         p.storage(),
-		Leadership:      bus.Leadership{Term: p.candidate.Term(), Confirm: p.candidate.Confirm},
+		Leadership:      leadership,
 		HistoryWritable: history.SetWritable,
 		Observed:        observe,
 		Published: func(s *snapshot.Snapshot, registrars []*v1alpha1.LBRegistrar) {

@@ -17,6 +17,7 @@ import (
 	"github.com/lbreg/lbreg/internal/server/election"
 	"github.com/lbreg/lbreg/internal/server/embedded"
 	"github.com/lbreg/lbreg/internal/server/metrics"
+	"github.com/lbreg/lbreg/internal/server/peers"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
@@ -33,6 +34,8 @@ type process struct {
 	candidate  *election.Candidate
 	// embedded is nil if LBREG_NATS_URL is set.
 	embedded *embedded.Server
+	// replica is nil unless other pods have embedded servers too.
+	replica *peers.Replica
 	// admission is nil unless the process serves webhooks.
 	admission *admission.Server
 
@@ -105,7 +108,7 @@ func Run(
 			shared.start()
 		}
 	}
-	return p.candidate.Run(ctx, func(term context.Context) error {
+	lead := func(term context.Context) error {
 		if !ownNats {
 			return p.lead(term, b, shared.start)
 		}
@@ -113,7 +116,11 @@ func Run(
 		own := newConsumers(term, b, handlers)
 		defer own.stop()
 		return p.lead(term, b, own.start)
-	})
+	}
+	if settings.hasPeers() {
+		return p.runAmongPeers(ctx, b, lead)
+	}
+	return p.candidate.Run(ctx, lead)
 }
 
 // connect reaches NATS, starting it first if none is named.
@@ -148,7 +155,11 @@ func (p *process) embed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.embedded, err = embedded.Start(ctx, p.settings.NatsListen, dir, p.log); err != nil {
+	start := embedded.Start
+	if p.settings.hasPeers() {
+		start = embedded.StartReplica
+	}
+	if p.embedded, err = start(ctx, p.settings.NatsListen, dir, p.log); err != nil {
 		return err
 	}
 	p.candidate.Identity = cmp.Or(p.embedded.Identity(), p.candidate.Identity)

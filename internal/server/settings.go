@@ -39,6 +39,10 @@ type Settings struct {
 
 	bus.Access
 
+	// Peers selects the pods of the replicas that copy their history from each other.
+	Peers     string `json:"LBREG_PEERS"`
+	PeersAddr string `split_words:"true" default:":4223" json:"LBREG_PEERS_ADDR"`
+
 	OpsAddr     string `split_words:"true" default:":8081" json:"LBREG_OPS_ADDR"`
 	ProfileAddr string `split_words:"true" json:"LBREG_PROFILE_ADDR"`
 
@@ -86,7 +90,7 @@ func LoadSettings() (Settings, error) {
 		s.Caller = "system:serviceaccount:" + s.Namespace + ":lbreg-bridge"
 	}
 	_, badAdmission := s.admissionEndpoint()
-	return s, errors.Join(s.CheckNats(), s.checkAddresses(), s.checkPlugins(), badAdmission)
+	return s, errors.Join(s.CheckNats(), s.checkAddresses(), s.checkPlugins(), s.checkPeers(), badAdmission)
 }
 
 func (s Settings) checkAddresses() error {

@@ -47,6 +47,7 @@ func TestBadSettingsNameTheVariableAndNoSecret(t *testing.T) {
 		"LBREG_STATUS_URL=lbreg-status",
 		"LBREG_NODEEVENTS_URL=http://user:hunter2@host",
 		"LBREG_RESYNC=5",
+		"LBREG_PEERS=a b",
 		"LBREG_ADMISSION_URL=http://host:9443",
 		"LBREG_ADMISSION_URL=https://user:hunter2@host:9443",
 		"LBREG_ADMISSION_URL=https://host:9443/path",

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/server/election"
+	"github.com/lbreg/lbreg/internal/server/knative"
 )
 
 const (
@@ -57,12 +58,16 @@ func (w *watchdog) observe(now time.Time, a activity) time.Time {
 }
 
 // watchComponents has the Lease name a silent component, for lbreg status and lbreg wait, until the term ends.
-func (p *process) watchComponents(term context.Context, b *bus.Bus) {
+func (p *process) watchComponents(term context.Context, b *bus.Bus, minder *knative.Minder) {
 	defer p.candidate.SetSilence(election.Silence{})
 	components := []string{bridgeComponent, string(bus.Reconcile), string(bus.Status)}
 	watchdogs := make([]watchdog, len(components))
 	wait.UntilWithContext(term, func(ctx context.Context) {
 		var silence election.Silence
+		// It comes first, because it is why the functions would be silent.
+		if since := minder.Activators().NoneSince; !since.IsZero() {
+			silence = election.Silence{Component: election.Activator, Since: since}
+		}
 		for i, component := range components {
 			since := watchdogs[i].observe(time.Now(), p.activityOf(ctx, b, component))
 			if !since.IsZero() && silence.Component == "" {

@@ -131,7 +131,7 @@ func TestAnIncidentIsExplainedAndReplayed(t *testing.T) {
 	// The next process finds the deletion by comparing the cluster with the checkpoint.
 	messages := natstest.Bus(t, r.NATSURL())
 	check.Eventually(t, "the checkpoint", func() error {
-		s, _, err := messages.ReadCheckpoint(ctx)
+		s, err := messages.ReadCheckpoint(ctx)
 		if err == nil && s.Node(nodeName(5)) == nil {
 			return errors.New("it lacks the last node")
 		}

@@ -199,7 +199,7 @@ func (i *Install) Pod(workload string) func(overrides ...string) *exec.Cmd {
 	}
 	return func(overrides ...string) *exec.Cmd {
 		cmd := i.Command(context.Background(), pod.Containers[0].Args...)
-		cmd.Env = append(cmd.Env, env...)
+		cmd.Env = append(append(cmd.Env, env...), "LBREG_PEERS_ADDR="+i.Port().String())
 		if servesAdmission {
 			// No Service leads to a process, and the processes cannot share one port.
 			cmd.Env = append(cmd.Env, "LBREG_ADMISSION_SERVICE=", "LBREG_ADMISSION_URL=https://"+i.Port().String())

@@ -2,6 +2,7 @@ package election
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -45,6 +46,16 @@ func Live(ctx context.Context, client kubernetes.Interface) (*coordinationv1.Lea
 		case <-time.After(retryPeriod / 8):
 		}
 	}
+}
+
+// PodLeads reports whether the named pod holds the Lease, and has just renewed it.
+func PodLeads(ctx context.Context, client kubernetes.Interface, namespace, pod string) (bool, error) {
+	lease, err := client.CoordinationV1().Leases(namespace).Get(ctx, LeaseName, metav1.GetOptions{})
+	if err != nil {
+		return false, err
+	}
+	return held(lease.Spec) && strings.HasPrefix(*lease.Spec.HolderIdentity, pod+"_") &&
+		time.Since(lease.Spec.RenewTime.Time) < freshRenewal, nil
 }
 
 func held(lease coordinationv1.LeaseSpec) bool {

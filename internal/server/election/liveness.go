@@ -25,6 +25,9 @@ const (
 // freshRenewal is how recent a renewal must be, by the caller's clock, to show that lbreg runs.
 const freshRenewal = 3 * retryPeriod
 
+// Activator is the component of a [Silence] when none of Knative's activators is ready.
+const Activator = "activator"
+
 // Silence is a component that has stopped answering. The zero value is none.
 type Silence struct {
 	Component string
@@ -70,6 +73,9 @@ func (o Outage) Describe(now time.Time) string {
 	since := fmt.Sprintf("since %s, so this status is %s old",
 		o.Since.UTC().Format(time.RFC3339), duration.HumanDuration(max(now.Sub(o.Since), 0)))
 	switch {
+	case o.Component == Activator:
+		return fmt.Sprintf("lbreg's functions cannot start: no Knative activator has been ready %s; "+
+			"delete the activator's pod if its node is down, and run two", since)
 	case o.Component != "":
 		return fmt.Sprintf("lbreg's %s is not running: it has not answered %s; see lbreg's log", o.Component, since)
 	case o.Since.IsZero():

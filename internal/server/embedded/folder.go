@@ -45,7 +45,7 @@ type folder struct {
 	passwords bus.Passwords
 }
 
-func openFolder(dir string) (*folder, error) {
+func openFolder(dir string, replica bool) (*folder, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -55,6 +55,7 @@ func openFolder(dir string) (*folder, error) {
 	err = f.takeLock()
 	isDiskFault := slices.ContainsFunc(diskFaults, func(fault error) bool { return errors.Is(err, fault) })
 	switch {
+	case errors.Is(err, errInUse) && replica:
 	case errors.Is(err, errInUse):
 		return nil, fmt.Errorf("another lbreg is using %s: stop it first", dir)
 	case err != nil && !isDiskFault:
@@ -65,14 +66,15 @@ func openFolder(dir string) (*folder, error) {
 	if json.Unmarshal(stored, &f.passwords) != nil || f.passwords.Admin == "" || f.passwords.Reader == "" {
 		f.passwords = bus.Passwords{Admin: rand.Text(), Reader: rand.Text()}
 	}
-	// The first host's name is stored, because each pod has a different one.
+	// The first host's name is stored, because each pod has a different one. A replica keeps its
+	// pod's name, by which commands find the leader.
 	f.host, _ = os.Hostname()
-	if stored, _ := os.ReadFile(f.path(hostFile)); len(stored) > 0 {
+	if stored, _ := os.ReadFile(f.path(hostFile)); len(stored) > 0 && !replica {
 		f.host = string(stored)
 	}
 	// The lock proves that the last process has ended, so this one may take over its Lease at once.
 	// The path is part of the name, because a copy of the folder belongs to another process.
-	if f.locked() {
+	if f.locked() || replica {
 		f.identity = fmt.Sprintf("%s_%.5x", f.host, sha256.Sum256([]byte(f.path(hostFile))))
 	}
 	return f, nil

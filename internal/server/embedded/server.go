@@ -21,6 +21,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lbreg/lbreg/internal/backoff"
 	"github.com/lbreg/lbreg/internal/bus"
@@ -41,6 +42,9 @@ type Server struct {
 	passwords bus.Passwords
 	host      string
 	port      int
+
+	// sharedReader is a second password of the reader, which all replicas take.
+	sharedReader atomic.Pointer[string]
 
 	// current is nil during a restart.
 	current atomic.Pointer[instance]
@@ -63,13 +67,23 @@ type instance struct {
 
 // Start returns a running server. A folder that is full or read-only is no error.
 func Start(ctx context.Context, listen, dir string, log *slog.Logger) (*Server, error) {
+	return newServer(ctx, listen, dir, false, log)
+}
+
+// StartReplica is [Start] for a pod that a rollout starts beside the one that has the folder.
+// The server has no history until [Server.AwaitFolder] returns.
+func StartReplica(ctx context.Context, listen, dir string, log *slog.Logger) (*Server, error) {
+	return newServer(ctx, listen, dir, true, log)
+}
+
+func newServer(ctx context.Context, listen, dir string, replica bool, log *slog.Logger) (*Server, error) {
 	host, portText, err := net.SplitHostPort(listen)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if err != nil || portErr != nil {
 		return nil, fmt.Errorf("LBREG_NATS_LISTEN=%q is not an address: give host:port, such as 127.0.0.1:4222", listen)
 	}
 	s := &Server{log: log, host: host, port: int(port)}
-	if s.folder, err = openFolder(dir); err != nil {
+	if s.folder, err = openFolder(dir, replica); err != nil {
 		return nil, err
 	}
 	s.passwords = s.folder.passwords
@@ -102,6 +116,24 @@ func (s *Server) Stop() {
 	s.current.Swap(nil).stop()
 	s.folder.close()
 }
+
+// AwaitFolder calls waiting if another process has the folder, and reports false if ctx ends before it lets go.
+func (s *Server) AwaitFolder(ctx context.Context, waiting func()) bool {
+	announce := sync.OnceFunc(func() {
+		s.log.InfoContext(ctx, "standing by until another lbreg has stopped using the data folder")
+		waiting()
+	})
+	return wait.PollUntilContextCancel(ctx, checkInterval/20, true, func(context.Context) (bool, error) {
+		if _, err := s.Room(); errors.Is(err, errInUse) || errors.Is(err, errRestarting) {
+			announce()
+			return false, nil
+		}
+		return true, nil
+	}) == nil
+}
+
+// ShareReader lets the reader log in with this password too, in place of the last one that was shared.
+func (s *Server) ShareReader(password string) { s.sharedReader.Store(&password) }
 
 // Address is where the server listens. Call it only right after [Start].
 func (s *Server) Address() netip.AddrPort {
@@ -177,7 +209,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 
 func (s *Server) launch(storeDir string) (*server.Server, error) {
 	options := &server.Options{
-		Host: s.host, Port: s.port, NoSigs: true, CustomClientAuthentication: users(s.passwords),
+		Host: s.host, Port: s.port, NoSigs: true, CustomClientAuthentication: users{s.passwords, &s.sharedReader},
 		JetStream: true, StoreDir: storeDir, SyncInterval: syncInterval,
 		// Room limits the history. JetStream's own limit would be fixed by the free space at its start.
 		JetStreamMaxStore: 1 << 50,
@@ -263,7 +295,11 @@ func (s *Server) reasonToRestart() error {
 }
 
 func (s *Server) restart(ctx context.Context, reason error) {
-	s.log.WarnContext(ctx, "restarting the embedded NATS server to write the history again", "reason", reason)
+	if errors.Is(reason, errInUse) {
+		s.log.InfoContext(ctx, "restarting the embedded NATS server, because the data folder is now free")
+	} else {
+		s.log.WarnContext(ctx, "restarting the embedded NATS server to write the history again", "reason", reason)
+	}
 	s.downSince.CompareAndSwap(nil, new(time.Now()))
 	s.current.Swap(nil).stop()
 	if err := s.start(ctx); err != nil {

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"crypto/subtle"
+	"sync/atomic"
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -9,7 +10,10 @@ import (
 )
 
 // users authenticates clients. With a plain list, the server would warn that random passwords are not hashed.
-type users bus.Passwords
+type users struct {
+	bus.Passwords
+	sharedReader *atomic.Pointer[string]
+}
 
 // Check implements [server.Authentication].
 func (u users) Check(client server.ClientAuthentication) bool {
@@ -17,7 +21,7 @@ func (u users) Check(client server.ClientAuthentication) bool {
 	is := func(name, password string) bool {
 		return given.Username == name && subtle.ConstantTimeCompare([]byte(given.Password), []byte(password)) == 1
 	}
-	if is(bus.ReaderUser, u.Reader) {
+	if shared := u.sharedReader.Load(); is(bus.ReaderUser, u.Reader) || shared != nil && is(bus.ReaderUser, *shared) {
 		client.RegisterUser(&server.User{Username: bus.ReaderUser, Permissions: &server.Permissions{
 			Publish:   &server.SubjectPermission{Allow: []string{bus.ReaderPublish}},
 			Subscribe: &server.SubjectPermission{Allow: []string{bus.ReaderSubscribe}},

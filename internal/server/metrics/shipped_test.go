@@ -40,7 +40,7 @@ func find(t *testing.T, path, pattern string) sets.Set[string] {
 
 func TestShippedFilesNameRealMetrics(t *testing.T) {
 	registry := New("test", time.Minute)
-	registry.MustRegister(Queues{}, NewHistory())
+	registry.MustRegister(Queues{}, NewHistory(), NewPeers(nil), Activators{})
 	descriptions := make(chan *prometheus.Desc, 1000)
 	registry.Describe(descriptions)
 	close(descriptions)

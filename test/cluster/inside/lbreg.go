@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,18 +20,19 @@ import (
 
 const lbregNamespace = "lbreg-system"
 
-// overlay installs deploy/standalone. Any node can mount the volume, as with a cloud's disk.
-const overlay = `resources: [deploy/standalone, volume.yaml]
-images: [{name: lbreg, newName: test.invalid/lbreg, newTag: "1"}]
+// overlay installs deploy/standalone with an image.
+const overlay = `resources: [deploy/standalone]
+images: [{name: lbreg, newName: %s, newTag: %q}]
 `
 
+// volume can be mounted by any node, as a cloud's disk can.
 const volume = `apiVersion: v1
 kind: PersistentVolume
-metadata: {name: lbreg}
+metadata: {name: %[1]s}
 spec:
   capacity: {storage: 2Gi}
   accessModes: [ReadWriteOnce]
-  local: {path: /work/volume}
+  local: {path: /work/%[1]s}
   nodeAffinity:
     required:
       nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/os, operator: Exists}]}]
@@ -42,17 +45,43 @@ func (s *site) installLbreg(ctx context.Context) error {
 		}
 		return s.startLbreg(ctx, true)
 	}
-	err := errors.Join(os.CopyFS("install/deploy", os.DirFS(trial.DeployDir)), os.Mkdir("volume", 0o750),
-		os.WriteFile("install/kustomization.yaml", []byte(overlay), 0o600),
-		os.WriteFile("install/volume.yaml", []byte(volume), 0o600))
-	if err != nil {
-		return err
-	}
-	if err := kubectl(ctx, "apply", "--server-side", "--kustomize=install"); err != nil {
+	if err := addVolumes(ctx, 2); err != nil {
 		return err
 	}
 	s.admission = true
+	if s.Released {
+		return s.installStandalone(ctx, trial.ReleasedDeployDir, trial.ReleasedImage)
+	}
+	return s.installStandalone(ctx, trial.DeployDir, trial.LbregImage)
+}
+
+func addVolumes(ctx context.Context, count int) error {
+	for n := range count {
+		name := fmt.Sprint("volume-", n)
+		if err := errors.Join(os.Mkdir(name, 0o750), apply(ctx, fmt.Sprintf(volume, name))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// installStandalone applies the manifests over whatever is there.
+func (s *site) installStandalone(ctx context.Context, deployDir, image string) error {
+	name, tag, _ := strings.Cut(image, ":")
+	if err := applyOverlay(ctx, deployDir, fmt.Sprintf(overlay, name, tag)); err != nil {
+		return err
+	}
 	return s.awaitLbreg(ctx)
+}
+
+// applyOverlay applies a kustomization that has a copy of deployDir beside it, as deploy.
+func applyOverlay(ctx context.Context, deployDir, kustomization string) error {
+	err := errors.Join(os.RemoveAll("install"), os.CopyFS("install/deploy", os.DirFS(deployDir)),
+		os.WriteFile("install/kustomization.yaml", []byte(kustomization), 0o600))
+	if err != nil {
+		return err
+	}
+	return kubectl(ctx, "apply", "--server-side", "--kustomize=install")
 }
 
 // startLbreg runs it beside the cluster.
@@ -72,17 +101,42 @@ func (s *site) awaitLbreg(ctx context.Context) error {
 	if !s.InCluster {
 		return s.lbreg.Await(ctx, func(context.Context) error { return get("http://127.0.0.1:8081/readyz") })
 	}
-	return check.PollFor(ctx, patience, "lbreg's pod to be ready", func() error {
-		pods, err := s.client.CoreV1().Pods(lbregNamespace).List(ctx, metav1.ListOptions{})
-		if err != nil || len(pods.Items) != 1 {
-			return errors.Join(err, errors.New("it does not have exactly one"))
+	return check.PollFor(ctx, patience, "lbreg's pods to be ready", func() error {
+		deployments, err := s.client.AppsV1().Deployments(lbregNamespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
 		}
-		for _, c := range pods.Items[0].Status.Conditions {
-			if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
-				return nil
+		var want int32
+		for _, d := range deployments.Items {
+			if want += *d.Spec.Replicas; d.Status.ObservedGeneration < d.Generation ||
+				d.Status.UpdatedReplicas != *d.Spec.Replicas {
+				return fmt.Errorf("%s has the status %v", d.Name, d.Status)
 			}
 		}
-		return fmt.Errorf("its status is %v", pods.Items[0].Status)
+		pods, err := s.lbregPods(ctx, "app.kubernetes.io/name=lbreg")
+		if err != nil || len(pods) != int(want) {
+			return errors.Join(err, fmt.Errorf("there are %d, want %d", len(pods), want))
+		}
+		for _, pod := range pods {
+			if !isReady(pod) {
+				return fmt.Errorf("%s has the status %v", pod.Name, pod.Status)
+			}
+		}
+		return nil
+	})
+}
+
+func (s *site) lbregPods(ctx context.Context, selector string) ([]corev1.Pod, error) {
+	pods, err := s.client.CoreV1().Pods(lbregNamespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, err
+	}
+	return pods.Items, nil
+}
+
+func isReady(pod corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 }
 

@@ -173,7 +173,7 @@ func (s *site) saveState() {
 	_ = kubectl(ctx, "get", "events", "--all-namespaces", "--field-selector=source=lbreg", "--sort-by=.lastTimestamp")
 	_ = command(ctx, "", "lbreg", "status")
 	if s.InCluster {
-		_ = kubectl(ctx, "-n", lbregNamespace, "logs", "deployment/lbreg")
+		_ = kubectl(ctx, "-n", lbregNamespace, "logs", "--selector=app.kubernetes.io/name=lbreg", "--prefix", "--tail=-1")
 		return
 	}
 	_ = command(ctx, "", "lbreg", "events", "--since=1h")

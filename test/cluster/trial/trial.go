@@ -16,6 +16,10 @@ type Trial struct {
 	SlowWrites bool
 	// InCluster installs deploy/standalone. Otherwise lbreg runs beside the cluster.
 	InCluster bool
+	// Released starts an [Trial.InCluster] with the manifests and the program of [ReleasedCommit].
+	Released bool
+	// Knative makes an [Trial.InCluster] install deploy/knative, with a Deployment in place of each Knative Service.
+	Knative bool
 	// Budget gives the app a PodDisruptionBudget with maxUnavailable 1.
 	Budget bool
 	// Steps are taken in order. Those [Without] admission must come last.
@@ -43,6 +47,11 @@ const (
 	Rollout   Action = "rollout restart"
 	DeletePod Action = "delete a pod"
 	ScaleIn   Action = "scale in"
+
+	UpgradeLbreg     Action = "upgrade lbreg during a rollout"
+	RestartLbreg     Action = "restart lbreg during a rollout"
+	CutLeadersNode   Action = "cut the power of the leader's node"
+	CutReconcileNode Action = "cut the power of reconcile's node"
 )
 
 // Mode is what lbreg does meanwhile.
@@ -71,9 +80,16 @@ type Result struct {
 	FirstFailure string
 	// Took is how long kubectl took. Of several drains, it is the longest.
 	Took time.Duration
+	// Followed is the time from a power cut until the balancer had a change that was made right after it.
+	// Admitted is the time until the admission Service led only to pods that answer.
+	Followed, Admitted time.Duration
 }
 
 func (r Result) String() string {
+	if r.Followed > 0 {
+		return fmt.Sprintf("%s: the balancer followed after %s, and only live pods had admission after %s",
+			r.Step, r.Followed.Round(time.Second), r.Admitted.Round(time.Second))
+	}
 	return fmt.Sprintf("%s: %d of %d requests failed; kubectl took %s",
 		r.Step, r.Failed, r.Sent, r.Took.Round(time.Second))
 }
@@ -83,6 +99,8 @@ const (
 	ControlPlaneDir = "/opt/controlplane"
 	ClusterDir      = "/opt/cluster"
 	DeployDir       = "/opt/deploy"
+	// ReleasedDeployDir is deploy as of [ReleasedCommit].
+	ReleasedDeployDir = "/opt/released"
 	// FilesDir has lbreg, the program that runs the trial, and the images.
 	FilesDir = "/opt/files"
 	// OutputDir gets the logs, and ResultsFile.
@@ -94,4 +112,11 @@ const (
 const (
 	AppImage   = "test.invalid/app:1"
 	LbregImage = "test.invalid/lbreg:1"
+)
+
+// What only some trials have.
+const (
+	ReleasedCommit = "8891cc3"
+	ReleasedImage  = "test.invalid/lbreg:released"
+	NATSImage      = "test.invalid/nats:1"
 )

@@ -43,6 +43,34 @@ tests:
               summary: lbreg cannot write its event log, so changes to balancers are not recorded.
               runbook: docs/runbook.md#lbreghistorynotwritten
 
+  - name: a reboot of the standby's node pages nobody, and its loss does
+    interval: 1m
+    input_series:
+      - {series: 'lbreg_peers_on_other_nodes{pod="a"}', values: 1x4 0x9 1x4 0x40}
+    alert_rule_test:
+      - {alertname: LbregNoStandby, eval_time: 40m}
+      - alertname: LbregNoStandby
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: lbreg has no working replica on a second node, so it would not survive the loss of its node.
+              runbook: docs/runbook.md#lbregnostandby
+
+  - name: the activators go, one by one
+    interval: 1m
+    input_series:
+      - {series: 'lbreg_knative_activators_ready{pod="a"}', values: 2x2 1x2 0x5}
+    alert_rule_test:
+      - {alertname: LbregNoActivator, eval_time: 5m}
+      - alertname: LbregNoActivator
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No Knative activator is ready, so a function of lbreg that has scaled to zero cannot start.
+              runbook: docs/runbook.md#lbregnoactivator
+
   - name: the snapshot ages
     interval: 1m
     input_series:
