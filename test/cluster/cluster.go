@@ -61,6 +61,13 @@ func Run(ctx context.Context, t trial.Trial, logs string, progress io.Writer) ([
 	if err != nil {
 		return nil, err
 	}
+	if t.Released {
+		released, err := buildReleased(ctx)
+		if err != nil {
+			return nil, err
+		}
+		mounts = append(mounts, released...)
+	}
 	if err := errors.Join(os.RemoveAll(logs), os.MkdirAll(logs, 0o750)); err != nil {
 		return nil, err
 	}

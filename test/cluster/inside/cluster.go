@@ -109,6 +109,7 @@ func (c *cluster) startControlPlane(ctx context.Context) error {
 		"--token-auth-file=tokens", "--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/16",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=server.crt.key", "--service-account-signing-key-file=server.crt.key",
+		"--kubelet-preferred-address-types=InternalIP",
 		// No kube-proxy runs beside it, so it calls a webhook's pod directly.
 		"--enable-aggregator-routing")
 	if err != nil {

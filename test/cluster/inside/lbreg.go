@@ -45,10 +45,12 @@ func (s *site) installLbreg(ctx context.Context) error {
 		}
 		return s.startLbreg(ctx, true)
 	}
+	if s.admission = true; s.Knative {
+		return s.installKnative(ctx)
+	}
 	if err := addVolumes(ctx, 2); err != nil {
 		return err
 	}
-	s.admission = true
 	if s.Released {
 		return s.installStandalone(ctx, trial.ReleasedDeployDir, trial.ReleasedImage)
 	}
@@ -74,11 +76,14 @@ func (s *site) installStandalone(ctx context.Context, deployDir, image string) e
 	return s.awaitLbreg(ctx)
 }
 
-// applyOverlay applies a kustomization that has a copy of deployDir beside it, as deploy.
-func applyOverlay(ctx context.Context, deployDir, kustomization string) error {
-	err := errors.Join(os.RemoveAll("install"), os.CopyFS("install/deploy", os.DirFS(deployDir)),
+// writeOverlay fills the folder install with a kustomization, and a copy of deployDir as deploy.
+func writeOverlay(deployDir, kustomization string) error {
+	return errors.Join(os.RemoveAll("install"), os.CopyFS("install/deploy", os.DirFS(deployDir)),
 		os.WriteFile("install/kustomization.yaml", []byte(kustomization), 0o600))
-	if err != nil {
+}
+
+func applyOverlay(ctx context.Context, deployDir, kustomization string) error {
+	if err := writeOverlay(deployDir, kustomization); err != nil {
 		return err
 	}
 	return kubectl(ctx, "apply", "--server-side", "--kustomize=install")

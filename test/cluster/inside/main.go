@@ -43,6 +43,9 @@ func run() error {
 	if t.InCluster {
 		images = append(images, trial.FilesDir+"/lbreg.tar")
 	}
+	if t.Released {
+		images = append(images, trial.FilesDir+"/released.tar")
+	}
 	c, err := startCluster(ctx, images...)
 	if err != nil {
 		return err

@@ -59,7 +59,7 @@ func (s *site) take(step trial.Step) (result trial.Result, err error) {
 		return result, err
 	}
 	result = traffic.stop()
-	result.Step, result.Took = step, a.longest
+	result.Step, result.Took, result.Followed, result.Admitted = step, a.longest, a.followed, a.admitted
 	if step.Action == trial.ScaleIn {
 		err = errors.Join(s.scale(ctx, 3), s.awaitSteady(ctx))
 	}
@@ -79,6 +79,8 @@ type actor struct {
 	*site
 	load    *load
 	longest time.Duration
+	// followed and admitted are those of a [trial.Result].
+	followed, admitted time.Duration
 }
 
 func (a *actor) do(ctx context.Context, action trial.Action) error {
@@ -113,6 +115,16 @@ func (a *actor) do(ctx context.Context, action trial.Action) error {
 		return a.timed(func() error {
 			return errors.Join(a.scale(ctx, 2), a.awaitApp(ctx))
 		})
+	case trial.UpgradeLbreg:
+		return a.replaceLbreg(ctx, a.upgradeLbreg)
+	case trial.RestartLbreg:
+		return a.replaceLbreg(ctx, a.restartLbreg)
+	case trial.CutLeadersNode:
+		return a.cutLeadersNode(ctx)
+	case trial.CutReconcileNode:
+		return a.cutReconcilesNode(ctx)
+	case trial.DrainNATSNode:
+		return a.drainNATSNode(ctx)
 	}
 	return fmt.Errorf("the action %q is unknown", action)
 }

@@ -52,6 +52,7 @@ const (
 	RestartLbreg     Action = "restart lbreg during a rollout"
 	CutLeadersNode   Action = "cut the power of the leader's node"
 	CutReconcileNode Action = "cut the power of reconcile's node"
+	DrainNATSNode    Action = "drain the node of a NATS server"
 )
 
 // Mode is what lbreg does meanwhile.
@@ -63,6 +64,8 @@ const (
 	Without      Mode = "without admission"
 	KilledBefore Mode = "lbreg killed before"
 	KilledDuring Mode = "lbreg killed during a hold"
+	// Unplanned is for a power cut, which fails the requests that the node had.
+	Unplanned Mode = "with no warning"
 )
 
 // Steps returns each action in one mode.
@@ -81,13 +84,13 @@ type Result struct {
 	// Took is how long kubectl took. Of several drains, it is the longest.
 	Took time.Duration
 	// Followed is the time from a power cut until the balancer had a change that was made right after it.
-	// Admitted is the time until the admission Service led only to pods that answer.
+	// Admitted is the time until admission last missed a call.
 	Followed, Admitted time.Duration
 }
 
 func (r Result) String() string {
 	if r.Followed > 0 {
-		return fmt.Sprintf("%s: the balancer followed after %s, and only live pods had admission after %s",
+		return fmt.Sprintf("%s: the balancer followed after %s, and admission missed no call after %s",
 			r.Step, r.Followed.Round(time.Second), r.Admitted.Round(time.Second))
 	}
 	return fmt.Sprintf("%s: %d of %d requests failed; kubectl took %s",
@@ -118,5 +121,4 @@ const (
 const (
 	ReleasedCommit = "8891cc3"
 	ReleasedImage  = "test.invalid/lbreg:released"
-	NATSImage      = "test.invalid/nats:1"
 )

@@ -1,0 +1,28 @@
+package cluster_test
+
+import (
+	"testing"
+
+	"github.com/lbreg/lbreg/test/cluster/trial"
+)
+
+// The steps themselves check their deadlines, admission and the history.
+
+func TestStandaloneSurvivesItsLeadersNode(t *testing.T) {
+	onlyWithAll(t)
+	// The second cut hands the Lease back.
+	steps := trial.Steps(trial.Unplanned, trial.CutLeadersNode, trial.CutLeadersNode)
+	run(t, trial.Trial{Policy: "Cluster", InCluster: true, Steps: steps})
+}
+
+func TestKnativeSurvivesReconcilesNode(t *testing.T) {
+	onlyWithAll(t)
+	steps := append(trial.Steps(trial.Unplanned, trial.CutReconcileNode), trial.Steps(trial.With, trial.DrainNATSNode)...)
+	run(t, trial.Trial{Policy: "Cluster", InCluster: true, Knative: true, Steps: steps})
+}
+
+func TestUpgradeFromTheReleaseFailsNoRequest(t *testing.T) {
+	onlyWithAll(t)
+	steps := trial.Steps(trial.With, trial.Rollout, trial.UpgradeLbreg, trial.RestartLbreg)
+	run(t, trial.Trial{Policy: "Local", InCluster: true, Released: true, Steps: steps})
+}
