@@ -5,6 +5,11 @@ GOLANGCI_LINT_VERSION  := v2.15.0
 # binary, and lets the product, the tools and the sandbox share a build cache.
 export CGO_ENABLED := 0
 
+# Without debug information, and with fewer garbage collections, compiling takes a quarter less.
+# Releases are built with -trimpath, so with it here they share the build cache too.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false
+COMPILE := GOGC=400
+
 # Tools live beside the sandbox's control plane, where every clone finds them.
 ifeq ($(shell uname),Darwin)
 CACHE := $(HOME)/Library/Caches/lbreg
@@ -21,7 +26,7 @@ IMAGE     ?= lbreg:$(VERSION)
 ARCHS     ?= amd64 arm64
 PLATFORMS ?= $(ARCHS:%=linux/%) $(ARCHS:%=darwin/%)
 KUBECTL   ?= $(or $(shell command -v kubectl),$(shell go run ./test/sandbox/prebuild)/kubectl)
-DIST      := GOFLAGS=-trimpath bin/dist -version=$(VERSION) -image=$(IMAGE)
+DIST      := $(COMPILE) bin/dist -version=$(VERSION) -image=$(IMAGE)
 
 .PHONY: help bench build image dist smoke bin/dist unit test lint generate test-drains demo demo-drains demo-haproxy sandbox tools controlplane soak
 
@@ -29,7 +34,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/lbreg
-	go build -o bin/lbreg ./cmd/lbreg
+	$(COMPILE) go build -o bin/lbreg ./cmd/lbreg
 
 image: bin/dist ## Load the images IMAGE-amd64 and IMAGE-arm64 into Docker, and tag this machine's as IMAGE
 	$(DIST) -out=bin/images -platforms="$(ARCHS:%=linux/%)"
@@ -41,7 +46,7 @@ dist: bin/dist ## Put archives, images, one-file manifests and their checksums i
 	$(DIST) -platforms="$(PLATFORMS)" -kubectl="$(KUBECTL)"
 
 bin/dist:
-	go build -o $@ ./internal/dist
+	$(COMPILE) go build -o $@ ./internal/dist
 
 smoke: ## Check the install in your current cluster, with REGISTRAR=FILE for a scratch backend set
 	go run ./test/smoke "$(REGISTRAR)"
@@ -65,8 +70,8 @@ lint: $(GOLANGCI_LINT) ## Check style and formatting
 generate: $(CONTROLLER_GEN) ## Regenerate deepcopy code and deploy/crds from api/
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=deploy/crds
 
-demo: build controlplane ## Watch nodes join and leave a simulated load balancer
-	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo
+demo: build ## Watch nodes join and leave a simulated load balancer
+	$(COMPILE) LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo
 
 demo-drains: build ## Watch a drain and a rollout on real kubelets, with and without admission
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/cluster/demo
@@ -81,10 +86,11 @@ sandbox: build controlplane ## Leave the demo running, to explore with kubectl
 	LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo -keep
 
 tools: controlplane $(CONTROLLER_GEN) $(GOLANGCI_LINT) ## Build now all that the other targets build when they first need it
-	@go run ./test/sandbox/prebuild -cluster
+	@$(COMPILE) go run ./test/sandbox/prebuild -cluster
+	@$(COMPILE) go run ./test/sandbox/prebuild -helm
 
 controlplane: ## Build kube-apiserver, etcd and kubectl once, and print where they are
-	@go run ./test/sandbox/prebuild
+	@$(COMPILE) go run ./test/sandbox/prebuild
 
 $(CONTROLLER_GEN):
 	GOBIN=$(@D) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)

@@ -10,6 +10,10 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox"
 	"github.com/lbreg/lbreg/test/sandbox/check"
@@ -71,11 +75,20 @@ func (s *stage) lbreg(args ...string) {
 	})
 }
 
-func (s *stage) kubectl(args ...string) {
+func (s *stage) createRegistrar(registrar *v1alpha1.LBRegistrar) {
 	s.do(func() error {
-		s.printf("$ kubectl %s\n", strings.ReplaceAll(strings.Join(args, " "), s.Dir+"/", ""))
-		output, err := s.Kubectl(s.ctx, args...)
-		s.printf("%s\n", output)
+		_, err := s.Kube.Registrars.Create(s.ctx, registrar, metav1.CreateOptions{})
+		return err
+	})
+}
+
+func (s *stage) deleteNode(name string) {
+	s.do(func() error { return s.Client.CoreV1().Nodes().Delete(s.ctx, name, metav1.DeleteOptions{}) })
+}
+
+func (s *stage) taintNode(name, key string) {
+	s.do(func() error {
+		_, err := kube.Edit(s.ctx, s.Client.CoreV1().Nodes(), name, sandbox.WithTaint(key))
 		return err
 	})
 }

@@ -13,6 +13,8 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
 
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
@@ -24,20 +26,39 @@ func (c *Cluster) InstallCRDs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join(root, "deploy", "crds")
-	// Reading it here tells go test's cache that results depend on these files.
-	if _, err := os.ReadDir(dir); err != nil {
+	client, err := apiextensions.NewForConfig(c.Config)
+	if err != nil {
 		return err
 	}
-	if _, err := c.Kubectl(ctx, "apply", "--server-side", "--force-conflicts", "--validate=false",
-		"--filename="+dir); err != nil {
+	files, err := filepath.Glob(filepath.Join(root, "deploy", "crds", "*.yaml"))
+	if err != nil {
 		return err
+	}
+	for _, file := range files {
+		if err := applyCRD(ctx, client.CustomResourceDefinitions(), file); err != nil {
+			return fmt.Errorf("apply %s: %w", file, err)
+		}
 	}
 	// kubectl has cached the API without them, and does not look again for a category such as lbreg.
 	if err := os.RemoveAll(c.path(kubectlCache)); err != nil {
 		return err
 	}
 	return c.AwaitCRDs(ctx)
+}
+
+// applyCRD does what kubectl apply --server-side --force-conflicts would, and so has its field manager.
+func applyCRD(ctx context.Context, crds apiextensions.CustomResourceDefinitionInterface, file string) error {
+	manifest, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	var crd metav1.PartialObjectMetadata
+	if err := yaml.Unmarshal(manifest, &crd); err != nil {
+		return err
+	}
+	_, err = crds.Patch(ctx, crd.Name, types.ApplyPatchType, manifest,
+		metav1.PatchOptions{FieldManager: "kubectl", Force: new(true)})
+	return err
 }
 
 // AwaitCRDs waits until every CRD in the cluster is established and discoverable.

@@ -27,5 +27,8 @@ func (c *Cluster) Apply(ctx context.Context, manifests string) error {
 func (c *Cluster) KubectlCommand(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, filepath.Join(c.bin, "kubectl"), args...)
 	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.path(kubectlCache), "KUBERC=off")
+	if _, err := controlPlane(ctx, "./kubectl"); err != nil {
+		cmd.Err = err
+	}
 	return cmd
 }

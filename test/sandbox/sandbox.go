@@ -67,7 +67,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context, opts Options) (err error) {
-	if c.bin, err = ControlPlane(ctx); err != nil {
+	if c.bin, err = controlPlane(ctx, "./kube-apiserver", "./etcd"); err != nil {
 		return err
 	}
 	if c.dir, err = os.MkdirTemp("", "lbreg-sandbox-"); err != nil {

@@ -1,6 +1,6 @@
 // Command prebuild builds the sandbox's control plane if it is not cached, and
 // prints its directory. Inside go test, the build would be silent and would
-// count against the timeout. With -cluster, it builds the programs that run pods.
+// count against the timeout. Its flags choose other programs.
 package main
 
 import (
@@ -14,10 +14,14 @@ import (
 
 func main() {
 	cluster := flag.Bool("cluster", false, "build kubelet, kube-proxy, the scheduler and the controllers")
+	helm := flag.Bool("helm", false, "build helm")
 	flag.Parse()
 	build := sandbox.ControlPlane
-	if *cluster {
+	switch {
+	case *cluster:
 		build = sandbox.ClusterPrograms
+	case *helm:
+		build = sandbox.Helm
 	}
 	dir, err := build(context.Background())
 	if err != nil {
