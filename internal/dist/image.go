@@ -17,9 +17,9 @@ import (
 
 const nonRoot = 65532
 
-// image returns an archive for "docker load", with the binary and a folder for its data.
+// newImage returns an image with the binary and a folder for its data.
 // It needs no image builder, and so no emulator for another architecture.
-func image(tag name.Tag, version, arch string, binary []byte) ([]byte, error) {
+func newImage(version, arch string, binary []byte) (v1.Image, error) {
 	files, err := archive(binary,
 		&tar.Header{Name: "var/", Mode: 0o755},
 		&tar.Header{Name: "var/lib/", Mode: 0o755},
@@ -38,11 +38,21 @@ func image(tag name.Tag, version, arch string, binary []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if img, err = mutate.AppendLayers(img, layer); err != nil {
+	return mutate.AppendLayers(img, layer)
+}
+
+// imageArchive returns a file for "docker load". The image has the tag that the manifests ask for, and
+// another with the architecture, so that one Docker can hold the images of several.
+func imageArchive(image v1.Image, tag name.Tag, arch string) ([]byte, error) {
+	// Tag.Tag would spell out the default registry, and the image must load under the name that was given.
+	withArch, err := name.NewTag(tag.String() + "-" + arch)
+	if err != nil {
 		return nil, err
 	}
+	// The library sorts images, but writes the tags of one image in a random order.
+	second := struct{ v1.Image }{image}
 	var out bytes.Buffer
-	err = tarball.Write(tag, img, &out)
+	err = tarball.MultiWrite(map[name.Tag]v1.Image{tag: image, withArch: second}, &out)
 	return out.Bytes(), err
 }
 

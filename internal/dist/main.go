@@ -1,4 +1,4 @@
-// Command dist builds the files of a release, for "make image" and "make dist".
+// Command dist builds the files of a release, for "make image", "make push" and "make dist".
 package main
 
 import (
@@ -13,12 +13,14 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
 // release is a folder that is being filled.
 type release struct {
 	dir, version string
 	image        name.Tag
+	images       []v1.Image
 	checksums    bytes.Buffer
 }
 
@@ -30,9 +32,19 @@ func main() {
 	image := flag.String("image", "lbreg:dev", "the image's name and tag")
 	platforms := flag.String("platforms", "", "OS/ARCH pairs, with spaces between")
 	kubectl := flag.String("kubectl", "", "the kubectl that builds the manifests; without it there are none")
+	push := flag.Bool("push", false, "push the images to the registry that -image names")
 	flag.Parse()
-	if err := r.make(*image, strings.Fields(*platforms), *kubectl); err != nil {
-		log.Fatal("dist: ", err)
+	must := func(err error) {
+		if err != nil {
+			log.Fatal("dist: ", err)
+		}
+	}
+	if *push {
+		must(requireRegistry(*image))
+	}
+	must(r.make(*image, strings.Fields(*platforms), *kubectl))
+	if *push {
+		must(r.push())
 	}
 }
 
@@ -82,12 +94,12 @@ func (r *release) pack(goos, arch string, binary []byte) error {
 	if err != nil || goos != "linux" {
 		return err
 	}
-	// Tag.Tag would spell out the default registry, and the image must load under the name that was given.
-	tag, err := name.NewTag(r.image.String() + "-" + arch)
+	image, err := newImage(r.version, arch, binary)
 	if err != nil {
 		return err
 	}
-	if data, err = image(tag, r.version, arch, binary); err != nil {
+	r.images = append(r.images, image)
+	if data, err = imageArchive(image, r.image, arch); err != nil {
 		return err
 	}
 	return r.add(fmt.Sprintf("image_%s.tar", arch), data)
