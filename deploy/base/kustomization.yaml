@@ -7,3 +7,9 @@ resources:
   - roles.yaml
   - admission.yaml
   - node-writes.yaml
+patches:
+  - path: keep.yaml
+    target: {kind: Namespace}
+  # Not that of LBHold. It owns the webhooks, which must go with lbreg.
+  - path: keep.yaml
+    target: {kind: CustomResourceDefinition, name: (lbregistrars|lbledgers|nodecleans)\..*}

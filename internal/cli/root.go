@@ -81,7 +81,7 @@ func newRoot() *cobra.Command {
 	group("Inspect", newPlan(c), newStatus(c), newPhases(c), newWait(c), newPlugins())
 	group("History", newEvents(), newWhy(), newReplay(), newTimeline(), newDeadLetters())
 	group("Operate", newDrain(c), newResume(c), newRetry(c), newSuspend(c), newUnsuspend(c), newRelease(c))
-	group("Run", newRun(c), newServe(c), newCredentials(c), newHAProxy())
+	group("Run", newRun(c), newServe(c), newCredentials(c), newCleanup(c), newHAProxy())
 	root.AddCommand(newVersion())
 	return root
 }

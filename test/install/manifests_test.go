@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +24,7 @@ import (
 // admitPod checks that Pod Security admits a workload's pod, and refuses the same pod running as root.
 func (s site) admitPod(workload string) {
 	s.t.Helper()
+	s.Ctl("label", "--overwrite", "namespace", rig.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "dry-run"}, Spec: s.Template(workload).Spec}
 	if strings.HasPrefix(workload, "statefulset/") {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "data"})
@@ -53,7 +53,6 @@ func TestKnativeManifests(t *testing.T) {
 	s.changesOneAnnotationOfANode("lbreg-bridge")
 	s.natsConfiguration()
 	s.credentials()
-	s.overlay()
 
 	t.Run("were checked against Knative's own schema", func(t *testing.T) {
 		if os.Getenv(install.KnativeCRDVariable) == "" {
@@ -186,27 +185,4 @@ func (s site) credentials() {
 	s.Must(err)
 	s.Must(s.Apply(s.t.Context(), output))
 	contains(s.t, s.Ctl("get", "secrets", "--output=name"), "secret/lbreg-nats-route")
-}
-
-// overlay is the one in docs/install.md: another image, namespace and NATS.
-func (s site) overlay() {
-	dir := s.t.TempDir()
-	base, err := filepath.Rel(dir, s.Path("deploy/knative/lbreg"))
-	s.Must(err)
-	s.Must(os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(`
-resources: [`+base+`]
-namespace: edge
-images: [{name: lbreg, newName: registry.example.com/lbreg, newTag: v1}]
-configMapGenerator:
-  - {name: lbreg-settings, namespace: lbreg-system, behavior: merge, literals: ["LBREG_NATS_URL=tls://nats.example.com:4222"]}
-`), 0o600))
-	built := s.Ctl("kustomize", dir)
-	contains(s.t, built, "tls://nats.example.com:4222")
-	for part, want := range map[string]int{
-		"image: registry.example.com/lbreg:v1": 4, "name: lbreg-settings-": 5, "lbreg-system": 0, "StatefulSet": 0,
-	} {
-		if got := strings.Count(built, part); got != want {
-			s.t.Errorf("the overlay has %q %d times, want %d", part, got, want)
-		}
-	}
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/test/install"
-	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
@@ -45,9 +44,6 @@ func TestUninstallingKnative(t *testing.T) {
 	bridge := k.StartBridge()
 	s.await(1)
 	s.uninstall(bridge, "crds,stop,release,knative")
-	if phase := s.Ctl("get", "namespace", rig.Namespace, "--output=jsonpath={.status.phase}"); phase != "Terminating" {
-		t.Errorf("the namespace is %s, and docs/install.md says that it goes", phase)
-	}
 }
 
 // uninstall takes the steps in order, which must remove the CRDs and leave the backend.
