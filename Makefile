@@ -28,7 +28,7 @@ PLATFORMS ?= $(ARCHS:%=linux/%) $(ARCHS:%=darwin/%)
 KUBECTL   ?= $(or $(shell command -v kubectl),$(shell go run ./test/sandbox/prebuild)/kubectl)
 DIST      := $(COMPILE) bin/dist -version=$(VERSION) -image=$(IMAGE)
 
-.PHONY: help bench build image dist smoke bin/dist unit test lint generate test-drains demo demo-drains demo-haproxy sandbox tools controlplane soak
+.PHONY: help bench build image push dist smoke bin/dist unit test lint generate test-drains demo demo-drains demo-haproxy sandbox tools controlplane soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -40,6 +40,9 @@ image: bin/dist ## Load the images IMAGE-amd64 and IMAGE-arm64 into Docker, and 
 	$(DIST) -out=bin/images -platforms="$(ARCHS:%=linux/%)"
 	$(foreach arch,$(ARCHS),docker load --input bin/images/image_$(arch).tar &&) true
 	docker tag $(IMAGE)-$(or $(filter $(shell go env GOARCH),$(ARCHS)),$(firstword $(ARCHS))) $(IMAGE)
+
+push: build bin/dist ## Build bin/lbreg, and push IMAGE for each of ARCHS to its registry; needs no Docker
+	$(DIST) -out=bin/images -platforms="$(ARCHS:%=linux/%)" -push
 
 dist: bin/dist ## Put archives, images, one-file manifests and their checksums in dist/
 	rm -rf dist
@@ -67,8 +70,9 @@ soak: ## Check the promises through 10,000 random histories; SEED=n repeats a ru
 lint: $(GOLANGCI_LINT) ## Check style and formatting
 	$(GOLANGCI_LINT) run $(PKGS)
 
-generate: $(CONTROLLER_GEN) ## Regenerate deepcopy code and deploy/crds from api/
+generate: $(CONTROLLER_GEN) ## Regenerate deepcopy code and deploy/crds from api/, and the chart's manifests from deploy/
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=deploy/crds
+	deploy/helm/generate "$$($(COMPILE) go run ./test/sandbox/prebuild)/kubectl"
 
 demo: build ## Watch nodes join and leave a simulated load balancer
 	$(COMPILE) LBREG_TEST_BINARY=$(CURDIR)/bin/lbreg go run ./test/demo
