@@ -14,6 +14,8 @@ configMapGenerator:
       - LBREG_ADMISSION_SERVICE=lbreg-admission
       - LBREG_DATA_DIR=/var/lib/lbreg
       - LBREG_PEERS=lbreg.dev/admission=true
+      # For an export by kubectl exec. No other folder can be written.
+      - TMPDIR=/var/lib/lbreg
 replacements:
   - source: {kind: Deployment, name: lbreg, fieldPath: spec.strategy}
     targets:

@@ -25,6 +25,11 @@ const overlay = `resources: [deploy/standalone]
 images: [{name: lbreg, newName: %s, newTag: %q}]
 `
 
+// releasedSettings lets the release export its history.
+const releasedSettings = `configMapGenerator:
+  - {name: lbreg-settings, namespace: lbreg-system, behavior: merge, literals: [TMPDIR=/var/lib/lbreg]}
+`
+
 // volume can be mounted by any node, as a cloud's disk can.
 const volume = `apiVersion: v1
 kind: PersistentVolume
@@ -70,7 +75,11 @@ func addVolumes(ctx context.Context, count int) error {
 // installStandalone applies the manifests over whatever is there.
 func (s *site) installStandalone(ctx context.Context, deployDir, image string) error {
 	name, tag, _ := strings.Cut(image, ":")
-	if err := applyOverlay(ctx, deployDir, fmt.Sprintf(overlay, name, tag)); err != nil {
+	kustomization := fmt.Sprintf(overlay, name, tag)
+	if image == trial.ReleasedImage {
+		kustomization += releasedSettings
+	}
+	if err := applyOverlay(ctx, deployDir, kustomization); err != nil {
 		return err
 	}
 	return s.awaitLbreg(ctx)
