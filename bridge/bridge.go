@@ -183,6 +183,7 @@ func (r *run) batch(ctx context.Context) bool {
 	delta := r.projector.Advance(now, seen.caches, seen.registrars, seen.dirty)
 	current := r.projector.Snapshot(seen.currentAt)
 	r.watches.setScope(current.Scope)
+	r.watches.followBackends(ctx, projection.PodWatches(seen.caches, &current.Head, seen.registrars))
 	if r.Observed != nil {
 		r.Observed(projection.View{Cluster: current, Registrars: seen.registrars, Caches: seen.caches})
 	}

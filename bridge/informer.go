@@ -42,15 +42,23 @@ type listWatcher[L runtime.Object] interface {
 func newInformer[T any, L runtime.Object](
 	client listWatcher[L], kind runtime.Object, selector string, changed func(before, after *T),
 ) *informer {
+	return newInformerWith(client, kind, metav1.ListOptions{LabelSelector: selector}, projection.Trim, changed)
+}
+
+// newInformerWith is [newInformer] with any selectors, and any way to trim.
+func newInformerWith[T any, L runtime.Object](
+	client listWatcher[L], kind runtime.Object, only metav1.ListOptions, trim cache.TransformFunc,
+	changed func(before, after *T),
+) *informer {
 	i := &informer{}
 	i.heard.Store(&time.Time{})
 	store, controller := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: kind,
-		Transform:  projection.Trim,
+		Transform:  trim,
 		Indexers:   projection.Indexers(),
 		ListerWatcher: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				options.LabelSelector = selector
+				options.LabelSelector, options.FieldSelector = only.LabelSelector, only.FieldSelector
 				list, err := client.List(ctx, options)
 				if err == nil {
 					i.hear()
@@ -58,7 +66,7 @@ func newInformer[T any, L runtime.Object](
 				return list, err
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				options.LabelSelector = selector
+				options.LabelSelector, options.FieldSelector = only.LabelSelector, only.FieldSelector
 				return i.watch(ctx, options, client.Watch)
 			},
 		},

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
@@ -27,8 +27,10 @@ type watches struct {
 	running *sync.WaitGroup
 
 	nodes, nodeCleans, services, slices, registrars, ledgers, holds *informer
-	pods                                                            map[string]*podInformer
-	joiner                                                          projection.Joiner
+	// pods are read by readiness gates, and backends are registered.
+	pods     map[string]*podInformer
+	backends map[projection.PodSelector]*podInformer
+	joiner   projection.Joiner
 
 	// changed has a value while there may be something to take.
 	changed chan struct{}
@@ -38,11 +40,6 @@ type watches struct {
 	// records names the NodeCleans that have changed.
 	records sets.Set[string]
 	scope   snapshot.Scope
-}
-
-type podInformer struct {
-	*informer
-	stop context.CancelFunc
 }
 
 // seen is the caches at the start of a batch.
@@ -59,8 +56,9 @@ type seen struct {
 
 func startWatches(ctx context.Context, client *kube.Client, running *sync.WaitGroup, log *slog.Logger) *watches {
 	w := &watches{
-		client: client, log: log, running: running, pods: map[string]*podInformer{}, changed: make(chan struct{}, 1),
-		dirty: projection.Dirty{Nodes: sets.New[string]()}, records: sets.New[string](),
+		client: client, log: log, running: running, changed: make(chan struct{}, 1),
+		pods: map[string]*podInformer{}, backends: map[projection.PodSelector]*podInformer{},
+		dirty: nothingDirty(), records: sets.New[string](),
 	}
 	w.nodes = newInformer(client.CoreV1().Nodes(), &corev1.Node{}, "", func(before, after *projection.Node) {
 		if before == nil || after == nil || !before.Same(after) {
@@ -92,6 +90,10 @@ func startWatches(ctx context.Context, client *kube.Client, running *sync.WaitGr
 		running.Go(func() { i.controller.RunWithContext(ctx) })
 	}
 	return w
+}
+
+func nothingDirty() projection.Dirty {
+	return projection.Dirty{Nodes: sets.New[string](), DeletedPods: sets.New[types.UID]()}
 }
 
 func (w *watches) sliceChanged(before, after *projection.Slice) {
@@ -165,7 +167,7 @@ func (w *watches) take(ctx context.Context) seen {
 	}
 	w.mu.Lock()
 	s.dirty, s.records = w.dirty, w.records
-	w.dirty, w.records = projection.Dirty{Nodes: sets.New[string]()}, sets.New[string]()
+	w.dirty, w.records = nothingDirty(), sets.New[string]()
 	w.mu.Unlock()
 
 	s.registrars, s.orphans = w.joiner.Join(
@@ -177,6 +179,7 @@ func (w *watches) take(ctx context.Context) seen {
 		Nodes: w.nodes, NodeCleans: w.nodeCleans, Services: w.services, Slices: w.slices, Holds: w.holds,
 		Pods: w.followPods(ctx, s.registrars),
 	}
+	s.caches.Backends = w.knownBackends(ctx, projection.SelectedPods(s.caches, s.registrars))
 	return s
 }
 
@@ -185,46 +188,4 @@ func (w *watches) anyLedger() bool {
 	hasLegacyLedger := func(r *v1alpha1.LBRegistrar) bool { return r.Status.LegacyLedger != nil }
 	return len(w.ledgers.ListKeys()) > 0 ||
 		slices.ContainsFunc(projection.List[v1alpha1.LBRegistrar](w.registrars), hasLegacyLedger)
-}
-
-// followPods runs an informer for each selector that a gate names, and returns
-// the caches that can be trusted. The rest hold up only their own gates.
-func (w *watches) followPods(ctx context.Context, registrars []*v1alpha1.LBRegistrar) map[string]cache.Indexer {
-	selectors := projection.PodSelectors(registrars)
-	for key, pods := range w.pods {
-		if _, named := selectors[key]; !named {
-			pods.stop()
-			delete(w.pods, key)
-		}
-	}
-	known := map[string]cache.Indexer{}
-	for key, selector := range selectors {
-		if w.pods[key] == nil {
-			w.log.InfoContext(ctx, "watching pods for a readiness gate", "pods", key)
-			w.pods[key] = w.startPods(ctx, selector)
-		}
-		if pods := w.pods[key]; pods.controller.HasSynced() && time.Since(pods.currentAt()) < snapshot.MaxAge {
-			known[key] = pods
-		}
-	}
-	return known
-}
-
-func (w *watches) startPods(ctx context.Context, selector projection.PodSelector) *podInformer {
-	ctx, stop := context.WithCancel(ctx)
-	client := w.client.CoreV1().Pods(selector.Namespace)
-	pods := newInformer(client, &corev1.Pod{}, selector.Labels, func(before, after *corev1.Pod) {
-		w.note(func() {
-			w.dirty.Nodes.Insert(cmp.Or(before, after).Spec.NodeName, cmp.Or(after, before).Spec.NodeName)
-		})
-	})
-	w.running.Go(func() { pods.controller.RunWithContext(ctx) })
-	w.running.Go(func() {
-		select {
-		case <-pods.controller.HasSyncedChecker().Done():
-			w.note(func() {})
-		case <-ctx.Done():
-		}
-	})
-	return &podInformer{pods, stop}
 }

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/lbreg/lbreg/provider"
@@ -23,6 +24,7 @@ type HealthReport struct {
 type HealthChange struct {
 	Address string          `json:"address"`
 	Node    string          `json:"node,omitempty"`
+	Pod     string          `json:"pod,omitempty"`
 	Health  provider.Health `json:"health"`
 	// Detail is the balancer's own reason for Unhealthy.
 	Detail string `json:"detail,omitempty"`
@@ -32,6 +34,9 @@ type HealthChange struct {
 	// Skipped counts the changes that this summary stands for.
 	Skipped int `json:"skipped,omitempty"`
 }
+
+// Owner names the backend's pod, or else its node.
+func (c HealthChange) Owner() string { return cmp.Or(c.Pod, c.Node) }
 
 // Reload says that a balancer reloaded or restarted.
 type Reload struct {
@@ -52,4 +57,5 @@ type BackendName struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
 	Node    string `json:"node,omitempty"`
+	Pod     string `json:"pod,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 )
@@ -99,6 +100,10 @@ type Service struct {
 	Local bool `json:"local,omitempty"`
 	// HealthCheckNodePort is where kube-proxy says whether a node has an endpoint, or 0.
 	HealthCheckNodePort int32 `json:"healthCheckNodePort,omitempty"`
+	// Selector is the label selector of its pods. It is kept only if some registrar registers them.
+	Selector string `json:"selector,omitempty"`
+	// PodsUnknown means that those pods cannot be seen right now.
+	PodsUnknown bool `json:"podsUnknown,omitempty"`
 	// Cause is the id of the last event about the Service.
 	Cause string `json:"cause,omitempty"`
 }
@@ -108,6 +113,8 @@ type ServicePort struct {
 	Name     string `json:"name,omitempty"`
 	Port     int32  `json:"port"`
 	NodePort int32  `json:"nodePort,omitempty"`
+	// TargetPort is kept only if some registrar registers the Service's pods.
+	TargetPort intstr.IntOrString `json:"targetPort,omitzero"`
 	// Protocol is empty for TCP.
 	Protocol string `json:"protocol,omitempty"`
 }

@@ -22,6 +22,9 @@ const (
 	NodeCleanChanged = "dev.lbreg.nodeclean.changed" // NodeChange: an operator's request
 	EndpointsChanged = "dev.lbreg.endpoints.changed" // NodeChange
 	HoldChanged      = "dev.lbreg.hold.changed"      // NodeChange
+	PodAdded         = "dev.lbreg.pod.added"         // PodChange
+	PodChanged       = "dev.lbreg.pod.changed"       // PodChange
+	PodDeleted       = "dev.lbreg.pod.deleted"       // PodChange
 	ServiceChanged   = "dev.lbreg.service.changed"   // ServiceChange
 	RegistrarAdded   = "dev.lbreg.registrar.added"   // RegistrarChange
 	RegistrarChanged = "dev.lbreg.registrar.changed" // RegistrarChange

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -35,6 +36,9 @@ type Change struct {
 	Address string          `json:"address"`
 	Node    string          `json:"node,omitempty"`
 	NodeUID types.UID       `json:"nodeUID,omitempty"`
+	// Pod is namespace/name, if the backend is a pod's. Node is then where the pod runs.
+	Pod    string    `json:"pod,omitempty"`
+	PodUID types.UID `json:"podUID,omitempty"`
 	// Reason names the rule, and Message gives its particulars.
 	Reason  v1alpha1.Reason `json:"reason"`
 	Message string          `json:"message"`
@@ -46,11 +50,14 @@ type Change struct {
 	After  *provider.Backend `json:"after,omitempty"`
 }
 
+// Owner names the backend's pod, or else its node. It is empty for an unmanaged backend.
+func (c Change) Owner() string { return cmp.Or(c.Pod, c.Node) }
+
 // String gives the action, the backend and the reason.
 func (c Change) String() string {
 	backend := c.Address
-	if c.Node != "" {
-		backend = fmt.Sprintf("%s (%s)", c.Node, c.Address)
+	if c.Owner() != "" {
+		backend = fmt.Sprintf("%s (%s)", c.Owner(), c.Address)
 	}
 	return fmt.Sprintf("%s %s: %s", strings.ToLower(string(c.Action)), backend, c.Reason)
 }

@@ -143,6 +143,8 @@ type Backend struct {
 	SetOffline *bool `json:"setOffline,omitempty"`
 	// Node, in an addition, names the Kubernetes node behind the address.
 	Node string `json:"node,omitempty"`
+	// Pod, in an addition, is namespace/name if the address is a pod's. Node is then where the pod runs.
+	Pod string `json:"pod,omitempty"`
 
 	// The rest is reported by Read. In an addition, Health is the last that is
 	// known of the backend. Write ignores the others.

@@ -16,6 +16,8 @@ import (
 const (
 	defaultDrainTimeout = 60 * time.Second
 	defaultStalledAfter = 10 * time.Minute
+	// OCI may take 4 minutes to report a backend's health, and a Deployment counts as stuck after 10.
+	defaultGateTimeout = 5 * time.Minute
 )
 
 // Source is one port that a set is filled with, after precedence and defaults.
@@ -29,6 +31,9 @@ type Source struct {
 	Service *ServicePort
 	Port    int32
 }
+
+// TargetsPods reports whether the backends are the Service's pods.
+func (s Source) TargetsPods() bool { return s.Service != nil && s.Service.TargetType == TargetPod }
 
 // Sources returns where the spec's backends come from.
 func (s *LBRegistrarSpec) Sources() []Source {
@@ -61,6 +66,18 @@ func (s *LBRegistrarSpec) NamesService(namespace, name string) bool {
 	return slices.ContainsFunc(s.Sources(), func(source Source) bool {
 		return source.Service != nil && source.Service.Namespace == namespace && source.Service.Name == name
 	})
+}
+
+// TargetsPodsOf reports whether the spec registers the Service's pods.
+func (s *LBRegistrarSpec) TargetsPodsOf(namespace, name string) bool {
+	return slices.ContainsFunc(s.Sources(), func(source Source) bool {
+		return source.TargetsPods() && source.Service.Namespace == namespace && source.Service.Name == name
+	})
+}
+
+// TargetsNodes reports whether the spec registers nodes in any set.
+func (s *LBRegistrarSpec) TargetsNodes() bool {
+	return slices.ContainsFunc(s.Sources(), func(source Source) bool { return !source.TargetsPods() })
 }
 
 // BalancerIDs returns the balancers that the spec names.
@@ -98,6 +115,11 @@ func (s *LBRegistrarSpec) DrainTimeout() time.Duration {
 // StallTimeout returns stalledAfter or its default.
 func (s *LBRegistrarSpec) StallTimeout() time.Duration {
 	return durationOr(s.StalledAfter, defaultStalledAfter)
+}
+
+// GateTimeout returns how long a new pod's readiness gate waits for the balancer.
+func (s *LBRegistrarSpec) GateTimeout() time.Duration {
+	return durationOr(s.StalledAfter, defaultGateTimeout)
 }
 
 // MinSize returns minBackends or its default.

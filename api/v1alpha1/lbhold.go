@@ -107,6 +107,11 @@ type LBHoldStatus struct {
 	// DrainingSince is when the node began to drain for this pod, under externalTrafficPolicy Local.
 	// +optional
 	DrainingSince *metav1.MicroTime `json:"drainingSince,omitempty"`
+	// NoReplacement means that no other pod is about to take this one's place. Where the pod
+	// is a backend, it then drains in spite of minBackends, as long as another backend serves.
+	// +optional
+	NoReplacement bool `json:"noReplacement,omitempty"`
+
 	// ReleasedAt is when the request was allowed to pass.
 	// +optional
 	ReleasedAt *metav1.MicroTime `json:"releasedAt,omitempty"`

@@ -6,7 +6,7 @@ import (
 )
 
 // LBRegistrar keeps backend sets of a load balancer that already exists in step
-// with the cluster's nodes. Preview one with "lbreg plan -f FILE".
+// with the cluster's nodes or pods. Preview one with "lbreg plan -f FILE".
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=lbr,categories=lbreg
@@ -83,11 +83,11 @@ type LBRegistrarSpec struct {
 	// +kubebuilder:validation:Maximum=100
 	// +optional
 	Weight int32 `json:"weight,omitempty"`
-	// Services whose node ports become backends. It overrides service, port and nodePort.
+	// Services whose node ports or pods become backends. It overrides service, port and nodePort.
 	// +kubebuilder:validation:MaxItems=50
 	// +optional
 	Services []ServicePort `json:"services,omitempty"`
-	// Service is one Service whose node port becomes the backends' port. Its own
+	// Service is one Service whose node port or pods become backends. Its own
 	// weight and backendSetName are ignored. It overrides port and nodePort.
 	// +optional
 	Service *ServicePort `json:"service,omitempty"`
@@ -102,7 +102,7 @@ type LBRegistrarSpec struct {
 	// +optional
 	NodePort int32 `json:"nodePort,omitempty"`
 
-	// NodeSelector chooses the nodes. The default is all of them.
+	// NodeSelector chooses the nodes, and with them their pods. The default is all of them.
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in ['In', 'NotIn'] ? has(e.values) && size(e.values) > 0 : e.operator in ['Exists', 'DoesNotExist'] && (!has(e.values) || size(e.values) == 0))",message="each expression needs the operator In or NotIn with values, or Exists or DoesNotExist with none"
 	// +optional
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
@@ -134,7 +134,8 @@ type LBRegistrarSpec struct {
 	// +optional
 	SkipPhases []Phase `json:"skipPhases,omitempty"`
 	// StalledAfter is how long a joining node may stay in one phase before its
-	// NodeClean shows it as stalled. The default is 10m.
+	// NodeClean shows it as stalled. The default is 10m. It is also how long a new
+	// pod's readiness gate waits for the balancer. There the default is 5m.
 	// ---
 	// Each duration lets a number past the type check, so that its rule can refuse the number with a hint.
 	// +kubebuilder:validation:Schemaless
@@ -194,7 +195,9 @@ type LBRegistrarSpec struct {
 // +kubebuilder:validation:XValidation:rule="self.matches('^([a-zA-Z0-9_-]+([.:][a-zA-Z0-9_-]+)*)?$')",message="must be the set's name as the balancer shows it: letters, digits, - and _, with single dots or colons between them"
 type SetName string
 
-// ServicePort is one port of a Service of type NodePort or LoadBalancer.
+// ServicePort is one port of a Service.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.targetType) || self.targetType != 'Pod' || !(has(self.useHealthCheckNodePort) && self.useHealthCheckNodePort)",message="a pod has no healthCheckNodePort: remove useHealthCheckNodePort, or set targetType to Node"
 type ServicePort struct {
 	// Name of the Service.
 	// +kubebuilder:validation:MinLength=1
@@ -204,8 +207,14 @@ type ServicePort struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Namespace string `json:"namespace"`
-	// Port is the number or name of one of the Service's ports. Its node port is registered.
+	// Port is the number or name of one of the Service's ports.
 	Port intstr.IntOrString `json:"port"`
+
+	// TargetType is Node (the default) to register the nodes at the node port, or Pod to
+	// register the Service's pods at the target port. The balancer must reach pod addresses.
+	// +kubebuilder:validation:Enum=Node;Pod
+	// +optional
+	TargetType TargetType `json:"targetType,omitempty"`
 	// FilterByEndpoints registers only the nodes that run a ready endpoint of
 	// this port. The default is true if the Service has externalTrafficPolicy: Local.
 	// +optional
@@ -224,6 +233,15 @@ type ServicePort struct {
 	// +optional
 	BackendSetName SetName `json:"backendSetName,omitempty"`
 }
+
+// TargetType says what a Service's backends are.
+type TargetType string
+
+// The target types.
+const (
+	TargetNode TargetType = "Node"
+	TargetPod  TargetType = "Pod"
+)
 
 // Drain says when a node is drained, and for how long.
 type Drain struct {

@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"cmp"
 	"iter"
 	"net/netip"
 
@@ -101,6 +102,12 @@ type RemovedBackend struct {
 	Node string `json:"node"`
 	// NodeUID is the UID of its node.
 	NodeUID types.UID `json:"nodeUID"`
+	// Pod is namespace/name, if the backend is a pod's. Node is then where the pod runs.
+	// +optional
+	Pod string `json:"pod,omitempty"`
+	// PodUID tells the pod from a later one of the same name or address.
+	// +optional
+	PodUID types.UID `json:"podUID,omitempty"`
 	// At is when it was removed.
 	At metav1.MicroTime `json:"at"`
 	// Started is when the balancer had last started or reloaded at that time.
@@ -114,6 +121,9 @@ type Flap struct {
 	Address string `json:"address"`
 	// NodeUID is the UID of its node.
 	NodeUID types.UID `json:"nodeUID"`
+	// PodUID is the UID of its pod, if it is a pod's.
+	// +optional
+	PodUID types.UID `json:"podUID,omitempty"`
 	// Count is the number of drains.
 	Count int32 `json:"count"`
 	// At is when the last one began.
@@ -141,6 +151,14 @@ type BackendRecord struct {
 	// NodeUID tells the node from a later one of the same name.
 	// +optional
 	NodeUID types.UID `json:"nodeUID,omitempty"`
+
+	// Pod is namespace/name, if the backend is a pod's. Node is then where the pod runs.
+	// +optional
+	Pod string `json:"pod,omitempty"`
+
+	// PodUID tells the pod from a later one of the same name or address.
+	// +optional
+	PodUID types.UID `json:"podUID,omitempty"`
 	// Registered means that the last read showed the backend.
 	// +optional
 	Registered bool `json:"registered,omitempty"`
@@ -193,6 +211,12 @@ type BackendRecord struct {
 	// +optional
 	Refusal *Refusal `json:"refusal,omitempty"`
 }
+
+// Owner names the backend's pod, or else its node. It is empty for an unmanaged backend.
+func (b *BackendRecord) Owner() string { return cmp.Or(b.Pod, b.Node) }
+
+// OwnerUID is the UID of the [BackendRecord.Owner].
+func (b *BackendRecord) OwnerUID() types.UID { return cmp.Or(b.PodUID, b.NodeUID) }
 
 // AddrPort parses the address. It is the zero value if someone has edited the record into nonsense.
 func (b *BackendRecord) AddrPort() netip.AddrPort {

@@ -7,6 +7,7 @@ type Reason string
 // Why a backend is added or updated.
 const (
 	ReasonNodeJoined       Reason = "NodeJoined"
+	ReasonPodJoined        Reason = "PodJoined"
 	ReasonDrift            Reason = "Drift"
 	ReasonReloaded         Reason = "Reloaded"
 	ReasonWeightChanged    Reason = "WeightChanged"
@@ -18,33 +19,38 @@ const (
 // Why a backend leaves at once.
 const (
 	ReasonNodeGone       Reason = "NodeGone"
+	ReasonPodGone        Reason = "PodGone"
 	ReasonAddressChanged Reason = "AddressChanged"
 )
 
 // Why a backend drains, then leaves.
 const (
-	ReasonNodeDeleting     Reason = "NodeDeleting"
-	ReasonExcluded         Reason = "Excluded"
-	ReasonTainted          Reason = "Tainted"
-	ReasonShuttingDown     Reason = "ShuttingDown"
-	ReasonEvicting         Reason = "Evicting"
-	ReasonPodLeaving       Reason = "PodLeaving"
-	ReasonCordoned         Reason = "Cordoned"
-	ReasonDrainRequested   Reason = "DrainRequested"
-	ReasonNotSelected      Reason = "NotSelected"
-	ReasonNoEndpoint       Reason = "NoEndpoint"
-	ReasonNodeNotReady     Reason = "NodeNotReady"
-	ReasonGateFailed       Reason = "GateFailed"
-	ReasonReplaced         Reason = "Replaced"
-	ReasonOverCapacity     Reason = "OverCapacity"
-	ReasonStranger         Reason = "Stranger"
-	ReasonSetRetired       Reason = "SetRetired"
-	ReasonRegistrarDeleted Reason = "RegistrarDeleted"
+	ReasonNodeDeleting      Reason = "NodeDeleting"
+	ReasonExcluded          Reason = "Excluded"
+	ReasonTainted           Reason = "Tainted"
+	ReasonShuttingDown      Reason = "ShuttingDown"
+	ReasonEvicting          Reason = "Evicting"
+	ReasonPodLeaving        Reason = "PodLeaving"
+	ReasonPodTerminating    Reason = "PodTerminating"
+	ReasonPodNotReady       Reason = "PodNotReady"
+	ReasonCordoned          Reason = "Cordoned"
+	ReasonDrainRequested    Reason = "DrainRequested"
+	ReasonNotSelected       Reason = "NotSelected"
+	ReasonNoEndpoint        Reason = "NoEndpoint"
+	ReasonNodeNotReady      Reason = "NodeNotReady"
+	ReasonGateFailed        Reason = "GateFailed"
+	ReasonReplaced          Reason = "Replaced"
+	ReasonTargetTypeChanged Reason = "TargetTypeChanged"
+	ReasonOverCapacity      Reason = "OverCapacity"
+	ReasonStranger          Reason = "Stranger"
+	ReasonSetRetired        Reason = "SetRetired"
+	ReasonRegistrarDeleted  Reason = "RegistrarDeleted"
 )
 
-// Why a node has not joined.
+// Why a node or a pod has not joined.
 const (
 	ReasonNoAddress   Reason = "NoAddress"
+	ReasonNoPort      Reason = "NoPort"
 	ReasonGatePending Reason = "GatePending"
 	ReasonGateUnknown Reason = "GateUnknown"
 	ReasonStabilizing Reason = "Stabilizing"
@@ -60,6 +66,7 @@ const (
 	ReasonShrinkHeld          Reason = "ShrinkHeld"
 	ReasonAwaitingReplacement Reason = "AwaitingReplacement"
 	ReasonHealthUnknown       Reason = "HealthUnknown"
+	ReasonUnreachable         Reason = "Unreachable"
 	ReasonHandingOver         Reason = "HandingOver"
 	ReasonHeldByHook          Reason = "HeldByHook"
 	ReasonAwaitingEviction    Reason = "AwaitingEviction"

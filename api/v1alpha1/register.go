@@ -1,5 +1,5 @@
 // Package v1alpha1 holds lbreg's custom resources. An LBRegistrar says which
-// nodes belong in which balancer, an LBLedger lists the backends that it owns
+// nodes or pods belong in which balancer, an LBLedger lists the backends that it owns
 // there, a NodeClean is one node's record, and an LBHold is an eviction or a
 // deletion that waits for a drain.
 //
@@ -48,8 +48,10 @@ const RegistrarLabel = "lbreg.dev/registrar"
 const (
 	// InjectLabel on a namespace, with the value "enabled", turns on readiness gates and the holding of deletions.
 	InjectLabel = "lbreg.dev/inject"
-	// GatedLabel is on each pod that has the readiness gate.
+	// GatedLabel is on each pod that has the readiness gate. Its value is "true", or AwaitsBalancer.
 	GatedLabel = "lbreg.dev/gated"
+	// AwaitsBalancer marks a pod whose gate opens only once the balancer finds its backend healthy.
+	AwaitsBalancer = "balancer"
 	// ServingGate is the readiness gate. It is False while the pod is being taken out of its Services.
 	ServingGate = "lbreg.dev/serving"
 )

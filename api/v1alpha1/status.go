@@ -70,6 +70,10 @@ type BackendCounts struct {
 	Draining int32 `json:"draining"`
 	// Held is how many of those should leave, and wait for a safeguard.
 	Held int32 `json:"held"`
+	// Pods is how many of those are pods.
+	// +optional
+	Pods int32 `json:"pods,omitempty"`
+
 	// NotOurs is how many backends in the same sets no registrar owns.
 	NotOurs int32 `json:"notOurs"`
 }

@@ -3,7 +3,7 @@ kind: ClusterRole
 metadata:
   name: lbreg-bridge
 rules:
-  # It watches only the pods that a readiness gate names, and those that have its own gate.
+  # It watches only pods that are backends, that a readiness gate names, or that have its own gate.
   - apiGroups: [""]
     resources: [nodes, services, pods]
     verbs: [list, watch]
@@ -50,8 +50,9 @@ kind: ClusterRole
 metadata:
   name: lbreg-reconcile
 rules:
+  # To check that a node or a pod still exists before it is added.
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [nodes, pods]
     verbs: [get, list]
   - apiGroups: [nodes.peppy-ratio.dev]
     resources: [lbregistrars]

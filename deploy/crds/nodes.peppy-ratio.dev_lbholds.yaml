@@ -146,6 +146,11 @@ spec:
               message:
                 description: Message says the same in a sentence.
                 type: string
+              noReplacement:
+                description: |-
+                  NoReplacement means that no other pod is about to take this one's place. Where the pod
+                  is a backend, it then drains in spite of minBackends, as long as another backend serves.
+                type: boolean
               reason:
                 description: Reason says in one word what the request waits for, or
                   why it was released.

@@ -322,6 +322,14 @@ spec:
                                 description: Pending is what the write in flight does
                                   to the backend.
                                 type: string
+                              pod:
+                                description: Pod is namespace/name, if the backend
+                                  is a pod's. Node is then where the pod runs.
+                                type: string
+                              podUID:
+                                description: PodUID tells the pod from a later one
+                                  of the same name or address.
+                                type: string
                               refusal:
                                 description: Refusal is set if the balancer refused
                                   a write that changed only this backend.
@@ -405,6 +413,10 @@ spec:
                               nodeUID:
                                 description: NodeUID is the UID of its node.
                                 type: string
+                              podUID:
+                                description: PodUID is the UID of its pod, if it is
+                                  a pod's.
+                                type: string
                             required:
                             - address
                             - at
@@ -461,6 +473,14 @@ spec:
                                 type: string
                               nodeUID:
                                 description: NodeUID is the UID of its node.
+                                type: string
+                              pod:
+                                description: Pod is namespace/name, if the backend
+                                  is a pod's. Node is then where the pod runs.
+                                type: string
+                              podUID:
+                                description: PodUID tells the pod from a later one
+                                  of the same name or address.
                                 type: string
                               started:
                                 description: Started is when the balancer had last

@@ -49,7 +49,7 @@ spec:
       openAPIV3Schema:
         description: |-
           LBRegistrar keeps backend sets of a load balancer that already exists in step
-          with the cluster's nodes. Preview one with "lbreg plan -f FILE".
+          with the cluster's nodes or pods. Preview one with "lbreg plan -f FILE".
         properties:
           apiVersion:
             description: |-
@@ -442,8 +442,8 @@ spec:
                 minimum: 0
                 type: integer
               nodeSelector:
-                description: NodeSelector chooses the nodes. The default is all of
-                  them.
+                description: NodeSelector chooses the nodes, and with them their pods.
+                  The default is all of them.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -686,7 +686,7 @@ spec:
                 x-kubernetes-list-type: map
               service:
                 description: |-
-                  Service is one Service whose node port becomes the backends' port. Its own
+                  Service is one Service whose node port or pods become backends. Its own
                   weight and backendSetName are ignored. It overrides port and nodePort.
                 properties:
                   backendSetName:
@@ -719,8 +719,16 @@ spec:
                     - type: integer
                     - type: string
                     description: Port is the number or name of one of the Service's
-                      ports. Its node port is registered.
+                      ports.
                     x-kubernetes-int-or-string: true
+                  targetType:
+                    description: |-
+                      TargetType is Node (the default) to register the nodes at the node port, or Pod to
+                      register the Service's pods at the target port. The balancer must reach pod addresses.
+                    enum:
+                    - Node
+                    - Pod
+                    type: string
                   useHealthCheckNodePort:
                     description: |-
                       UseHealthCheckNodePort has HAProxy check the Service's healthCheckNodePort, if it
@@ -738,12 +746,16 @@ spec:
                 - namespace
                 - port
                 type: object
+                x-kubernetes-validations:
+                - message: 'a pod has no healthCheckNodePort: remove useHealthCheckNodePort,
+                    or set targetType to Node'
+                  rule: '!has(self.targetType) || self.targetType != ''Pod'' || !(has(self.useHealthCheckNodePort)
+                    && self.useHealthCheckNodePort)'
               services:
-                description: Services whose node ports become backends. It overrides
-                  service, port and nodePort.
+                description: Services whose node ports or pods become backends. It
+                  overrides service, port and nodePort.
                 items:
-                  description: ServicePort is one port of a Service of type NodePort
-                    or LoadBalancer.
+                  description: ServicePort is one port of a Service.
                   properties:
                     backendSetName:
                       description: BackendSetName is the set for these backends. The
@@ -775,8 +787,16 @@ spec:
                       - type: integer
                       - type: string
                       description: Port is the number or name of one of the Service's
-                        ports. Its node port is registered.
+                        ports.
                       x-kubernetes-int-or-string: true
+                    targetType:
+                      description: |-
+                        TargetType is Node (the default) to register the nodes at the node port, or Pod to
+                        register the Service's pods at the target port. The balancer must reach pod addresses.
+                      enum:
+                      - Node
+                      - Pod
+                      type: string
                     useHealthCheckNodePort:
                       description: |-
                         UseHealthCheckNodePort has HAProxy check the Service's healthCheckNodePort, if it
@@ -794,6 +814,11 @@ spec:
                   - namespace
                   - port
                   type: object
+                  x-kubernetes-validations:
+                  - message: 'a pod has no healthCheckNodePort: remove useHealthCheckNodePort,
+                      or set targetType to Node'
+                    rule: '!has(self.targetType) || self.targetType != ''Pod'' ||
+                      !(has(self.useHealthCheckNodePort) && self.useHealthCheckNodePort)'
                 maxItems: 50
                 type: array
               skipPhases:
@@ -813,7 +838,8 @@ spec:
               stalledAfter:
                 description: |-
                   StalledAfter is how long a joining node may stay in one phase before its
-                  NodeClean shows it as stalled. The default is 10m.
+                  NodeClean shows it as stalled. The default is 10m. It is also how long a new
+                  pod's readiness gate waits for the balancer. There the default is 5m.
                 maxLength: 32
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -884,6 +910,10 @@ spec:
                   notOurs:
                     description: NotOurs is how many backends in the same sets no
                       registrar owns.
+                    format: int32
+                    type: integer
+                  pods:
+                    description: Pods is how many of those are pods.
                     format: int32
                     type: integer
                   registered:
@@ -1277,6 +1307,14 @@ spec:
                                       description: Pending is what the write in flight
                                         does to the backend.
                                       type: string
+                                    pod:
+                                      description: Pod is namespace/name, if the backend
+                                        is a pod's. Node is then where the pod runs.
+                                      type: string
+                                    podUID:
+                                      description: PodUID tells the pod from a later
+                                        one of the same name or address.
+                                      type: string
                                     refusal:
                                       description: Refusal is set if the balancer
                                         refused a write that changed only this backend.
@@ -1363,6 +1401,10 @@ spec:
                                     nodeUID:
                                       description: NodeUID is the UID of its node.
                                       type: string
+                                    podUID:
+                                      description: PodUID is the UID of its pod, if
+                                        it is a pod's.
+                                      type: string
                                   required:
                                   - address
                                   - at
@@ -1423,6 +1465,14 @@ spec:
                                       type: string
                                     nodeUID:
                                       description: NodeUID is the UID of its node.
+                                      type: string
+                                    pod:
+                                      description: Pod is namespace/name, if the backend
+                                        is a pod's. Node is then where the pod runs.
+                                      type: string
+                                    podUID:
+                                      description: PodUID tells the pod from a later
+                                        one of the same name or address.
                                       type: string
                                     started:
                                       description: Started is when the balancer had

@@ -1,10 +1,13 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,17 +26,23 @@ var errSnapshotDiffers = errors.New("the snapshot differs from the cluster")
 
 // confirm asks the API server itself whether what the write rests on is still true.
 func (s *balancerSync) confirm(ctx context.Context, d *decision) error {
-	var outdated []event.Change
+	var nodeDiffers, podDiffers func(event.Change) bool
 	err := s.Parallel.All(
 		func() error { return s.confirmRegistrar(ctx, d.registrar) },
-		func() (err error) { outdated, err = s.outdatedChanges(ctx, d); return err },
+		func() (err error) { nodeDiffers, err = s.checkNodes(ctx, d); return err },
+		func() (err error) { podDiffers, err = s.checkPods(ctx, d); return err },
 	)
-	if err != nil || len(outdated) == 0 {
+	if err != nil {
 		return err
+	}
+	outdated := slices.DeleteFunc(slices.Clone(d.set.Changes),
+		func(c event.Change) bool { return !nodeDiffers(c) && !podDiffers(c) })
+	if len(outdated) == 0 {
+		return nil
 	}
 	onlyAdditions := !slices.ContainsFunc(outdated, func(c event.Change) bool { return c.Action != v1alpha1.ActionAdd })
 	if !onlyAdditions || len(outdated) == len(d.set.Changes) {
-		return fmt.Errorf("%w about node %s", errSnapshotDiffers, outdated[0].Node)
+		return fmt.Errorf("%w about %s", errSnapshotDiffers, outdated[0].Owner())
 	}
 	d.leaveOut(outdated)
 	return nil
@@ -73,15 +82,17 @@ func (s *balancerSync) confirmRegistrar(ctx context.Context, r *registrar) error
 	return nil
 }
 
-// outdatedChanges returns those whose node differs from the snapshot. It checks
-// additions, and backends that leave because the node or its address is gone.
-func (s *balancerSync) outdatedChanges(ctx context.Context, d *decision) ([]event.Change, error) {
-	var checked []event.Change
+// checkNodes returns a test of whether a change's node differs from the snapshot. It
+// checks additions, and backends that leave because the node or its address is gone.
+func (s *balancerSync) checkNodes(ctx context.Context, d *decision) (differs func(event.Change) bool, err error) {
+	checked := func(c event.Change) bool {
+		gone := c.NodeUID != "" && s.cluster.Machine(c.Node, c.NodeUID) == nil
+		return gone || c.Action == v1alpha1.ActionAdd || c.Reason == v1alpha1.ReasonAddressChanged
+	}
 	var names []string
 	for _, c := range d.set.Changes {
-		gone := c.NodeUID != "" && s.cluster.Machine(c.Node, c.NodeUID) == nil
-		if gone || c.Action == v1alpha1.ActionAdd || c.Reason == v1alpha1.ReasonAddressChanged {
-			checked, names = append(checked, c), append(names, c.Node)
+		if checked(c) {
+			names = append(names, c.Node)
 		}
 	}
 	var selector string
@@ -89,16 +100,44 @@ func (s *balancerSync) outdatedChanges(ctx context.Context, d *decision) ([]even
 		selector = parsed.String()
 	}
 	live, err := s.Kube.LiveNodes(ctx, selector, names...)
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(checked, func(c event.Change) bool {
+	return func(c event.Change) bool {
 		node := live[c.Node]
 		if node != nil && node.UID != c.NodeUID {
 			node = nil
 		}
-		return sameNode(s.cluster.Machine(c.Node, c.NodeUID), node)
-	}), nil
+		return checked(c) && !sameNode(s.cluster.Machine(c.Node, c.NodeUID), node)
+	}, err
+}
+
+// checkPods returns a test of whether a pod that is added has stopped, or lost its address.
+// Removals need no check: the snapshot calls a pod gone only when the API server has said so.
+func (s *balancerSync) checkPods(ctx context.Context, d *decision) (differs func(event.Change) bool, err error) {
+	checked := func(c event.Change) bool { return c.Action == v1alpha1.ActionAdd && c.PodUID != "" }
+	byService := map[string][]string{}
+	for _, c := range d.set.Changes {
+		if pod := s.cluster.Pod(c.Pod, c.PodUID); checked(c) {
+			service := ""
+			if len(pod.Services) > 0 {
+				service = pod.Services[0]
+			}
+			byService[service] = append(byService[service], pod.Name)
+		}
+	}
+	live := map[string]*corev1.Pod{}
+	for _, key := range slices.Sorted(maps.Keys(byService)) {
+		namespace, name, _ := strings.Cut(key, "/")
+		selector := cmp.Or(s.cluster.Service(namespace, name), &event.Service{}).Selector
+		pods, err := s.Kube.LivePods(ctx, namespace, selector, byService[key]...)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(live, pods)
+	}
+	return func(c event.Change) bool {
+		pod := live[c.Pod]
+		return checked(c) && (pod == nil || pod.UID != c.PodUID || projection.Finished(pod) ||
+			!slices.Contains(projection.PodAddresses(pod), c.After.Address))
+	}, nil
 }
 
 // sameNode reports whether both are absent, or both have the same addresses.

@@ -30,7 +30,8 @@ func oldestCause(changes []event.Change) string {
 	var causes []string
 	for _, change := range changes {
 		removal := change.Action == v1alpha1.ActionRemove
-		endsDrain := removal && change.Before.Drain && change.Reason != v1alpha1.ReasonNodeGone
+		endsDrain := removal && change.Before.Drain && change.Reason != v1alpha1.ReasonNodeGone &&
+			change.Reason != v1alpha1.ReasonPodGone
 		if change.Cause != "" && !endsDrain {
 			causes = append(causes, change.Cause)
 		}

@@ -70,8 +70,9 @@ func (r *registrar) watchedSets() map[string][]provider.Backend {
 		if _, watched := sets[set]; watched {
 			address := b.AddrPort()
 			sets[set] = append(sets[set], provider.Backend{
-				Address: address.Addr(), Port: address.Port(), Node: b.Node, Health: provider.Health(b.Health),
-				Drain: b.OwnsDrain, SetOffline: new(b.OwnsOffline), Incomplete: !b.Registered,
+				Address: address.Addr(), Port: address.Port(), Node: b.Node, Pod: b.Pod,
+				Health: provider.Health(b.Health),
+				Drain:  b.OwnsDrain, SetOffline: new(b.OwnsOffline), Incomplete: !b.Registered,
 			})
 		}
 	}

@@ -171,7 +171,7 @@ func pending(r *v1alpha1.LBRegistrar, record *v1alpha1.BalancerRecord) finding {
 		if backend.Held != "" {
 			held = cmp.Or(held, noticeOf(record, backend.Held))
 		} else if state := ledger.StateOf(backend); state == ledger.Joining || backend.Registered {
-			names[state] = append(names[state], cmp.Or(backend.Node, backend.Address))
+			names[state] = append(names[state], cmp.Or(backend.Owner(), backend.Address))
 		}
 	}
 	progress := func(state ledger.State, reason v1alpha1.Reason, verb string) finding {

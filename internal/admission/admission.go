@@ -2,7 +2,8 @@
 //
 // A [Server] runs in every replica. It answers the API server's reviews, records each
 // request that must wait as an LBHold, and opens the gates of new pods. The leader's
-// [Controller] moves the holds on. Neither uses NATS, and neither writes to a balancer.
+// [Controller] moves the holds on, and opens the gates that await a balancer. Neither uses NATS,
+// and neither writes to a balancer.
 package admission
 
 import (
@@ -59,9 +60,11 @@ func (s *Server) Start(ctx context.Context) (stop func(), err error) {
 	var running sync.WaitGroup
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	gates := newGateOpener(s.Kube, s.Log)
-	gates.start(ctx, &running)
 	s.caches = startCaches(ctx, s.Kube, gates, &running)
+	gates.start(ctx, s.caches, &running)
 	server := s.newHTTPServer()
+	// The API server would keep its idle connections to a replica whose node has died, and lose a call on each.
+	server.SetKeepAlivesEnabled(s.Endpoint.url != nil)
 	running.Go(func() { _ = server.ServeTLS(listener, "", "") })
 	running.Go(func() { s.keepRegistered(ctx) })
 
@@ -102,7 +105,8 @@ func (s *Server) keepRegistered(ctx context.Context) {
 	}
 	for {
 		pause, registered := registerInterval, s.Check(ctx) == nil
-		err := s.register(ctx)
+		pods := s.caches.podBackends()
+		err := s.register(ctx, pods)
 		if !registered {
 			s.notReady.Store(&err)
 		}
@@ -115,16 +119,30 @@ func (s *Server) keepRegistered(ctx context.Context) {
 		case !registered:
 			s.Log.InfoContext(ctx, "holding evictions and deletions", "address", s.Endpoint.listenAddress())
 		}
+		if !s.awaitChange(ctx, pods, pause) {
+			return
+		}
+	}
+}
+
+// awaitChange returns when other pods are backends, or after the pause. It reports false if ctx ended first.
+func (s *Server) awaitChange(ctx context.Context, pods podBackends, pause time.Duration) bool {
+	for timeout := time.After(pause); ; {
 		select {
 		case <-ctx.Done():
-			return
-		case <-time.After(pause):
+			return false
+		case <-timeout:
+			return true
+		case <-s.caches.changed:
+			if !s.caches.podBackends().equal(pods) {
+				return true
+			}
 		}
 	}
 }
 
 // register makes sure that there is a certificate, and that the API server knows where to call.
-func (s *Server) register(ctx context.Context) error {
+func (s *Server) register(ctx context.Context, pods podBackends) error {
 	ctx, cancel := context.WithTimeout(ctx, registerInterval)
 	defer cancel()
 	current, err := loadCredentials(ctx, s.Kube, s.Namespace, s.Endpoint.host(), time.Now())
@@ -132,5 +150,5 @@ func (s *Server) register(ctx context.Context) error {
 		return err
 	}
 	s.credentials.Store(current)
-	return applyConfiguration(ctx, s.Kube, s.Endpoint, current)
+	return applyConfiguration(ctx, s.Kube, s.Endpoint, current, pods)
 }

@@ -20,8 +20,10 @@ import (
 
 // caches let most reviews be answered with no call. They are the server's own, since a standby has no bridge.
 type caches struct {
-	registrars, services, holds cache.Store
-	synced                      []cache.InformerSynced
+	registrars, services, holds, gated cache.Store
+	// changed has a value if a registrar or a Service may have changed.
+	changed chan struct{}
+	synced  []cache.InformerSynced
 }
 
 type listWatcher[L runtime.Object] interface {
@@ -43,20 +45,25 @@ func listWatch[L runtime.Object](client listWatcher[L], selector string) *cache.
 }
 
 func startCaches(ctx context.Context, client *kube.Client, gates *gateOpener, running *sync.WaitGroup) *caches {
-	c := &caches{}
+	c := &caches{changed: make(chan struct{}, 1)}
 	start := func(source *cache.ListWatch, kind runtime.Object, handler cache.ResourceEventHandlerFuncs) cache.Store {
+		trim := projection.Trim
+		if _, isPod := kind.(*corev1.Pod); isPod {
+			trim = projection.TrimBackend
+		}
 		store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-			ListerWatcher: source, ObjectType: kind, Handler: handler, Transform: projection.Trim,
+			ListerWatcher: source, ObjectType: kind, Handler: handler, Transform: trim,
 		})
 		c.synced = append(c.synced, informer.HasSynced)
 		running.Go(func() { informer.RunWithContext(ctx) })
 		return store
 	}
-	var none cache.ResourceEventHandlerFuncs
-	c.registrars = start(listWatch(client.Registrars, ""), &v1alpha1.LBRegistrar{}, none)
-	c.services = start(listWatch(client.CoreV1().Services(""), ""), &corev1.Service{}, none)
+	note := func(any) { signal(c.changed) }
+	noted := cache.ResourceEventHandlerFuncs{AddFunc: note, UpdateFunc: func(_, _ any) { note(nil) }, DeleteFunc: note}
+	c.registrars = start(listWatch(client.Registrars, ""), &v1alpha1.LBRegistrar{}, noted)
+	c.services = start(listWatch(client.CoreV1().Services(""), ""), &corev1.Service{}, noted)
 	c.holds = start(listWatch(client.Holds, ""), &v1alpha1.LBHold{}, gates.holdHandler())
-	start(listWatch(client.CoreV1().Pods(""), v1alpha1.GatedLabel), &corev1.Pod{}, gates.podHandler())
+	c.gated = start(listWatch(client.CoreV1().Pods(""), v1alpha1.GatedLabel), &corev1.Pod{}, gates.podHandler())
 	return c
 }
 
@@ -76,6 +83,9 @@ type fronting struct {
 	registrars []*v1alpha1.LBRegistrar
 	// missing means that a registrar names a Service in the pod's namespace which does not exist yet.
 	missing bool
+	// direct has those registrars that register the pod itself. mayBeDirect means that a missing Service's would.
+	direct      []*v1alpha1.LBRegistrar
+	mayBeDirect bool
 }
 
 func (c *caches) fronting(registrars []*v1alpha1.LBRegistrar, namespace string, podLabels labels.Set) (f fronting) {
@@ -86,8 +96,14 @@ func (c *caches) fronting(registrars []*v1alpha1.LBRegistrar, namespace string, 
 				continue
 			}
 			service := projection.Get[corev1.Service](c.services, snapshot.ServiceKey(namespace, ref.Name))
-			if f.missing = f.missing || service == nil; service == nil || !selects(service, podLabels) {
+			if service == nil {
+				f.missing, f.mayBeDirect = true, f.mayBeDirect || source.TargetsPods()
+			}
+			if service == nil || !selects(service, podLabels) {
 				continue
+			}
+			if source.TargetsPods() {
+				f.direct = append(f.direct, r)
 			}
 			f.services, f.registrars = append(f.services, ref.Name), append(f.registrars, r)
 		}
@@ -100,4 +116,11 @@ func (c *caches) fronting(registrars []*v1alpha1.LBRegistrar, namespace string, 
 // selects is false for a Service with no selector, whose endpoints someone else manages.
 func selects(service *corev1.Service, podLabels labels.Set) bool {
 	return len(service.Spec.Selector) > 0 && labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(podLabels)
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbreg/lbreg/internal/hold"
+	"github.com/lbreg/lbreg/internal/projection"
 )
 
 // builtInControllers are the accounts with which kube-controller-manager deletes pods.
@@ -34,5 +35,5 @@ func asksOnce(req *request, pod *corev1.Pod) bool {
 // isUrgent reports whether the deletion must not be refused. Taint eviction gives up after five
 // quick tries, and preemption must not wait. Both set this condition first.
 func isUrgent(req *request, pod *corev1.Pod) bool {
-	return condition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue && isController(req)
+	return projection.PodCondition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue && isController(req)
 }

@@ -22,6 +22,8 @@ const (
 	evictPath  = "evict"
 	deletePath = "delete"
 	injectPath = "inject"
+	// injectBackendPath gates only pods that are backends.
+	injectBackendPath = "inject-backend"
 )
 
 // How long the API server waits for a webhook before it goes on without it.
@@ -33,7 +35,9 @@ const (
 var applyOptions = metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true}
 
 // applyConfiguration registers the webhooks. The LBHold CRD owns every object, so deleting it removes them too.
-func applyConfiguration(ctx context.Context, client *kube.Client, endpoint Endpoint, c *credentials) error {
+func applyConfiguration(
+	ctx context.Context, client *kube.Client, endpoint Endpoint, c *credentials, pods podBackends,
+) error {
 	crd, err := client.CRD(ctx, kube.HoldResource)
 	if err != nil || crd.DeletionTimestamp != nil {
 		return err
@@ -50,11 +54,18 @@ func applyConfiguration(ctx context.Context, client *kube.Client, endpoint Endpo
 	validating := registration.ValidatingWebhookConfiguration(Name).WithOwnerReferences(owner).
 		WithWebhooks(evictionWebhook().WithClientConfig(callAt(evictPath)),
 			deletionWebhook().WithClientConfig(callAt(deletePath)))
+	for _, webhook := range pods.deletionWebhooks() {
+		validating.WithWebhooks(webhook.WithClientConfig(callAt(deletePath)))
+	}
 	if _, err := api.ValidatingWebhookConfigurations().Apply(ctx, validating, applyOptions); err != nil {
 		return fmt.Errorf("apply the ValidatingWebhookConfiguration %s: %w", Name, err)
 	}
 	mutating := registration.MutatingWebhookConfiguration(Name).WithOwnerReferences(owner).
-		WithWebhooks(injectionWebhook().WithClientConfig(callAt(injectPath)))
+		WithWebhooks(injectionWebhook("gates.lbreg.dev", injectedNamespaces()).WithClientConfig(callAt(injectPath)))
+	if len(pods.namespaces) > 0 {
+		mutating.WithWebhooks(injectionWebhook("pod-backend-gates.lbreg.dev", namespacesNamed(pods.namespaces...)).
+			WithClientConfig(callAt(injectBackendPath)))
+	}
 	if _, err := api.MutatingWebhookConfigurations().Apply(ctx, mutating, applyOptions); err != nil {
 		return fmt.Errorf("apply the MutatingWebhookConfiguration %s: %w", Name, err)
 	}
@@ -76,17 +87,20 @@ func evictionWebhook() *registration.ValidatingWebhookApplyConfiguration {
 func deletionWebhook() *registration.ValidatingWebhookApplyConfiguration {
 	return holdingWebhook("deletions.lbreg.dev").WithRules(podRule(registrationv1.Delete, "pods")).
 		WithNamespaceSelector(injectedNamespaces()).
-		WithMatchConditions(registration.MatchCondition().WithName("one-running-pod").
-			WithExpression(`has(request.name) && request.name != "" && !has(oldObject.metadata.deletionTimestamp)`))
+		WithMatchConditions(registration.MatchCondition().WithName("one-running-pod").WithExpression(oneRunningPod))
 }
 
-func injectionWebhook() *registration.MutatingWebhookApplyConfiguration {
-	return registration.MutatingWebhook().WithName("gates.lbreg.dev").WithAdmissionReviewVersions("v1").
+const oneRunningPod = `has(request.name) && request.name != "" && !has(oldObject.metadata.deletionTimestamp)`
+
+func injectionWebhook(
+	name string, namespaces *applymetav1.LabelSelectorApplyConfiguration,
+) *registration.MutatingWebhookApplyConfiguration {
+	return registration.MutatingWebhook().WithName(name).WithAdmissionReviewVersions("v1").
 		WithFailurePolicy(registrationv1.Ignore).WithTimeoutSeconds(injectTimeoutSeconds).
 		WithSideEffects(registrationv1.SideEffectClassNone).
 		// A later webhook may add the label that a Service selects.
 		WithReinvocationPolicy(registrationv1.IfNeededReinvocationPolicy).
-		WithRules(podRule(registrationv1.Create, "pods")).WithNamespaceSelector(injectedNamespaces())
+		WithRules(podRule(registrationv1.Create, "pods")).WithNamespaceSelector(namespaces)
 }
 
 func podRule(
@@ -102,7 +116,7 @@ func injectedNamespaces() *applymetav1.LabelSelectorApplyConfiguration {
 
 // applyGatePolicy has the API server itself open a new pod's gate, when the kubelet first reports on the pod.
 // So a pod turns ready even if lbreg dies right after injecting the gate. Before Kubernetes 1.36 there is
-// no such policy, and only the [gateOpener] opens gates.
+// no such policy, and only the [gateOpener] opens gates. The policy leaves out pods that await a balancer.
 func applyGatePolicy(
 	ctx context.Context, client *kube.Client, owner *applymetav1.OwnerReferenceApplyConfiguration,
 ) error {

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/hold"
@@ -18,9 +20,9 @@ import (
 )
 
 const (
-	// syncInterval is how often holds are looked at while there are any. Each adds holdCost, for its calls.
+	// syncInterval is how often holds are looked at while there are any. Reading them adds to it,
+	// so that many holds take a quarter of the time at most.
 	syncInterval = 250 * time.Millisecond
-	holdCost     = 10 * time.Millisecond
 	// nudgeInterval is how long a workload controller may be silent before its pod is touched.
 	nudgeInterval = 12 * time.Second
 )
@@ -30,26 +32,27 @@ type Controller struct {
 	client *kube.Client
 	log    *slog.Logger
 	view   atomic.Pointer[projection.View]
-	// changed has a value if the view may be new.
-	changed chan struct{}
+	// Each has a value if the view may be new.
+	changed, gatesChanged chan struct{}
 }
 
 // NewController returns a controller that does nothing until it has a view.
 func NewController(client *kube.Client, log *slog.Logger) *Controller {
-	return &Controller{client: client, log: log, changed: make(chan struct{}, 1)}
+	return &Controller{client: client, log: log, changed: make(chan struct{}, 1), gatesChanged: make(chan struct{}, 1)}
 }
 
 // Observe takes the bridge's latest view.
 func (c *Controller) Observe(view projection.View) {
 	c.view.Store(&view)
-	select {
-	case c.changed <- struct{}{}:
-	default:
-	}
+	signal(c.changed)
+	signal(c.gatesChanged)
 }
 
 // Run works until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
+	var gates sync.WaitGroup
+	defer gates.Wait()
+	gates.Go(func() { c.runGates(ctx) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -57,8 +60,13 @@ func (c *Controller) Run(ctx context.Context) {
 		case <-c.changed:
 		}
 		for view := c.view.Load(); hasWork(view); view = c.view.Load() {
-			pause := syncInterval + holdCost*time.Duration(len(view.Caches.Holds.ListKeys()))
-			if err := c.sync(ctx, view); err != nil && ctx.Err() == nil {
+			began := time.Now()
+			in, pods, err := read(ctx, c.client, view)
+			pause := syncInterval + 3*time.Since(began)
+			if err == nil {
+				err = c.applyAll(ctx, hold.Decide(in), pods)
+			}
+			if err != nil && ctx.Err() == nil {
 				c.log.ErrorContext(ctx, "cannot update every hold; retrying", "error", err)
 				pause += time.Second
 			}
@@ -80,22 +88,19 @@ func hasWork(view *projection.View) bool {
 	})
 }
 
-func (c *Controller) sync(ctx context.Context, view *projection.View) error {
-	in, pods, err := read(ctx, c.client, view)
-	if err != nil {
-		return err
-	}
-	var errs []error
-	for _, decision := range hold.Decide(in) {
+func (c *Controller) applyAll(ctx context.Context, decisions []hold.Decision, pods map[types.UID]*corev1.Pod) error {
+	errs := make([]error, len(decisions))
+	_ = c.client.Parallel.Each(len(decisions), func(i int) error {
 		var pod *corev1.Pod
-		if held := decision.Hold.Spec.Pod; held != nil {
+		if held := decisions[i].Hold.Spec.Pod; held != nil {
 			pod = pods[held.UID]
 		}
 		// After a conflict, the next sync decides again.
-		if err := c.apply(ctx, decision, pod); !kube.IsRace(err) && !apierrors.IsNotFound(err) {
-			errs = append(errs, err)
+		if err := c.apply(ctx, decisions[i], pod); !kube.IsRace(err) && !apierrors.IsNotFound(err) {
+			errs[i] = err
 		}
-	}
+		return nil
+	})
 	return errors.Join(errs...)
 }
 
@@ -123,12 +128,14 @@ func (c *Controller) apply(ctx context.Context, d hold.Decision, pod *corev1.Pod
 // nextGate shows the hold in the pod's condition, even if the pod has no gate. Any change of a pod
 // makes its workload controller try again at once, however long its backoff has grown.
 func nextGate(d hold.Decision, pod *corev1.Pod, now time.Time) (next corev1.PodCondition, changed bool) {
-	current, spec := condition(pod, v1alpha1.ServingGate), d.Hold.Spec
+	current, spec := projection.PodCondition(pod, v1alpha1.ServingGate), d.Hold.Spec
+	// A hold never opens a gate that awaits a balancer. The pod's backend must be healthy first.
+	staysClosed := awaitsBalancer(pod) && current.Status != corev1.ConditionTrue
 	if d.Over {
-		return open, current.Type != "" && current.Reason != open.Reason
+		return open, current.Type != "" && current.Reason != open.Reason && !staysClosed
 	}
 	next = corev1.PodCondition{Status: corev1.ConditionTrue, Reason: string(d.Status.Reason), Message: d.Status.Message}
-	if d.Status.GateClosed {
+	if d.Status.GateClosed || staysClosed {
 		next.Status = corev1.ConditionFalse
 	}
 	silent := spec.Request == v1alpha1.Deletion &&

@@ -1,10 +1,12 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +21,8 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/hold"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/projection"
+	"github.com/lbreg/lbreg/internal/target"
 )
 
 // open is the gate's condition for a pod that has no hold.
@@ -29,7 +33,8 @@ func setGate(ctx context.Context, client *kube.Client, pod *corev1.Pod, next cor
 	now := metav1.Now()
 	gate := applycorev1.PodCondition().WithType(v1alpha1.ServingGate).WithStatus(next.Status).
 		WithReason(next.Reason).WithMessage(next.Message).WithLastProbeTime(now)
-	if condition(pod, v1alpha1.ServingGate).Status != next.Status {
+	// A gate that is not set is closed, and saying why must not move its deadline.
+	if cmp.Or(projection.PodCondition(pod, v1alpha1.ServingGate).Status, corev1.ConditionFalse) != next.Status {
 		gate.WithLastTransitionTime(now)
 	}
 	return patchGate(ctx, client, pod, gate)
@@ -62,15 +67,17 @@ func patchGate(
 
 // needsOpening reports whether a pod that still matters has a gate which is not open.
 func needsOpening(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && !finished(pod) &&
-		condition(pod, v1alpha1.ServingGate).Status != corev1.ConditionTrue
+	return pod.DeletionTimestamp == nil && !projection.Finished(pod) &&
+		projection.PodCondition(pod, v1alpha1.ServingGate).Status != corev1.ConditionTrue
 }
 
 // gateOpener opens the gate of every pod that has no hold. A new pod's gate opens at once,
 // and the kubelet still waits for its containers. So no rollout waits for lbreg.
+// A gate that awaits a balancer is left to the leader, for as long as that may still open it.
 type gateOpener struct {
 	client *kube.Client
 	log    *slog.Logger
+	caches *caches
 	queue  workqueue.TypedRateLimitingInterface[cache.ObjectName]
 }
 
@@ -99,12 +106,14 @@ func (g *gateOpener) holdHandler() cache.ResourceEventHandlerFuncs {
 	}}
 }
 
-func (g *gateOpener) start(ctx context.Context, running *sync.WaitGroup) {
+func (g *gateOpener) start(ctx context.Context, c *caches, running *sync.WaitGroup) {
 	const workers = 4
+	g.caches = c
 	context.AfterFunc(ctx, g.queue.ShutDown)
 	for range workers {
 		running.Go(func() {
-			for g.next(ctx) {
+			for more := c.awaitSync(ctx); more; {
+				more = g.next(ctx)
 			}
 		})
 	}
@@ -127,11 +136,18 @@ func (g *gateOpener) next(ctx context.Context) (more bool) {
 
 // sync reads the pod and then its hold, both live. A hold is stored before its gate closes, so it is never missed.
 func (g *gateOpener) sync(ctx context.Context, name cache.ObjectName) error {
+	next := open
+	if cached := projection.Get[corev1.Pod](g.caches.gated, name.String()); cached != nil && awaitsBalancer(cached) {
+		var due bool
+		if next, due = g.withoutLeader(cached); !due {
+			return nil
+		}
+	}
 	pod, err := kube.Find(ctx, g.client.CoreV1().Pods(name.Namespace).Get, name.Name)
-	if pod == nil || !hasGate(pod) || !needsOpening(pod) {
+	if pod == nil || !hasGate(pod) || !needsOpening(pod) || awaitsBalancer(pod) && next == open {
 		return err
 	}
-	if condition(pod, v1alpha1.ServingGate).Status == corev1.ConditionFalse {
+	if projection.PodCondition(pod, v1alpha1.ServingGate).Status == corev1.ConditionFalse {
 		h, err := kube.Find(ctx, g.client.Holds.Get, hold.Name(pod.UID))
 		if err != nil {
 			return err
@@ -142,5 +158,26 @@ func (g *gateOpener) sync(ctx context.Context, name cache.ObjectName) error {
 			return nil
 		}
 	}
-	return setGate(ctx, g.client, pod, open)
+	return setGateAndWarn(ctx, g.client, pod, next)
+}
+
+// withoutLeader says whether a gate that awaits a balancer must open all the same. If not yet, it is looked at again.
+func (g *gateOpener) withoutLeader(pod *corev1.Pod) (next corev1.PodCondition, due bool) {
+	const leaderLag, recheck = 15 * time.Second, 2 * time.Second
+	since := waitingSince(pod)
+	if since.IsZero() {
+		return next, false
+	}
+	direct := g.caches.fronting(g.caches.writers(), pod.Namespace, pod.Labels).direct
+	if len(direct) == 0 {
+		return gateCondition(hold.Gate{Open: true, Why: hold.Unwanted("")}), true
+	}
+	if slices.ContainsFunc(direct, func(r *v1alpha1.LBRegistrar) bool {
+		return time.Since(since) < r.Spec.GateTimeout()+leaderLag
+	}) {
+		g.queue.AddAfter(cache.MetaObjectToName(pod), recheck)
+		return next, false
+	}
+	return gateCondition(hold.Gate{Open: true, Why: target.Because(v1alpha1.ReasonDeadlineExceeded,
+		"the gate opened past its deadline, since no leader of lbreg has checked the pod: see lbreg status")}), true
 }

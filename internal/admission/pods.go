@@ -2,34 +2,22 @@ package admission
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/projection"
 )
 
-// condition returns a pod's condition, which is blank if the pod has none of that type.
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}
-
-func finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 func running(pod *corev1.Pod) bool {
-	return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && !finished(pod)
+	return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && !projection.Finished(pod)
 }
 
 // serves does not go by Ready alone, since lbreg's own gate clears that.
 func serves(pod *corev1.Pod) bool {
-	return running(pod) && (condition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue ||
-		condition(pod, corev1.PodReady).Status == corev1.ConditionTrue)
+	return running(pod) && (projection.PodCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue ||
+		projection.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue)
 }
 
 // isStatic reports whether the pod is the kubelet's copy of a static pod. Deleting that stops nothing.
@@ -46,4 +34,20 @@ func nodeIsReady(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
+}
+
+// awaitsBalancer reports whether the pod's gate opens only once a balancer finds it healthy.
+func awaitsBalancer(pod *corev1.Pod) bool {
+	return pod.Labels[v1alpha1.GatedLabel] == v1alpha1.AwaitsBalancer
+}
+
+// waitingSince returns when a closed gate became all that keeps the pod from being ready. It is zero if it is not.
+func waitingSince(pod *corev1.Pod) time.Time {
+	ready := projection.PodCondition(pod, corev1.ContainersReady)
+	if !hasGate(pod) || !needsOpening(pod) || ready.Status != corev1.ConditionTrue {
+		return time.Time{}
+	}
+	// The kubelet dates its condition, and its clock may be behind.
+	closed := projection.PodCondition(pod, v1alpha1.ServingGate).LastTransitionTime
+	return slices.MaxFunc([]time.Time{pod.CreationTimestamp.Time, ready.LastTransitionTime.Time, closed.Time}, time.Time.Compare)
 }

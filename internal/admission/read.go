@@ -30,7 +30,11 @@ func read(
 	}
 	found := make([]*corev1.Pod, len(in.Holds))
 	err = client.Parallel.Each(len(in.Holds), func(i int) (err error) {
-		if held := in.Holds[i].Spec.Pod; held != nil {
+		held := in.Holds[i].Spec.Pod
+		if held == nil {
+			return nil
+		}
+		if found[i] = view.Caches.BackendPod(held.Key(), held.UID); found[i] == nil {
 			found[i], err = kube.Find(ctx, client.CoreV1().Pods(held.Namespace).Get, held.Name)
 		}
 		return err
@@ -69,16 +73,22 @@ func readServices(ctx context.Context, client *kube.Client, caches projection.Ca
 			service.Ready[endpoint.Pod] = endpoint.Node
 			allHeld = allHeld && held[endpoint.Pod]
 		}
-		if allHeld && len(object.Spec.Selector) > 0 {
+		var pods []*corev1.Pod
+		if cached := caches.PodsOf(object); cached != nil {
+			pods = projection.List[corev1.Pod](cached)
+		} else if allHeld && len(object.Spec.Selector) > 0 {
 			options := metav1.ListOptions{LabelSelector: labels.Set(object.Spec.Selector).String()}
 			list, err := client.CoreV1().Pods(object.Namespace).List(ctx, options)
 			if err != nil {
 				return fmt.Errorf("list the pods of the Service %s: %w", key, err)
 			}
 			for i := range list.Items {
-				if pod := &list.Items[i]; !finished(pod) {
-					service.Pods[pod.UID] = pod.DeletionTimestamp != nil
-				}
+				pods = append(pods, &list.Items[i])
+			}
+		}
+		for _, pod := range pods {
+			if !projection.Finished(pod) {
+				service.Pods[pod.UID] = pod.DeletionTimestamp != nil
 			}
 		}
 		in.Services[key] = service

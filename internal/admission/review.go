@@ -26,6 +26,7 @@ func (s *Server) handler() http.Handler {
 	mux.Handle("POST /{token}/"+evictPath, s.serve(s.reviewEviction))
 	mux.Handle("POST /{token}/"+deletePath, s.serve(s.reviewDeletion))
 	mux.Handle("POST /{token}/"+injectPath, s.serve(s.reviewCreation))
+	mux.Handle("POST /{token}/"+injectBackendPath, s.serve(s.reviewBackendCreation))
 	return mux
 }
 

@@ -76,13 +76,13 @@ func (r *SnapshotReader) read(ctx context.Context) (*snapshot.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	shards, err := r.shards(ctx, m.Shards)
+	shards, err := r.shards(ctx, m)
 	if err != nil {
 		return nil, err
 	}
 	sameHash := func(a, b snapshot.Shard) bool { return a.Hash == b.Hash }
 	if r.last != nil && slices.EqualFunc(shards, r.last.Shards, sameHash) {
-		r.last = &snapshot.Snapshot{Head: m.Head, Nodes: r.last.Nodes, Shards: shards}
+		r.last = &snapshot.Snapshot{Head: m.Head, Nodes: r.last.Nodes, Pods: r.last.Pods, Shards: shards}
 	} else {
 		r.last = snapshot.Join(m.Head, shards)
 	}
@@ -107,7 +107,8 @@ func (r *SnapshotReader) decodeManifest(ctx context.Context, data []byte) (m man
 	return m, nil
 }
 
-func (r *SnapshotReader) shards(ctx context.Context, blobs []blob) ([]snapshot.Shard, error) {
+func (r *SnapshotReader) shards(ctx context.Context, m manifest) ([]snapshot.Shard, error) {
+	blobs := slices.Concat(m.Shards, m.PodShards)
 	shards := make([]snapshot.Shard, len(blobs))
 	var fetches errgroup.Group
 	fetches.SetLimit(4)
@@ -122,6 +123,9 @@ func (r *SnapshotReader) shards(ctx context.Context, blobs []blob) ([]snapshot.S
 				return err
 			}
 			shards[i].Hash = stored.Hash
+			if i >= len(m.Shards) {
+				return json.Unmarshal(data, &shards[i].Pods)
+			}
 			return json.Unmarshal(data, &shards[i].Nodes)
 		})
 	}

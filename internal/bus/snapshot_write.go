@@ -26,9 +26,10 @@ func (s *snapshotStore) manifestSubject() string { return s.prefix + "head" }
 
 // manifest is written after the shards that it names, so a snapshot is readable whole or not at all.
 type manifest struct {
-	Format int           `json:"format"`
-	Head   snapshot.Head `json:"head"`
-	Shards []blob        `json:"shards"`
+	Format    int           `json:"format"`
+	Head      snapshot.Head `json:"head"`
+	Shards    []blob        `json:"shards"`
+	PodShards []blob        `json:"podShards,omitempty"`
 	// Writer identifies the [SnapshotWriter], and Term is its [Leadership.Term].
 	Writer string `json:"writer,omitempty"`
 	Term   int    `json:"term,omitempty"`
@@ -79,7 +80,7 @@ func (b *Bus) NewCheckpointWriter() *SnapshotWriter {
 // Forget makes the next write store every shard.
 func (w *SnapshotWriter) Forget() { w.sequence, w.shards, w.blobs = 0, nil, nil }
 
-// Write stores the snapshot by compare-and-set. It recognises changed nodes by their pointers.
+// Write stores the snapshot by compare-and-set. It recognises changed nodes and pods by their pointers.
 func (w *SnapshotWriter) Write(ctx context.Context, s *snapshot.Snapshot) (err error) {
 	defer func() {
 		if err != nil {
@@ -128,30 +129,36 @@ func (w *SnapshotWriter) takeOver(ctx context.Context) error {
 }
 
 func (w *SnapshotWriter) putShards(ctx context.Context, s *snapshot.Snapshot) error {
-	parts := snapshot.Split(s.Nodes)
-	shards, blobs := make([]snapshot.Shard, len(parts)), make([]blob, len(parts))
-	for i, part := range parts {
-		if len(parts) == len(w.shards) && slices.Equal(part, w.shards[i].Nodes) {
+	shards := s.Split()
+	blobs := make([]blob, len(shards))
+	for i, shard := range shards {
+		if i < len(w.shards) && slices.Equal(shard.Nodes, w.shards[i].Nodes) && slices.Equal(shard.Pods, w.shards[i].Pods) {
 			shards[i], blobs[i] = w.shards[i], w.blobs[i]
 			continue
 		}
-		data, err := snapshot.EncodeNodes(part)
+		data, err := shard.Encode()
 		if err != nil {
 			return err
 		}
 		if blobs[i], err = w.putBlob(ctx, "shard."+strconv.Itoa(i), data); err != nil {
 			return err
 		}
-		shards[i] = snapshot.Shard{Hash: blobs[i].Hash, Nodes: part}
+		shards[i].Hash = blobs[i].Hash
 	}
 	w.shards, w.blobs = shards, blobs
 	return nil
 }
 
 func (w *SnapshotWriter) encodeManifest(ctx context.Context, head snapshot.Head) ([]byte, error) {
-	data, err := json.Marshal(manifest{
-		Format: snapshotFormat, Head: head, Shards: w.blobs, Writer: w.id, Term: w.Leadership.Term,
-	})
+	m := manifest{Format: snapshotFormat, Head: head, Writer: w.id, Term: w.Leadership.Term}
+	for i, stored := range w.blobs {
+		if len(w.shards[i].Pods) > 0 {
+			m.PodShards = append(m.PodShards, stored)
+		} else {
+			m.Shards = append(m.Shards, stored)
+		}
+	}
+	data, err := json.Marshal(m)
 	if err != nil || len(data) <= w.bus.maxData() {
 		return data, err
 	}

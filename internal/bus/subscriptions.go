@@ -19,6 +19,7 @@ var Logged = []string{
 	event.ServiceChanged, event.RegistrarAdded, event.RegistrarChanged, event.RegistrarDeleted,
 	event.WriteDecided, event.WriteConfirmed, event.WriteFailed, event.LogGap,
 	event.HealthChanged, event.BalancerReloaded, event.HoldChanged, event.BalancerNamed,
+	event.PodAdded, event.PodChanged, event.PodDeleted,
 }
 
 // CheckEventTypes returns an error unless the types can be subscribed to.

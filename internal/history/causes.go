@@ -31,7 +31,7 @@ func NewCauses() Causes { return Causes{lru.New(1 << 15)} }
 
 // Note remembers the entry if it can be a cause.
 func (c Causes) Note(e Entry) {
-	if e.IsAboutNode() || e.IsAboutRegistrar() || e.Type == event.ServiceChanged {
+	if e.IsAboutNode() || e.IsAboutPod() || e.IsAboutRegistrar() || e.Type == event.ServiceChanged {
 		c.recent.Add(e.ID, e)
 	}
 }

@@ -17,11 +17,13 @@ import (
 )
 
 // Describe says in one line what happened. The line may hold users' text.
-// If a node is named, a decision or a health report shows only that node's changes.
+// If a node or a pod is named, a decision or a health report shows only its changes.
 func Describe(e Entry, node string) (string, error) {
 	switch {
 	case e.IsAboutNode():
 		return describe(e, describeNode)
+	case e.IsAboutPod():
+		return describe(e, describePod)
 	case e.IsAboutRegistrar():
 		return describe(e, describeRegistrar)
 	case e.IsOutcome():
@@ -32,7 +34,7 @@ func Describe(e Entry, node string) (string, error) {
 		return describe(e, DescribeGap)
 	case e.Type == event.WriteDecided:
 		return describe(e, func(d event.Decision) string {
-			otherNode := func(c event.Change) bool { return node != "" && c.Node != node }
+			otherNode := func(c event.Change) bool { return node != "" && c.Node != node && c.Pod != node }
 			return d.Set + ": " + Summarize(slices.DeleteFunc(d.Changes, otherNode))
 		})
 	case e.Type == event.HealthChanged:
@@ -75,8 +77,8 @@ func BackendName(node, address string) string {
 func describeHealthReport(report event.HealthReport, node string) string {
 	var each []string
 	for _, change := range report.Changes {
-		if node == "" || change.Node == node {
-			each = append(each, BackendName(change.Node, change.Address)+" "+DescribeHealth(change))
+		if node == "" || change.Node == node || change.Pod == node {
+			each = append(each, BackendName(change.Owner(), change.Address)+" "+DescribeHealth(change))
 		}
 	}
 	return report.Set + " at " + report.Balancer + ": " + text.Some(each)
@@ -221,8 +223,12 @@ func describeService(change event.ServiceChange) string {
 	}
 	var p phrases
 	for _, port := range change.After.Ports {
-		p.add(true, "port %d/%s has node port %d", port.Port, cmp.Or(port.Protocol, "TCP"), port.NodePort)
+		name := fmt.Sprintf("port %d/%s", port.Port, cmp.Or(port.Protocol, "TCP"))
+		p.add(port.NodePort != 0 || change.After.Selector == "", "%s has node port %d", name, port.NodePort)
+		p.add(change.After.Selector != "", "%s has target port %s", name, port.TargetPort.String())
 	}
+	p.add(change.After.Selector != "", "selects the pods %s", change.After.Selector)
+	p.add(change.After.PodsUnknown, "which cannot be seen")
 	p.add(change.After.Local, "externalTrafficPolicy is Local")
 	return cmp.Or(p.String(), "no ports")
 }

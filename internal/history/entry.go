@@ -70,6 +70,8 @@ func (e Entry) checkData() (err error) {
 	switch {
 	case e.IsAboutNode():
 		_, err = DataOf[event.NodeChange](e)
+	case e.IsAboutPod():
+		_, err = DataOf[event.PodChange](e)
 	case e.IsAboutRegistrar():
 		_, err = DataOf[event.RegistrarChange](e)
 	case e.IsOutcome():
@@ -146,6 +148,9 @@ func (e Entry) IsAboutNode() bool {
 	}
 	return false
 }
+
+// IsAboutPod reports whether the data is an [event.PodChange].
+func (e Entry) IsAboutPod() bool { return strings.HasPrefix(e.Type, typePrefix+"pod.") }
 
 // IsAboutRegistrar reports whether the data is an [event.RegistrarChange].
 func (e Entry) IsAboutRegistrar() bool { return strings.HasPrefix(e.Type, typePrefix+"registrar.") }

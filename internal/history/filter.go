@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +13,8 @@ import (
 
 // Filter chooses events. The zero value takes all.
 type Filter struct {
-	Since, Until    time.Time
+	Since, Until time.Time
+	// Node may also name a pod, as namespace/name.
 	Node, Registrar string
 	// Types are short types, or their first words, as in node.added or write.
 	Types []string
@@ -55,19 +57,25 @@ func (f Filter) concerns(e Entry) (bool, error) {
 		return true, nil
 	case e.IsAboutNode() && f.Node != "":
 		return e.Subject == f.Node, nil
+	case e.IsAboutPod() && f.Node != "":
+		pod, err := DataOf[event.PodChange](e)
+		return e.Subject == f.Node || cmp.Or(pod.After, pod.Before, &event.Pod{}).Node == f.Node, err
 	case f.Registrar != "" && (e.Subject != f.Registrar || e.IsAboutNode()):
 		return false, nil
 	case f.Node == "":
 		return true, nil
 	case e.Type == event.WriteDecided:
 		decision, err := DataOf[event.Decision](e)
-		return slices.ContainsFunc(decision.Changes, func(c event.Change) bool { return c.Node == f.Node }), err
+		isAbout := func(c event.Change) bool { return c.Node == f.Node || c.Pod == f.Node }
+		return slices.ContainsFunc(decision.Changes, isAbout), err
 	case e.Type == event.BalancerNamed:
 		report, err := DataOf[event.NameReport](e)
-		return slices.ContainsFunc(report.Names, func(n event.BackendName) bool { return n.Node == f.Node }), err
+		isAbout := func(n event.BackendName) bool { return n.Node == f.Node || n.Pod == f.Node }
+		return slices.ContainsFunc(report.Names, isAbout), err
 	case e.Type == event.HealthChanged:
 		report, err := DataOf[event.HealthReport](e)
-		return slices.ContainsFunc(report.Changes, func(c event.HealthChange) bool { return c.Node == f.Node }), err
+		isAbout := func(c event.HealthChange) bool { return c.Node == f.Node || c.Pod == f.Node }
+		return slices.ContainsFunc(report.Changes, isAbout), err
 	}
 	return false, nil
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"net/netip"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
@@ -16,7 +17,7 @@ func observeNames(s Sync, previous map[backendKey]*v1alpha1.BackendRecord) (even
 	for _, set := range s.After.Sets {
 		joined := map[string]*v1alpha1.BackendRecord{}
 		for i, b := range set.Backends {
-			if was := previous[backendKey{set.Name, b.Address}]; was == nil || !was.Registered || s.reloaded() {
+			if was := previous[backendKey{set.Name, b.Address}]; was == nil || !was.Registered || was.PodUID != b.PodUID || s.reloaded() {
 				joined[b.Address] = &set.Backends[i]
 			}
 		}
@@ -26,7 +27,7 @@ func observeNames(s Sync, previous map[backendKey]*v1alpha1.BackendRecord) (even
 		var names []event.BackendName
 		for _, name := range NamesIn(s.Observed, set.Name) {
 			if b := joined[name.Address]; b != nil {
-				name.Node = b.Node
+				name.Node, name.Pod = b.Node, b.Pod
 				names = append(names, name)
 			}
 		}
@@ -57,8 +58,8 @@ func NamesIn(observed provider.State, set string) (names []event.BackendName) {
 func describeNames(report event.NameReport, node string) string {
 	var each []string
 	for _, name := range report.Names {
-		if node == "" || name.Node == node {
-			each = append(each, name.Name+" is "+BackendName(name.Node, name.Address))
+		if node == "" || name.Node == node || name.Pod == node {
+			each = append(each, name.Name+" is "+BackendName(cmp.Or(name.Pod, name.Node), name.Address))
 		}
 	}
 	return report.Set + " at " + report.Balancer + ": " + text.Some(each)

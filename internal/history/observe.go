@@ -123,7 +123,7 @@ func healthChanged(before, after *v1alpha1.BackendRecord) bool {
 }
 
 func healthOf(b *v1alpha1.BackendRecord) *event.HealthChange {
-	return &event.HealthChange{Address: b.Address, Node: b.Node, Health: provider.Health(b.Health)}
+	return &event.HealthChange{Address: b.Address, Node: b.Node, Pod: b.Pod, Health: provider.Health(b.Health)}
 }
 
 func addDetails(changes []event.HealthChange, observed provider.State, set string) {

@@ -3,6 +3,7 @@ package hold
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -24,7 +25,11 @@ type backend struct {
 	set       *v1alpha1.SetRecord
 }
 
-func backendsOf(registrars []*v1alpha1.LBRegistrar, node types.UID) (found []backend) {
+// backendIndex has each backend under the UID of its node, and under that of its pod.
+type backendIndex map[types.UID][]backend
+
+func indexBackends(registrars []*v1alpha1.LBRegistrar) backendIndex {
+	index := backendIndex{}
 	for _, r := range registrars {
 		if r.Ledger == nil {
 			continue
@@ -32,24 +37,34 @@ func backendsOf(registrars []*v1alpha1.LBRegistrar, node types.UID) (found []bac
 		for i := range r.Ledger.Balancers {
 			balancer := &r.Ledger.Balancers[i]
 			for set, record := range balancer.Backends() {
-				if record.NodeUID == node {
-					found = append(found, backend{record, r, balancer, ledger.FindSet(balancer, set)})
+				b := backend{record, r, balancer, ledger.FindSet(balancer, set)}
+				if index[b.NodeUID] = append(index[b.NodeUID], b); b.PodUID != "" {
+					index[b.PodUID] = append(index[b.PodUID], b)
 				}
 			}
 		}
 	}
-	return found
+	return index
+}
+
+// of returns a pod's backends, or a node's with those of its pods. It leaves out registrars that do not write.
+func (index backendIndex) of(owner types.UID) []backend {
+	return slices.DeleteFunc(slices.Clone(index[owner]), func(b backend) bool { return !b.registrar.Writes() })
 }
 
 func (b backend) String() string {
-	return fmt.Sprintf("node %s in set %q of registrar %s", b.Node, b.set.Name, b.registrar.Name)
+	kind := "node"
+	if b.Pod != "" {
+		kind = "pod"
+	}
+	return fmt.Sprintf("%s %s in set %q of registrar %s", kind, b.Owner(), b.set.Name, b.registrar.Name)
 }
 
-// peers yields the backends of other nodes in the set.
+// peers yields the backends of other nodes and pods in the set.
 func (b backend) peers() iter.Seq[*v1alpha1.BackendRecord] {
 	return func(yield func(*v1alpha1.BackendRecord) bool) {
 		for i := range b.set.Backends {
-			if peer := &b.set.Backends[i]; peer.NodeUID != b.NodeUID && !yield(peer) {
+			if peer := &b.set.Backends[i]; peer.OwnerUID() != b.OwnerUID() && !yield(peer) {
 				return
 			}
 		}
@@ -74,7 +89,7 @@ func (b backend) drainVerdict(candidates sets.Set[string], now time.Time) verdic
 		return verdict{}
 	case b.Held == v1alpha1.ReasonBelowMinBackends && !b.replaceable(candidates, now):
 		return b.lastBackend()
-	case b.Held == v1alpha1.ReasonBelowMinBackends || b.Held == v1alpha1.ReasonHealthUnknown:
+	case b.awaitsPeers():
 		return b.awaitingReplacement()
 	case b.Held != "":
 		return waitFor(v1alpha1.ReasonDraining, "%s cannot drain (%s): see kubectl describe lbregistrar %s",
@@ -86,6 +101,11 @@ func (b backend) drainVerdict(candidates sets.Set[string], now time.Time) verdic
 		return waitFor(v1alpha1.ReasonDraining, "%s is about to drain", b)
 	}
 	return waitFor(v1alpha1.ReasonDraining, "%s is draining", b)
+}
+
+// awaitsPeers reports whether the backend is held until more of the others are healthy.
+func (b backend) awaitsPeers() bool {
+	return b.Held == v1alpha1.ReasonBelowMinBackends || b.Held == v1alpha1.ReasonHealthUnknown
 }
 
 func (b backend) lastBackend() verdict {
@@ -101,7 +121,7 @@ func (b backend) awaitingReplacement() verdict {
 func (b backend) replaceable(candidates sets.Set[string], now time.Time) bool {
 	candidates, expected := candidates.Clone(), 0
 	for peer := range b.peers() {
-		returns := peer.Leaving == v1alpha1.ReasonPodLeaving
+		returns := peer.Leaving == v1alpha1.ReasonPodLeaving && peer.Pod == ""
 		broken := peer.Standby ||
 			provider.Health(peer.Health) == provider.Unhealthy && olderThan(peer.Since, recoveryTime, now)
 		if returns || peer.Leaving == "" && !broken {

@@ -44,7 +44,7 @@ type Service struct {
 	// Ready has the node of each pod that is a ready endpoint.
 	Ready map[types.UID]string
 	// Pods has each pod that the Service selects and that has not finished, with whether it is
-	// terminating. It is only needed if every ready endpoint has a hold.
+	// terminating. It is only needed if every ready endpoint has a hold, or if the pods are backends.
 	Pods map[types.UID]bool
 }
 
@@ -60,7 +60,8 @@ type Decision struct {
 // so that two pods never both leave because the other stays.
 type decider struct {
 	*Input
-	writers []*v1alpha1.LBRegistrar
+	writers  []*v1alpha1.LBRegistrar
+	backends backendIndex
 	// leaving has the pods that no longer count as serving, and draining the nodes.
 	leaving, draining sets.Set[types.UID]
 	// emptying has the nodes whose own hold has not been released, with what that waits for.
@@ -71,7 +72,7 @@ type decider struct {
 func Decide(in *Input) []Decision {
 	d := &decider{
 		Input: in, leaving: sets.New[types.UID](), draining: sets.New[types.UID](),
-		emptying: map[types.UID]target.Reason{},
+		emptying: map[types.UID]target.Reason{}, backends: indexBackends(in.Registrars),
 	}
 	for _, r := range in.Registrars {
 		if r.Writes() {

@@ -30,6 +30,8 @@ const (
 	ControllerManager = "system:kube-controller-manager"
 )
 
+const replicaSetController = "system:serviceaccount:kube-system:replicaset-controller"
+
 // Name returns the name of the hold for a pod or a node.
 func Name(uid types.UID) string { return string(uid) }
 
@@ -70,6 +72,10 @@ func longestPause(spec v1alpha1.LBHoldSpec) time.Duration {
 	if spec.Requester == GarbageCollector || spec.Requester == ControllerManager {
 		// It doubles its pause after each refusal, and no change of the pod shortens that.
 		pause += spec.LastAttempt.Sub(spec.Since.Time)
+	}
+	if spec.Requester == replicaSetController {
+		// It asks for up to 500 pods in a round, at 20 a second.
+		pause += 25 * time.Second
 	}
 	return pause
 }

@@ -75,7 +75,7 @@ func (p *podHold) awaitTurn(local []service, optional bool) (v verdict) {
 
 // backendsFor returns the node's backends at the Service's node ports.
 func (p *podHold) backendsFor(s service) []backend {
-	return slices.DeleteFunc(backendsOf(s.registrars, p.hold.Spec.NodeUID), func(b backend) bool {
-		return !slices.Contains(s.NodePorts, b.AddrPort().Port())
+	return slices.DeleteFunc(p.backends.of(p.hold.Spec.NodeUID), func(b backend) bool {
+		return !slices.Contains(s.registrars, b.registrar) || !s.servesAt(b.BackendRecord)
 	})
 }

@@ -41,15 +41,18 @@ func (d *decider) decideNode(h *v1alpha1.LBHold) Decision {
 }
 
 func (d *decider) nodeVerdict(h *v1alpha1.LBHold, node *event.Node) (v verdict) {
-	for _, b := range backendsOf(d.writers, node.UID) {
-		// A taint in drain.taints makes a node leave only the registrars that list it.
-		if NodeIsLeaving(node.Cordoned, node.Taints, []*v1alpha1.LBRegistrar{b.registrar}) {
+	evictsBackends := slices.ContainsFunc(d.Holds, func(h *v1alpha1.LBHold) bool {
+		return h.Spec.NodeUID == node.UID && h.Spec.Pod != nil
+	})
+	for _, b := range d.backends[node.UID] {
+		switch {
+		case !b.registrar.Writes():
+			v = v.and(notWriting(b.registrar))
+		case b.Pod != "" && b.awaitsPeers() && evictsBackends:
+			// Its replacement starts only once a pod has left. Each eviction has a hold of its own.
+		case NodeIsLeaving(node.Cordoned, node.Taints, []*v1alpha1.LBRegistrar{b.registrar}):
+			// A taint in drain.taints makes a node leave only the registrars that list it.
 			v = v.and(b.drainVerdict(nil, d.Now))
-		}
-	}
-	for _, r := range d.Registrars {
-		if !r.Writes() && len(backendsOf([]*v1alpha1.LBRegistrar{r}, node.UID)) > 0 {
-			v = v.and(notWriting(r))
 		}
 	}
 	if !olderThan(&h.Spec.Since, reactionTime, d.Now) {

@@ -20,9 +20,10 @@ const (
 // podHold is the hold of one pod, with its next status.
 type podHold struct {
 	*decider
-	hold     *v1alpha1.LBHold
-	pod      *v1alpha1.HeldPod
-	status   v1alpha1.LBHoldStatus
+	hold   *v1alpha1.LBHold
+	pod    *v1alpha1.HeldPod
+	status v1alpha1.LBHoldStatus
+	// services are those that balancers reach through nodes.
 	services []service
 }
 
@@ -55,13 +56,14 @@ func (d *decider) decidePod(h *v1alpha1.LBHold) Decision {
 func (p *podHold) findServices() {
 	for _, name := range p.pod.Services {
 		s := service{key: snapshot.ServiceKey(p.pod.Namespace, name), others: sets.New[string]()}
+		var exists bool
+		s.Service, exists = p.Services[s.key]
 		for _, r := range p.writers {
-			if r.Spec.NamesService(p.pod.Namespace, name) {
+			if p.goesThroughNodes(r, name, s.Service) {
 				s.registrars = append(s.registrars, r)
 			}
 		}
-		var exists bool
-		if s.Service, exists = p.Services[s.key]; !exists || len(s.registrars) == 0 {
+		if !exists || len(s.registrars) == 0 {
 			continue
 		}
 		s.gated = p.Pods[p.pod.UID].Gated && !s.IgnoresReadiness
@@ -72,6 +74,29 @@ func (p *podHold) findServices() {
 		}
 		p.services = append(p.services, s)
 	}
+}
+
+// goesThroughNodes reports whether the registrar registers the Service's node port, or has yet to stop doing so.
+func (p *podHold) goesThroughNodes(r *v1alpha1.LBRegistrar, name string, s Service) bool {
+	named := false
+	for _, source := range r.Spec.Sources() {
+		if ref := source.Service; ref != nil && ref.Namespace == p.pod.Namespace && ref.Name == name {
+			if named = true; !source.TargetsPods() {
+				return true
+			}
+		}
+	}
+	for _, b := range r.Ledger.Backends() {
+		if named && s.servesAt(b) && b.DrainStart == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// servesAt reports whether the backend is a node at one of the Service's node ports.
+func (s Service) servesAt(b *v1alpha1.BackendRecord) bool {
+	return b.Pod == "" && slices.Contains(s.NodePorts, b.AddrPort().Port())
 }
 
 func (p *podHold) noteReadiness() {
@@ -97,6 +122,7 @@ func (p *podHold) advance() (v verdict) {
 		v = p.drainNode()
 		v = v.and(p.closeGate(v))
 	}
+	v = v.and(p.drainOwnBackends())
 	for _, r := range p.Registrars {
 		names := func(service string) bool { return r.Spec.NamesService(p.pod.Namespace, service) }
 		if r.Suspended() && slices.ContainsFunc(p.pod.Services, names) {
@@ -119,8 +145,12 @@ func (p *podHold) lastPod(s service) verdict {
 				"it is the last ready pod of the Service %s, and waits for another", s.key)
 		}
 	}
+	return onlyPod(s.key)
+}
+
+func onlyPod(service string) verdict {
 	return giveUp(v1alpha1.ReasonLastPod,
-		"it is the only pod of the Service %s, so requests may fail; run two or more replicas", s.key)
+		"it is the only pod of the Service %s, so requests may fail; run two or more replicas", service)
 }
 
 // gateSuffices reports whether the Service's new connections can be kept from the pod while its node serves on.

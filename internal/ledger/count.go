@@ -58,6 +58,9 @@ func countRegistered(
 	if state := StateOf(b); state == Draining || state == Drained {
 		counts.Draining++
 	}
+	if b.Pod != "" {
+		counts.Pods++
+	}
 	if b.Held != "" {
 		counts.Held++
 	}

@@ -12,12 +12,22 @@ const (
 	MaxBytes = 1_500_000
 	// sharedBytes is for the parts of a record that do not grow with its backends.
 	sharedBytes = 50_000
-	// backendBytes is the most that [Fit] leaves of a backend, without its node's name.
+	// backendBytes is the most that [Fit] leaves of a backend, without its node's name and its pod.
 	backendBytes = 440
+	// podBytes is what a pod adds to that, without its name.
+	podBytes = 57
 )
 
-// Capacity returns how many backends a record can hold in any state, given the length of the longest node name.
-func Capacity(nodeName int) int { return (MaxBytes - sharedBytes) / (backendBytes + nodeName) }
+// Capacity returns how many backends a record can hold in any state, given their largest [OwnerBytes].
+func Capacity(ownerBytes int) int { return (MaxBytes - sharedBytes) / (backendBytes + ownerBytes) }
+
+// OwnerBytes returns what the names of a backend's node and pod add to its record. The pod may be empty.
+func OwnerBytes(node, pod string) int {
+	if pod == "" {
+		return len(node)
+	}
+	return len(node) + podBytes + len(pod)
+}
 
 // Fit trims a record to [MaxBytes]. It drops explanations first, then what is
 // remembered of hooks and former backends. It never drops a backend, its owner or its drain.

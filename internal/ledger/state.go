@@ -48,7 +48,7 @@ func StateOf(b *v1alpha1.BackendRecord) State {
 		return Drained
 	case b.DrainStart != nil:
 		return Draining
-	case b.Leaving == v1alpha1.ReasonNodeGone && b.Held == "":
+	case (b.Leaving == v1alpha1.ReasonNodeGone || b.Leaving == v1alpha1.ReasonPodGone) && b.Held == "":
 		return Removing
 	}
 	return Leaving
@@ -91,6 +91,21 @@ func LeftBehind(record *v1alpha1.BalancerRecord) string {
 		backends = append(backends, set+"/"+backend.Address)
 	}
 	return text.Some(backends)
+}
+
+// IsFull reports whether the last plan had no room in the set for one more backend.
+func IsFull(spec *v1alpha1.LBRegistrarSpec, record *v1alpha1.BalancerRecord, set *v1alpha1.SetRecord) bool {
+	return set != nil && (int(set.Wanted) >= spec.MaxSize() || HasNotice(record, v1alpha1.ReasonOverCapacity))
+}
+
+// FindBalancer returns a registrar's record of a balancer, which is empty if there is none. It makes no copy.
+func FindBalancer(r *v1alpha1.LBRegistrar, id string) *v1alpha1.BalancerRecord {
+	if l := r.Ledger; l != nil {
+		if i := slices.IndexFunc(l.Balancers, func(b v1alpha1.BalancerRecord) bool { return b.ID == id }); i >= 0 {
+			return &l.Balancers[i]
+		}
+	}
+	return &v1alpha1.BalancerRecord{}
 }
 
 // FindSet returns the record of a set, or nil.

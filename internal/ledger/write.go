@@ -33,8 +33,10 @@ func Begin(record *v1alpha1.BalancerRecord, set string, changes []event.Change, 
 	for _, change := range changes {
 		b := FindBackend(ours.Backends, change.Address)
 		if b == nil {
-			added = append(added,
-				v1alpha1.BackendRecord{Address: change.Address, Node: change.Node, NodeUID: change.NodeUID})
+			added = append(added, v1alpha1.BackendRecord{
+				Address: change.Address, Node: change.Node, NodeUID: change.NodeUID,
+				Pod: change.Pod, PodUID: change.PodUID,
+			})
 			b = &added[len(added)-1]
 		}
 		b.Pending = change.Action
@@ -166,7 +168,7 @@ func Summarize(changes []event.Change) string {
 		if names[k] == nil {
 			order = append(order, k)
 		}
-		names[k] = append(names[k], cmp.Or(change.Node, change.Address))
+		names[k] = append(names[k], cmp.Or(change.Owner(), change.Address))
 	}
 	parts := make([]string, len(order))
 	for i, k := range order {

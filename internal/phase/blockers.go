@@ -65,7 +65,7 @@ func Describe(blockers []Blocker) string {
 }
 
 func blockersAt(r *v1alpha1.LBRegistrar, balancer string, node Node) (blockers []Blocker) {
-	record, where := recordOf(r, balancer), r.Name
+	record, where := ledger.FindBalancer(r, balancer), r.Name
 	if r.Ledger != nil && len(r.Ledger.Balancers) > 1 || len(r.Spec.BalancerIDs()) > 1 {
 		where += "/" + r.Spec.BalancerName(balancer)
 	}
@@ -90,8 +90,15 @@ func blockersAt(r *v1alpha1.LBRegistrar, balancer string, node Node) (blockers [
 		if !node.Exists && b.Leaving == "" {
 			blocker.Reason = v1alpha1.ReasonNodeGone // a registrar that cannot sync has not recorded it
 		}
-		blocker.Message = fmt.Sprintf("%s in %s/%s %s", b.Address, where, set, blocker.Message)
-		blockers = append(blockers, blocker)
+		// Pods come and go in every rollout, and each new message would cost a write to the NodeClean.
+		subject := b.Address
+		if b.Pod != "" {
+			subject = "a pod"
+		}
+		blocker.Message = fmt.Sprintf("%s in %s/%s %s", subject, where, set, blocker.Message)
+		if !slices.Contains(blockers, blocker) {
+			blockers = append(blockers, blocker)
+		}
 	}
 	return blockers
 }

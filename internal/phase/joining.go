@@ -20,8 +20,8 @@ func (v view) joining(mayJoin bool) (registered, healthy v1alpha1.Step) {
 		healthy.State = v1alpha1.StepSkipped
 	}
 	for _, id := range v.Spec.BalancerIDs() {
-		record := recordOf(v.registrar, id)
-		for _, source := range v.Spec.Sources() {
+		record := ledger.FindBalancer(v.registrar, id)
+		for _, source := range v.nodeSources() {
 			port, err := v.Port(source, v.protocolOf(source.Set))
 			if err == nil && !port.Admits(v.node) {
 				continue
@@ -45,7 +45,7 @@ func (v view) joining(mayJoin bool) (registered, healthy v1alpha1.Step) {
 // backendAt finds the node's backend at a port, or at any port if that is 0. It skips one that is leaving.
 func (v view) backendAt(record *v1alpha1.BalancerRecord, set string, port uint16) *v1alpha1.BackendRecord {
 	for name, b := range record.Backends() {
-		if b.NodeUID == v.node.UID && name == set && b.Leaving == "" && (port == 0 || b.AddrPort().Port() == port) {
+		if b.OwnerUID() == v.node.UID && name == set && b.Leaving == "" && (port == 0 || b.AddrPort().Port() == port) {
 			return b
 		}
 	}
@@ -76,7 +76,7 @@ func (v view) unregistered(
 			"another Node has the same address, and the backend in set %q is that Node's", set)
 	case b == nil && v.isFlapping(record, set):
 		why = target.Because(v1alpha1.ReasonFlapping, "its return to set %q is delayed, after repeated drains", set)
-	case b == nil && v.isFull(record, set):
+	case b == nil && ledger.IsFull(v.Spec, record, ledger.FindSet(record, set)):
 		state, why = v1alpha1.StepNotStarted, target.OverCapacity
 	}
 	return step(v1alpha1.PhaseRegistered, state, why)
@@ -95,11 +95,6 @@ func (v view) isFlapping(record *v1alpha1.BalancerRecord, name string) bool {
 	set := ledger.FindSet(record, name)
 	return set != nil && ledger.HasNotice(record, v1alpha1.ReasonFlapping) &&
 		slices.ContainsFunc(set.Flaps, func(f v1alpha1.Flap) bool { return f.NodeUID == v.node.UID && f.Count > 1 })
-}
-
-func (v view) isFull(record *v1alpha1.BalancerRecord, name string) bool {
-	set := ledger.FindSet(record, name)
-	return set != nil && (int(set.Wanted) >= v.Spec.MaxSize() || ledger.HasNotice(record, v1alpha1.ReasonOverCapacity))
 }
 
 func unhealthy(set string, b *v1alpha1.BackendRecord) v1alpha1.Step {

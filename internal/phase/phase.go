@@ -40,12 +40,27 @@ func Of(
 	r *v1alpha1.LBRegistrar, cluster *snapshot.Snapshot, name string, uid types.UID, now time.Time,
 ) (Progress, bool) {
 	v := view{Rules: target.NewRules(&r.Spec, cluster), registrar: r, node: cluster.Machine(name, uid)}
+	pods := v
 	for _, b := range r.Ledger.Backends() {
-		if b.NodeUID == uid {
+		switch {
+		case b.NodeUID != uid:
+		case b.Pod != "":
+			pods.backends = append(pods.backends, b)
+		default:
 			v.backends = append(v.backends, b)
 		}
 	}
-	addsNodes := v.Invalid == nil && !r.Spec.DryRun && r.DeletionTimestamp == nil
+	p, ok := v.progress(now)
+	if len(pods.backends) > 0 && len(v.backends) == 0 && !p.Wanted {
+		return pods.progressOfPods(), true
+	}
+	return p, ok
+}
+
+// progress is that of the node as a backend.
+func (v view) progress(now time.Time) (Progress, bool) {
+	r := v.registrar
+	addsNodes := v.Invalid == nil && !r.Spec.DryRun && r.DeletionTimestamp == nil && r.Spec.TargetsNodes()
 	if selects := addsNodes && v.node != nil && v.Selects(v.node); !selects && len(v.backends) == 0 {
 		return Progress{}, false
 	}
@@ -82,18 +97,7 @@ func Of(
 
 // Unread reports whether the registrar has yet to read one of its balancers.
 func Unread(r *v1alpha1.LBRegistrar) bool {
-	return slices.ContainsFunc(r.Spec.BalancerIDs(), func(id string) bool { return len(recordOf(r, id).Sets) == 0 })
-}
-
-// recordOf does not copy, since it is called for every node.
-func recordOf(r *v1alpha1.LBRegistrar, balancer string) *v1alpha1.BalancerRecord {
-	if l := r.Ledger; l != nil {
-		if i := slices.IndexFunc(l.Balancers,
-			func(b v1alpha1.BalancerRecord) bool { return b.ID == balancer }); i >= 0 {
-			return &l.Balancers[i]
-		}
-	}
-	return &v1alpha1.BalancerRecord{}
+	return slices.ContainsFunc(r.Spec.BalancerIDs(), func(id string) bool { return len(ledger.FindBalancer(r, id).Sets) == 0 })
 }
 
 func passed(step v1alpha1.Step) bool {
@@ -122,8 +126,8 @@ func (v view) unselected() target.Reason {
 	if len(v.backends) > 0 && !slices.ContainsFunc(v.backends, fits) {
 		return target.OverCapacity
 	}
-	var why target.Reason
-	for _, source := range v.Spec.Sources() {
+	why := target.Because(v1alpha1.ReasonTargetTypeChanged, "the registrar now registers pods in place of nodes")
+	for _, source := range v.nodeSources() {
 		port, err := v.Port(source, v.protocolOf(source.Set))
 		if err != nil || port.Admits(v.node) {
 			return target.Reason{}
@@ -165,9 +169,13 @@ func (v view) readyStep(ready target.Readiness) v1alpha1.Step {
 // protocolOf returns the protocol that the balancers report for a set, if they do.
 func (v view) protocolOf(name string) string {
 	for _, id := range v.Spec.BalancerIDs() {
-		if set := ledger.FindSet(recordOf(v.registrar, id), name); set != nil {
+		if set := ledger.FindSet(ledger.FindBalancer(v.registrar, id), name); set != nil {
 			return set.Protocol
 		}
 	}
 	return ""
+}
+
+func (v view) nodeSources() []v1alpha1.Source {
+	return slices.DeleteFunc(v.Spec.Sources(), v1alpha1.Source.TargetsPods)
 }

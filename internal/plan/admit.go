@@ -31,7 +31,7 @@ func admit(s *backendSet, rows []row, free room) ([]row, room, effects) {
 	freeInSet = min(freeInSet, free.balancer)
 	for i := range rows {
 		switch r := &rows[i]; {
-		case r.intent == intentRemoveNow && !r.mayServe() && r.next.Refusal == nil:
+		case r.intent == intentRemoveNow && !r.mayOutliveNode() && r.next.Refusal == nil:
 			freeInSet++ // No safeguard holds it, so it goes in the same write.
 		case r.intent != intentKeep && r.intent != intentDrain:
 		case !free.takeInLedger(r):

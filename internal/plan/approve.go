@@ -18,7 +18,7 @@ func approve(s *backendSet, set Set) (Set, effects) {
 	for _, c := range set.Changes {
 		if !bypassesHooks(s, c) {
 			write.Changes = append(write.Changes,
-				hook.Change{Action: c.Action, Address: c.Address, Node: c.Node, Reason: c.Reason})
+				hook.Change{Action: c.Action, Address: c.Address, Node: c.Node, Pod: c.Pod, Reason: c.Reason})
 		}
 	}
 	if len(write.Changes) == 0 {
@@ -39,7 +39,7 @@ func approve(s *backendSet, set Set) (Set, effects) {
 		default:
 			withheld = append(withheld, change)
 			set.Held = append(set.Held, Note{
-				Node: change.Node, Address: change.Address, Reason: refusal.Code,
+				Node: change.Node, Pod: change.Pod, Address: change.Address, Reason: refusal.Code,
 				Message: change.Message + ", but " + refusal.Message, Unanswered: refusal.unanswered,
 			})
 		}
@@ -61,7 +61,8 @@ func bypassesHooks(s *backendSet, change event.Change) bool {
 	return forced || restores || addressIsLost(change.Reason)
 }
 
-// addressIsLost reports whether a backend leaves because its address is no longer the node's, and may soon be anyone's.
+// addressIsLost reports whether a backend leaves because its address is no longer its owner's, and may soon be anyone's.
 func addressIsLost(reason v1alpha1.Reason) bool {
-	return reason == v1alpha1.ReasonNodeGone || reason == v1alpha1.ReasonAddressChanged
+	return reason == v1alpha1.ReasonNodeGone || reason == v1alpha1.ReasonPodGone ||
+		reason == v1alpha1.ReasonAddressChanged
 }

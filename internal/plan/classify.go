@@ -5,7 +5,6 @@ import (
 	"net/netip"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -27,7 +26,7 @@ func classify(s *backendSet, rows []row) []row {
 		d := decide(s, r)
 		if mayDelay && s.shouldOwn(r) && s.Now.Before(mayReturnAt(s, r)) {
 			d = decision{intent: intentDelay, reason: target.Because(v1alpha1.ReasonFlapping,
-				"the node has left and returned several times in the last minutes, so its return is delayed")}
+				"the %s has left and returned several times in the last minutes, so its return is delayed", r.kind())}
 		}
 		r.intent, r.reason, r.cause, r.nextOwner = d.intent, d.reason, d.cause, d.nextOwner
 		switch d.intent {
@@ -49,20 +48,17 @@ func countGood(s *backendSet, rows []row) (good int) {
 	return good
 }
 
-// adopts reports whether an unowned backend belongs to a selected node that must
+// adopts reports whether an unowned backend belongs to a selected node or pod that must
 // drain. It then does not matter whether lbreg or the reason to drain came first.
 func (s *backendSet) adopts(r *row) bool {
 	owned := s.others.owned[r.address] && s.others.retiring[r.address] == nil
 	wanted := r.desired != nil || s.others.claimant(r.address) != nil
-	return r.recorded == nil && r.observed != nil && s.unwantedNode(r.address) != nil && !owned && !wanted
+	return r.recorded == nil && r.observed != nil && s.unwanted(r.address) != nil && !owned && !wanted
 }
 
-// unwantedNode returns the selected node at the address, if it must drain or is past maxBackends.
-func (s *backendSet) unwantedNode(address netip.AddrPort) *event.Node {
-	if t := s.overLimit[address]; t != nil {
-		return t.Node
-	}
-	return s.desired.Unwanted[address]
+// unwanted returns the selected node or pod at the address, if it must drain or is past maxBackends.
+func (s *backendSet) unwanted(address netip.AddrPort) *target.Target {
+	return cmp.Or(s.overLimit[address], s.desired.Unwanted[address])
 }
 
 // shouldOwn reports whether the backend is desired, and no older registrar wants it too.
@@ -79,7 +75,7 @@ func decide(s *backendSet, r *row) decision {
 	case s.shouldOwn(r) && r.observed == nil:
 		return decideAddition(s, r)
 	case s.shouldOwn(r):
-		return decision{intent: intentKeep, cause: s.latestCause(r.node.Cause, r.desired.Port.Cause)}
+		return decision{intent: intentKeep, cause: s.latestCause(r.node.Cause, r.desired.Cause(), r.desired.Port.Cause)}
 	case s.retained():
 		return decideRetained(s, r)
 	case r.observed == nil:
@@ -87,7 +83,7 @@ func decide(s *backendSet, r *row) decision {
 	case r.recorded == nil && !s.adopts(r) && (s.others.claimant(r.address) != nil || s.others.owned[r.address]):
 		return decision{intent: intentIgnore}
 	}
-	if owner := s.others.nextOwner(r.address, r.node); owner != nil {
+	if owner := s.others.nextOwner(r); owner != nil {
 		return decideHandOver(s, r, owner)
 	}
 	if r.next.NodeUID == "" {
@@ -101,10 +97,11 @@ func decideAddition(s *backendSet, r *row) decision {
 		return decision{intent: intentAdd, reason: target.Because(s.drift(),
 			"it went missing from the set, and lbreg did not remove it")}
 	}
-	return decision{
-		intent: intentAdd, cause: s.latestCause(r.node.Cause, r.desired.Port.Cause),
-		reason: target.Because(v1alpha1.ReasonNodeJoined, "the node is selected and ready"),
+	why, cause := target.Because(v1alpha1.ReasonNodeJoined, "the node is selected and ready"), r.node.Cause
+	if r.isPod() {
+		why, cause = target.Because(v1alpha1.ReasonPodJoined, "the pod is selected, and its containers are ready"), r.pod.Cause
 	}
+	return decision{intent: intentAdd, reason: why, cause: s.latestCause(cause, r.desired.Port.Cause)}
 }
 
 // decideAbsent is for a backend that is neither desired nor in the set.
@@ -128,7 +125,7 @@ func decideRetained(s *backendSet, r *row) decision {
 		return decision{intent: intentIgnore}
 	}
 	wanted := s.others.claimant(r.address) != nil
-	if r.next.NodeUID != "" && r.node == nil && !wanted {
+	if (r.next.NodeUID != "" && r.node == nil || s.podIsGone(r)) && !wanted {
 		return decideUndesired(s, r)
 	}
 	// A successor that would drain it too takes the flag over, so that the node gets no traffic in between.
@@ -171,6 +168,9 @@ func decideUnmanaged(s *backendSet, r *row) decision {
 
 // decideUndesired is for one of our backends that is in the set, and is not desired.
 func decideUndesired(s *backendSet, r *row) decision {
+	if why, cause := podAddressLost(s, r); why.Code != "" {
+		return decision{intent: intentRemoveNow, reason: why, cause: cause}
+	}
 	if r.node == nil {
 		d := decision{
 			intent: intentRemoveNow, cause: s.Cluster.Departed[r.next.NodeUID],
@@ -190,7 +190,7 @@ func decideUndesired(s *backendSet, r *row) decision {
 	}
 	why, cause := whyUndesired(s, r)
 	if why.Code == "" {
-		return decision{intent: intentUnknown, reason: whatIsUnknown(s, r.node)}
+		return decision{intent: intentUnknown, reason: whatIsUnknown(s, r)}
 	}
 	if target.DependsOnSpec(why.Code, r.node) {
 		cause = s.latestCause(cause)
@@ -200,6 +200,9 @@ func decideUndesired(s *backendSet, r *row) decision {
 
 // addressChange is set if the backend's node now has another address. A node with no address is unknown.
 func addressChange(s *backendSet, r *row) target.Reason {
+	if r.isPod() {
+		return target.Reason{}
+	}
 	addr, _ := s.rules.Address(r.node, s.observed.Family)
 	if addr.IsValid() && addr.Is4() == r.address.Addr().Is4() && !target.HasAddress(r.node, r.address.Addr()) {
 		return target.Because(v1alpha1.ReasonAddressChanged, "the Node's address is now %s", addr)
@@ -216,6 +219,8 @@ func whyUndesired(s *backendSet, r *row) (why target.Reason, cause string) {
 	case !s.named:
 		return target.Because(v1alpha1.ReasonSetRetired,
 			"the spec no longer names this set, and deletionPolicy is Deregister"), s.registrarCause()
+	case r.isPod():
+		return whyPodUndesired(s, r)
 	}
 	skipped := s.desired.Skipped[r.node.UID]
 	switch why := cmp.Or(s.rules.DrainReason(r.node), skipped); why.Code {
@@ -236,6 +241,10 @@ func whyUndesired(s *backendSet, r *row) (why target.Reason, cause string) {
 	case s.overLimit[r.address] != nil:
 		return target.OverCapacity, ""
 	}
+	if replacedByPods(s, r) {
+		return target.Because(v1alpha1.ReasonTargetTypeChanged, "the spec now registers pods in place of nodes"),
+			s.registrarCause()
+	}
 	for _, port := range s.desired.Ports.Known {
 		cause = max(cause, port.Cause)
 	}
@@ -243,9 +252,11 @@ func whyUndesired(s *backendSet, r *row) (why target.Reason, cause string) {
 	return why, cmp.Or(cause, r.node.Cause)
 }
 
-func whatIsUnknown(s *backendSet, node *event.Node) target.Reason {
-	switch _, noAddress := s.rules.Address(node, s.observed.Family); {
-	case noAddress.Code != "":
+func whatIsUnknown(s *backendSet, r *row) target.Reason {
+	switch _, noAddress := s.rules.Address(r.node, s.observed.Family); {
+	case r.isPod() && r.pod == nil:
+		return target.Because(v1alpha1.ReasonClusterUnknown, "it stays until lbreg knows whether the pod still runs")
+	case !r.isPod() && noAddress.Code != "":
 		return noAddress
 	case s.others.lockedBy != "":
 		return target.Because(v1alpha1.ReasonConflict, "the set belongs to the registrar %q", s.others.lockedBy)

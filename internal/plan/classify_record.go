@@ -1,24 +1,34 @@
 package plan
 
-// bind finds the backend's node. A new node inherits nothing from a former machine at the address.
+import (
+	"cmp"
+
+	"github.com/lbreg/lbreg/event"
+)
+
+// bind finds the backend's node and pod. A new one inherits nothing from a former one at the address.
 func (r *row) bind(s *backendSet) {
 	next := &r.next
 	switch {
 	case s.shouldOwn(r):
-		r.node = r.desired.Node
+		r.node, r.pod = r.desired.Node, r.desired.Pod
 	case s.adopts(r):
-		r.node = s.unwantedNode(r.address)
+		r.node, r.pod = s.unwanted(r.address).Node, s.unwanted(r.address).Pod
 	default:
-		r.node = s.Cluster.Machine(next.Node, next.NodeUID)
-		return
+		r.node, r.pod = s.Cluster.Machine(next.Node, next.NodeUID), s.Cluster.Pod(next.Pod, next.PodUID)
+		if r.pod == nil || s.Cluster.Node(r.pod.Node) == nil {
+			return
+		}
+		r.node = s.Cluster.Node(r.pod.Node) // A pod outlives a Node that is deleted and made again.
 	}
-	if next.NodeUID != r.node.UID {
+	former, pod := next.OwnerUID(), cmp.Or(r.pod, &event.Pod{})
+	next.Node, next.NodeUID, next.Pod, next.PodUID = r.node.Name, r.node.UID, pod.Name, pod.UID
+	if next.OwnerUID() != former {
 		next.Suspect, next.Refusal, next.Since, next.OutlivedNode = false, nil, nil, false
 		if next.Registered {
 			next.Since = s.stamp()
 		}
 	}
-	next.Node, next.NodeUID = r.node.Name, r.node.UID
 }
 
 // markStaying clears every trace of leaving. The drain's start stays until a read

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -18,6 +17,9 @@ type setCounts struct {
 	staying, present, good, healthUnknown int
 	// notGood has the addresses with a desired backend that is not good yet.
 	notGood map[netip.Addr]bool
+	// joining counts those backends, and failing is the first that fails its health check.
+	joining int
+	failing *row
 	// adding means that a backend which has not been refused is about to be added.
 	adding   bool
 	restored int
@@ -43,7 +45,7 @@ func count(s *backendSet, rows []row) *setCounts {
 			c.restored++
 		case r.intent == intentDrain && r.next.NodeUID == "":
 			unmanaged++
-		case r.intent == intentDrain && r.dependsOnSpec():
+		case r.intent == intentDrain && r.dependsOnSpec() && !r.changesTargetType():
 			displaced++
 		}
 	}
@@ -75,13 +77,20 @@ func (c *setCounts) countStaying(r *row) {
 	}
 	if r.desired != nil {
 		c.notGood[r.address.Addr()] = true
+		c.joining++
+		if c.failing == nil && b != nil && b.Health == provider.Unhealthy {
+			c.failing = r
+		}
 	}
 }
 
-// awaitsBackendAt reports whether a desired backend at one of the node's addresses is not
+// awaitsNewBackend reports whether a desired backend at one of the owner's addresses is not
 // good yet. It may be another Node's, since two Nodes may stand for one machine.
-func (c *setCounts) awaitsBackendAt(node *event.Node) bool {
-	return slices.ContainsFunc(node.Addresses, func(a v1alpha1.NodeAddress) bool {
+func (c *setCounts) awaitsNewBackend(r *row) bool {
+	if r.pod != nil {
+		return slices.ContainsFunc(r.pod.Addresses, func(addr netip.Addr) bool { return c.notGood[addr] })
+	}
+	return slices.ContainsFunc(r.node.Addresses, func(a v1alpha1.NodeAddress) bool {
 		addr, err := netip.ParseAddr(a.Address)
 		return err == nil && c.notGood[addr]
 	})
@@ -91,14 +100,15 @@ func (c *setCounts) awaitsBackendAt(node *event.Node) bool {
 func (c *setCounts) editing() bool { return c.baseline.Generation != c.Registrar.Generation }
 
 // needsConfirming reports whether an edit may be why the backend leaves, and spec.minBackends does not confirm it.
+// A change of the target type needs no confirming: the number of pods says nothing about the number of nodes.
 func (c *setCounts) needsConfirming(r *row) bool {
-	return c.editing() && c.Registrar.Spec.MinBackends == nil && r.dependsOnSpec()
+	return c.editing() && c.Registrar.Spec.MinBackends == nil && r.dependsOnSpec() && !r.changesTargetType()
 }
 
 // holdsEdit reports whether the row's hold keeps the whole edit from taking
 // effect. One node whose new port is unhealthy does not.
 func (c *setCounts) holdsEdit(r *row) bool {
-	onlyThisNode := r.held.Code == v1alpha1.ReasonAwaitingReplacement && !c.adding
+	onlyThisNode := r.held.Code == v1alpha1.ReasonAwaitingReplacement && !c.adding && !r.changesTargetType()
 	return r.held.Code != "" && c.editing() && r.dependsOnSpec() && !onlyThisNode
 }
 
@@ -116,3 +126,5 @@ func (c *setCounts) nextBaseline(editHeld bool) v1alpha1.Baseline {
 }
 
 func (r *row) dependsOnSpec() bool { return target.DependsOnSpec(r.reason.Code, r.node) }
+
+func (r *row) changesTargetType() bool { return r.reason.Code == v1alpha1.ReasonTargetTypeChanged }

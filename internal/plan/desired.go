@@ -52,6 +52,14 @@ func (s *backendSet) active() bool {
 	return s.named && s.observed.exists && s.rules.Invalid == nil && s.others.lockedBy == "" && !s.familyMismatch()
 }
 
+// wantedKind is the word for the set's targets in a message.
+func (s *backendSet) wantedKind() string {
+	if ports := s.desired.Ports; len(ports.Pods) > 0 && len(ports.Known) == 0 {
+		return "pod"
+	}
+	return "node"
+}
+
 func (s *backendSet) familyMismatch() bool {
 	family := provider.Family(s.Registrar.Spec.IPFamily)
 	return family != "" && s.observed.Family != "" && family != s.observed.Family

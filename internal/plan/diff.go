@@ -38,7 +38,7 @@ func diff(s *backendSet, rows []row) (Set, []v1alpha1.BackendRecord, effects) {
 		d.diffRow(*r)
 	}
 	slices.SortFunc(d.backends, ledger.ByAddress)
-	d.noteSkippedNodes()
+	d.noteSkipped()
 	d.set.NotOurs = append(d.set.NotOurs, s.observed.unaddressed...)
 	return d.set, d.backends, d.effects
 }
@@ -125,6 +125,7 @@ func (d *differ) change(r *row, action v1alpha1.Action, why target.Reason, cause
 	}
 	change := event.Change{
 		Action: action, Address: r.next.Address, Node: r.next.Node, NodeUID: r.next.NodeUID,
+		Pod: r.next.Pod, PodUID: r.next.PodUID,
 		Reason: why.Code, Message: why.Message, Cause: cause, Before: r.observed, After: after,
 	}
 	if why.Code == v1alpha1.ReasonTainted {
@@ -145,8 +146,8 @@ func (d *differ) addBackend(r *row) {
 		added.Weight = cmp.Or(added.Weight, declared.Weight)
 	}
 	added.Weight = cmp.Or(added.Weight, d.peerWeight)
-	if d.observed.WantsInstanceID && r.node != nil {
-		added.InstanceID = r.node.InstanceID
+	if d.observed.WantsInstanceID {
+		added.InstanceID = r.instanceID()
 	}
 	added.CheckPort = d.checkPort(r, 0)
 	if d.Observed.Capabilities.RevertsOnReload && r.next.Since != nil {
@@ -154,6 +155,14 @@ func (d *differ) addBackend(r *row) {
 	}
 	why := target.Reason{Code: r.reason.Code, Message: r.reason.Message + r.weight.remark}
 	d.change(r, v1alpha1.ActionAdd, why, r.cause, added)
+}
+
+// instanceID is that of the machine which has the backend's address. A pod has one only in the host's network.
+func (r *row) instanceID() string {
+	if r.node == nil || r.isPod() && !target.HasAddress(r.node, r.address.Addr()) {
+		return ""
+	}
+	return r.node.InstanceID
 }
 
 // checkPort returns the check port that the spec calls for, or else the present one.
@@ -174,8 +183,8 @@ func (d *differ) keep(r *row) {
 		after.Weight = cmp.Or(after.Weight, d.peerWeight)
 	}
 	// An adopted backend keeps its identity, unless it names a machine that is not the node.
-	if after.InstanceID != "" && r.node.InstanceID != "" {
-		after.InstanceID = r.node.InstanceID
+	if after.InstanceID != "" && r.instanceID() != "" {
+		after.InstanceID = r.instanceID()
 	}
 	switch why, cause := d.whyUpdate(r, after); {
 	case r.drainIsOurs():
@@ -239,22 +248,28 @@ func (d *differ) leaveAlone(r *row) {
 	}
 }
 
-// noteSkippedNodes says why selected nodes have no backend.
-func (d *differ) noteSkippedNodes() {
+// noteSkipped says why selected nodes and pods have no backend.
+func (d *differ) noteSkipped() {
 	recorded := make(map[types.UID]bool, len(d.backends))
 	for _, b := range d.backends {
-		recorded[b.NodeUID] = true
+		recorded[b.OwnerUID()] = true
 	}
 	for _, node := range d.Cluster.Nodes {
 		if why, skipped := d.desired.Skipped[node.UID]; skipped && !recorded[node.UID] {
 			d.set.Skipped = append(d.set.Skipped, Note{Node: node.Name, Reason: why.Code, Message: why.Message})
 		}
 	}
+	for _, pod := range d.Cluster.Pods {
+		if why, skipped := d.desired.Skipped[pod.UID]; skipped && !recorded[pod.UID] {
+			d.set.Skipped = append(d.set.Skipped,
+				Note{Node: pod.Node, Pod: pod.Name, Reason: why.Code, Message: why.Message})
+		}
+	}
 	d.set.Skipped = slices.Grow(d.set.Skipped, len(d.overLimit))
 	for _, address := range slices.SortedFunc(maps.Keys(d.overLimit), netip.AddrPort.Compare) {
-		if !d.observed.Has(address) {
+		if t := d.overLimit[address]; !d.observed.Has(address) {
 			d.set.Skipped = append(d.set.Skipped, Note{
-				Node: d.overLimit[address].Node.Name, Address: address.String(),
+				Node: t.Node.Name, Pod: t.PodName(), Address: address.String(),
 				Reason: target.OverCapacity.Code, Message: target.OverCapacity.Message,
 			})
 		}

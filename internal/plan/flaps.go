@@ -29,7 +29,7 @@ func mayReturnAt(s *backendSet, r *row) time.Time {
 }
 
 func (r *row) isFlap(f v1alpha1.Flap) bool {
-	return f.Address == r.next.Address && f.NodeUID == r.next.NodeUID
+	return f.Address == r.next.Address && f.NodeUID == r.next.NodeUID && f.PodUID == r.next.PodUID
 }
 
 // countFlaps returns the set's flaps, with the drains that begin in this plan.
@@ -39,14 +39,16 @@ func countFlaps(s *backendSet, rows []row) []v1alpha1.Flap {
 	for i := range rows {
 		r := &rows[i]
 		begins := r.intent == intentDrain && r.held.Code == "" && r.recorded != nil && r.recorded.Leaving == ""
-		if !begins || r.node == nil || r.node.Drain != nil || len(r.node.Holds) > 0 || s.unconfirmed() {
+		if !begins || r.node == nil || r.wasAskedToLeave() || s.unconfirmed() {
 			continue
 		}
 		// Old entries go only when a new one comes, so expiry alone causes no write to the ledger.
 		flaps = slices.DeleteFunc(slices.Clone(flaps), func(f v1alpha1.Flap) bool {
 			return s.Now.Sub(f.At.Time) > flapMemory
 		})
-		flap := v1alpha1.Flap{Address: r.next.Address, NodeUID: r.next.NodeUID, Count: 1, At: *s.stamp()}
+		flap := v1alpha1.Flap{
+			Address: r.next.Address, NodeUID: r.next.NodeUID, PodUID: r.next.PodUID, Count: 1, At: *s.stamp(),
+		}
 		if j := slices.IndexFunc(flaps, r.isFlap); j >= 0 {
 			flap.Count += flaps[j].Count
 			flaps[j] = flap
@@ -55,4 +57,11 @@ func countFlaps(s *backendSet, rows []row) []v1alpha1.Flap {
 		}
 	}
 	return flaps
+}
+
+func (r *row) wasAskedToLeave() bool {
+	if r.pod != nil {
+		return r.pod.Leaving() || r.node.Drain != nil || r.node.Evicting()
+	}
+	return r.node.Drain != nil || len(r.node.Holds) > 0
 }

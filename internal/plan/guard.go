@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -11,6 +13,7 @@ import (
 // safeguards are tried in order, and the first that returns a reason holds the backend.
 var safeguards = []func(*setCounts, *row) target.Reason{
 	holdForUnknownGate,
+	holdForNewTargetType,
 	holdLargeShrink,
 	holdBelowMinBackends,
 	holdForReplacement,
@@ -35,7 +38,7 @@ func guard(s *backendSet, rows []row) ([]row, editState) {
 			r.held = whyHeld(c, r)
 		case intentRemoveNow:
 			// Deleting a Node does not stop its machine. If all are deleted by mistake, the set must not be emptied.
-			if s.named && r.mayServe() {
+			if s.named && r.mayOutliveNode() {
 				r.held = holdBelowMinBackends(c, r)
 			}
 		default:
@@ -45,6 +48,9 @@ func guard(s *backendSet, rows []row) ([]row, editState) {
 		r.held = target.Because(v1alpha1.ReasonAwaitingEviction,
 			"Karpenter's taint alone drains at most half of a set; "+
 				"this node drains when replacements are healthy, or when its pods are evicted")
+	}
+	for _, r := range toLetPodsLeave(c, rows) {
+		r.held = target.Reason{}
 	}
 	editHeld := slices.ContainsFunc(rows, func(r row) bool { return r.intent == intentDrain && c.holdsEdit(&r) })
 	for _, r := range toMakeRoom(c, rows) {
@@ -96,6 +102,21 @@ func holdForUnknownGate(c *setCounts, r *row) target.Reason {
 	return target.Reason{}
 }
 
+// holdForNewTargetType keeps the nodes until every pod is healthy, or the pods until every node is.
+// One healthy pod proves little, since the balancer may have a route to the pods of only some nodes.
+func holdForNewTargetType(c *setCounts, r *row) target.Reason {
+	switch failing := c.failing; {
+	case !r.changesTargetType() || r.observed.Drain || c.joining == 0:
+		return target.Reason{}
+	case failing != nil:
+		return target.Because(v1alpha1.ReasonUnreachable, "the %s %s fails its health check at %s (%s); "+
+			"check that the balancer can reach %[1]s addresses, or change targetType back",
+			failing.kind(), failing.next.Owner(), failing.next.Address,
+			cmp.Or(failing.observed.HealthDetail, "the balancer gives no reason"))
+	}
+	return target.Because(v1alpha1.ReasonAwaitingReplacement, "not all of the new backends are healthy yet")
+}
+
 // holdLargeShrink holds an edit that would remove more than half of the set.
 func holdLargeShrink(c *setCounts, r *row) target.Reason {
 	if !c.needsConfirming(r) || 2*c.staying >= c.beforeEdit {
@@ -123,7 +144,7 @@ func holdBelowMinBackends(c *setCounts, r *row) target.Reason {
 				"or confirm with spec.skipPhases: [Healthy]", c.good, c.present, need)
 	}
 	return target.Because(v1alpha1.ReasonBelowMinBackends, "only %d backends would stay in the set, and %d must; "+
-		"add nodes, or confirm with spec.minBackends: %d", c.present, need, c.good)
+		"add %ss, or confirm with spec.minBackends: %d", c.present, need, c.wantedKind(), c.good)
 }
 
 // holdForReplacement adds before it removes.
@@ -131,10 +152,13 @@ func holdForReplacement(c *setCounts, r *row) target.Reason {
 	replaced := r.reason.Code == v1alpha1.ReasonReplaced || r.reason.Code == v1alpha1.ReasonAddressChanged
 	switch {
 	case r.observed.Drain:
-	case replaced && c.awaitsBackendAt(r.node):
+	case replaced && c.awaitsNewBackend(r):
 		return target.Because(v1alpha1.ReasonAwaitingReplacement, "its new backend is not healthy yet")
 	case !replaced && c.editing() && c.adding && r.dependsOnSpec():
 		return target.Because(v1alpha1.ReasonAwaitingReplacement, "the new backends must be added first")
+	case r.isPod() && r.reason.Code == v1alpha1.ReasonNotSelected && (c.adding || c.healthUnknown > 0):
+		// A new selector replaces all of a Service's pods at once.
+		return target.Because(v1alpha1.ReasonAwaitingReplacement, "the new pods are not healthy yet")
 	}
 	return target.Reason{}
 }
@@ -153,7 +177,7 @@ func toKeepHalf(c *setCounts, rows []row) []*row {
 	if len(serving) == 0 {
 		return nil
 	}
-	// This counts nodes, and not rows, since those that have drained already are no longer in the set.
+	// This counts nodes and pods, and not rows, since those that have drained already are no longer in the set.
 	tainted := 0
 	for _, node := range c.Cluster.Nodes {
 		for _, port := range c.desired.Ports.Known {
@@ -162,8 +186,61 @@ func toKeepHalf(c *setCounts, rows []row) []*row {
 			}
 		}
 	}
+	for _, pod := range c.Cluster.Pods {
+		leaves := c.desired.Skipped[pod.UID].Code == v1alpha1.ReasonTainted && pod.Ready
+		if leaves && c.rules.OnlyTaintedByKarpenter(c.Cluster.Node(pod.Node)) {
+			tainted++
+		}
+	}
 	keep := max((tainted-c.good+1)/2, 0)
 	return serving[max(len(serving)-keep, 0):]
+}
+
+// toLetPodsLeave returns the held backends of leaving pods that the set can do without.
+//
+// The safeguards hold all backends or none. But a pod's replacement starts only once the pod has left, so
+// pods must go a few at a time, while the other held backends serve.
+func toLetPodsLeave(c *setCounts, rows []row) (released []*row) {
+	var leaving []*row
+	serving := c.good
+	for i := range rows {
+		r := &rows[i]
+		if r.held.Code == "" {
+			continue
+		}
+		if r.good(&c.Registrar.Spec) {
+			serving++
+		}
+		if r.intent == intentDrain && r.pod != nil && r.pod.Leaving() {
+			leaving = append(leaving, r)
+		}
+	}
+	// A terminating pod stops first, so it is the last that should be kept.
+	slices.SortStableFunc(leaving, func(a, b *row) int { return patience(a.pod) - patience(b.pod) })
+	for _, r := range leaving {
+		need, left := c.Registrar.Spec.MinSize(), serving
+		if r.pod.Terminating || r.pod.Hold.NoReplacement || r.drainIsOurs() {
+			need = min(need, 1)
+		}
+		if r.good(&c.Registrar.Spec) {
+			left--
+		}
+		if left >= need {
+			serving, released = left, append(released, r)
+		}
+	}
+	return released
+}
+
+// patience orders leaving pods by how long they can wait.
+func patience(pod *event.Pod) int {
+	switch {
+	case pod.Terminating:
+		return 0
+	case pod.Hold.NoReplacement:
+		return 1
+	}
+	return 2
 }
 
 // toMakeRoom returns the held backends that must leave anyway. In a full set,

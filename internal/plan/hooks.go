@@ -92,7 +92,7 @@ func indexAnswers(answers []v1alpha1.HookAnswer) map[string]v1alpha1.HookAnswer 
 }
 
 func aboutBackend(set string, b *v1alpha1.BackendRecord) string {
-	return set + "/" + b.Address + "/" + b.Node
+	return set + "/" + b.Address + "/" + b.Owner()
 }
 
 // shortKey bounds what an answer adds to the ledger, however long the node's name is.
@@ -203,7 +203,9 @@ func askPermission[Q hook.Removal | hook.Write](
 
 // describe returns a backend as the hook is shown it.
 func (h *hookState) describe(set string, r *row) hook.Backend {
-	described := hook.Backend{Set: set, Address: r.next.Address, Node: r.next.Node, Labels: map[string]string{}}
+	described := hook.Backend{
+		Set: set, Address: r.next.Address, Node: r.next.Node, Pod: r.next.Pod, Labels: map[string]string{},
+	}
 	if r.node == nil {
 		return described
 	}

@@ -19,7 +19,7 @@ type room struct{ balancer, ledger int }
 // ledger can hold. Only maxBackends takes a backend out. The other limits just
 // stop additions, and the sets' shares even out as nodes come and go.
 func limit(in *Input, sets []backendSet) ([]*backendSet, room) {
-	capacity := ledger.Capacity(longestNodeName(sets))
+	capacity := ledger.Capacity(largestOwner(sets))
 	free := room{balancer: unlimited, ledger: capacity}
 	maxSize, ours := in.Registrar.Spec.MaxSize(), 0
 	var demands []int
@@ -50,16 +50,16 @@ func limit(in *Input, sets []backendSet) ([]*backendSet, room) {
 	return limited, free
 }
 
-func longestNodeName(sets []backendSet) (longest int) {
+func largestOwner(sets []backendSet) (largest int) {
 	for i := range sets {
 		for _, t := range sets[i].desired.Targets {
-			longest = max(longest, len(t.Node.Name))
+			largest = max(largest, ledger.OwnerBytes(t.Node.Name, t.PodName()))
 		}
 		for _, b := range sets[i].recorded.Backends {
-			longest = max(longest, len(b.Node))
+			largest = max(largest, ledger.OwnerBytes(b.Node, b.Pod))
 		}
 	}
-	return longest
+	return largest
 }
 
 // countOurs counts the set's backends that the registrar owns, wants, or is about to remove.

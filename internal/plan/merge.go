@@ -40,6 +40,10 @@ func merge(s *backendSet) ([]row, effects) {
 		} else {
 			r.next.Address = address.String()
 		}
+		// A new pod at a dead pod's address gets a new backend, so that it inherits neither its health nor its name.
+		if r.observed != nil && s.podIsGone(r) && s.others.claimant(address) == nil {
+			r.desired = nil
+		}
 		r.inheritDrain(s.others.retiring[address])
 		if flagCameBack(s, r) {
 			r.next.OwnsDrain, r.next.OwnsOffline = true, r.observed.Offline

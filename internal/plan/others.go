@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/target"
 )
@@ -126,10 +125,11 @@ func (o *others) claimant(address netip.AddrPort) *claim {
 
 // nextOwner returns a registrar that wants a backend which this one does not.
 // Failing that, it returns one that may want it once its Service exists or its
-// spec is fixed. The node is the backend's, or nil.
-func (o *others) nextOwner(address netip.AddrPort, node *event.Node) *claim {
+// spec is fixed.
+func (o *others) nextOwner(r *row) *claim {
+	address, node := r.address, r.node
 	owner := o.claimant(address)
-	if owner != nil || node == nil || !target.HasAddress(node, address.Addr()) {
+	if owner != nil || node == nil || r.isPod() || !target.HasAddress(node, address.Addr()) {
 		return owner
 	}
 	return o.first(func(c *claim) bool { return c.mayWant(address) && c.rules.DrainReason(node).Code == "" })

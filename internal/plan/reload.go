@@ -29,6 +29,9 @@ func lostInReload(s *backendSet, r *row) bool {
 	if s.others.owned[r.address] && !s.reloadedSince(s.Registrar.Record.Started) {
 		return false
 	}
+	if why, _ := podAddressLost(s, r); why.Code != "" || r.isPod() && r.pod == nil {
+		return false
+	}
 	if r.node == nil {
 		return r.recorded.OutlivedNode && r.recorded.Held != ""
 	}
@@ -47,8 +50,9 @@ func oldWorkersUntil(s *backendSet, r *row) time.Time {
 		return time.Time{}
 	}
 	since := s.Observed.Started
-	// HAProxy does not say whether it was started or reloaded. But no worker from before then knew a later Service.
-	if port, _ := s.desired.Ports.Find(r.address.Port()); port.Created.After(since) {
+	// HAProxy does not say whether it was started or reloaded. But no worker from before then knew a later Service or pod.
+	port, _ := s.desired.Ports.Find(r.address.Port())
+	if port.Created.After(since) || r.pod != nil && r.pod.Created.After(since) {
 		return time.Time{}
 	}
 	if r.recorded != nil && r.recorded.DrainStart != nil && r.recorded.DrainStart.Time.Before(since) {
@@ -59,7 +63,7 @@ func oldWorkersUntil(s *backendSet, r *row) time.Time {
 
 // servedByOldWorker reports whether a reload dropped a backend that may still have connections.
 func servedByOldWorker(s *backendSet, r *row) bool {
-	if r.node == nil || r.recorded.Drained {
+	if r.node == nil || r.isPod() && r.pod == nil || r.recorded.Drained {
 		return false
 	}
 	dropped := r.recorded.Registered || r.recorded.DrainStart != nil
@@ -70,7 +74,10 @@ func servedByOldWorker(s *backendSet, r *row) bool {
 func cameBack(s *backendSet) []v1alpha1.BackendRecord {
 	var records []v1alpha1.BackendRecord
 	for _, removed := range s.recorded.Removed {
-		record := v1alpha1.BackendRecord{Address: removed.Address, Node: removed.Node, NodeUID: removed.NodeUID}
+		record := v1alpha1.BackendRecord{
+			Address: removed.Address, Node: removed.Node, NodeUID: removed.NodeUID,
+			Pod: removed.Pod, PodUID: removed.PodUID,
+		}
 		observed := s.observed.ByAddress[record.AddrPort()]
 		same := observed != nil && observed.Name == removed.Name
 		if same && s.reloadedSince(removed.Started) && !s.others.owned[record.AddrPort()] {
@@ -116,8 +123,8 @@ func rememberRemoved(s *backendSet, rows []row, changes []event.Change) []v1alph
 			continue
 		}
 		changed, removed = true, append(slices.DeleteFunc(removed, sameAddress), v1alpha1.RemovedBackend{
-			Address: c.Address, Name: c.Before.Name, Node: c.Node, NodeUID: c.NodeUID, At: *s.stamp(),
-			Started: s.started(),
+			Address: c.Address, Name: c.Before.Name, Node: c.Node, NodeUID: c.NodeUID, Pod: c.Pod, PodUID: c.PodUID,
+			At: *s.stamp(), Started: s.started(),
 		})
 	}
 	if !changed {

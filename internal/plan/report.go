@@ -44,7 +44,7 @@ func report(s *backendSet, rows []row, set Set, record v1alpha1.SetRecord) effec
 		r.reportPorts()
 		r.reportConflicts()
 		r.reportHealthCheckPort()
-		r.reportSkippedNodes()
+		r.reportSkipped()
 		r.reportCapacity()
 		r.reportCannotAdd()
 		r.reportNotReady()
@@ -68,7 +68,7 @@ func (r *reporter) reportHeld() {
 		}
 		var names []string
 		for _, note := range held[reason] {
-			names = append(names, cmp.Or(note.Node, note.Address))
+			names = append(names, cmp.Or(note.Owner(), note.Address))
 		}
 		r.notify(severity, reason, "set %q keeps %s: %s", r.name, text.Some(names), held[reason][0].Message)
 	}
@@ -128,6 +128,9 @@ func (r *reporter) reportHealthCheckPort() {
 func (s *backendSet) staleHealthCheckPort() uint16 {
 	port := s.observed.HealthCheckPort
 	_, inUse := s.desired.Ports.Find(port)
+	for address := range s.desired.Targets {
+		inUse = inUse || address.Port() == port
+	}
 	if port == 0 || inUse || !s.active() || len(s.desired.Ports.Unknown) > 0 {
 		return 0
 	}
@@ -138,11 +141,15 @@ func (s *backendSet) staleHealthCheckPort() uint16 {
 	return 0
 }
 
-func (r *reporter) reportSkippedNodes() {
-	var noAddress []string
+func (r *reporter) reportSkipped() {
+	var noAddress, noPort []string
 	for _, note := range r.set.Skipped {
-		if note.Reason == v1alpha1.ReasonNoAddress {
-			noAddress = append(noAddress, note.Node)
+		switch note.Reason {
+		case v1alpha1.ReasonNoAddress:
+			noAddress = append(noAddress, note.Owner())
+		case v1alpha1.ReasonNoPort:
+			noPort = append(noPort, note.Owner())
+		default:
 		}
 	}
 	switch hasTargets := len(r.desired.Targets)+len(r.overLimit) > 0; {
@@ -150,10 +157,17 @@ func (r *reporter) reportSkippedNodes() {
 	case hasTargets && len(noAddress) > 0:
 		r.warn(v1alpha1.ReasonNoAddress, "set %q skips %s: no address of the right type and family; "+
 			"check spec.addressType and spec.ipFamily", r.name, text.Some(noAddress))
+	case hasTargets && len(noPort) > 0:
+		r.warn(v1alpha1.ReasonNoPort, "set %q skips %s: no container port has the name of the Service's targetPort",
+			r.name, text.Some(noPort))
 	case hasTargets:
 	case len(r.set.Skipped) > 0:
 		first := r.set.Skipped[0]
-		r.warn(v1alpha1.ReasonNoNodes, "no node can join set %q; for %s, %s", r.name, first.Node, first.Message)
+		r.warn(v1alpha1.ReasonNoNodes, "no %s can join set %q; for %s, %s",
+			r.wantedKind(), r.name, first.Owner(), first.Message)
+	case len(r.desired.Skipped) == 0 && r.wantedKind() == "pod":
+		r.warn(v1alpha1.ReasonNoNodes, "no pod with an address is selected for set %q: "+
+			"check the pods of the Service %s", r.name, r.desired.Ports.Pods[0].Service)
 	case len(r.desired.Skipped) == 0:
 		r.warn(v1alpha1.ReasonNoNodes, "no node is selected for set %q: check spec.nodeSelector", r.name)
 	}
@@ -171,7 +185,7 @@ func (r *reporter) reportRefused() {
 	}
 	var names []string
 	for _, b := range refused {
-		names = append(names, cmp.Or(b.Node, b.Address))
+		names = append(names, cmp.Or(b.Owner(), b.Address))
 	}
 	r.notify(severity, v1alpha1.ReasonRefused, "the balancer refuses %s in set %q; lbreg retries every %s: %s",
 		text.Some(names), r.name, refusalRetry, refused[0].Refusal.Message)
@@ -186,11 +200,12 @@ func (r *reporter) reportCapacity() {
 	switch {
 	case !waitsForRoom && !limited:
 	case r.observed.LimitHint != "":
-		r.warn(v1alpha1.ReasonOverCapacity, "set %q has no room for every node, so it holds a subset: %s",
-			r.name, r.observed.LimitHint)
+		r.warn(v1alpha1.ReasonOverCapacity, "set %q has no room for every %s, so it holds a subset: %s",
+			r.name, r.wantedKind(), r.observed.LimitHint)
 	default:
-		r.warn(v1alpha1.ReasonOverCapacity, "set %q has no room for every node within the limits of the balancer "+
-			"and the ledger, so it holds a subset: narrow spec.nodeSelector, or set spec.maxBackends", r.name)
+		r.warn(v1alpha1.ReasonOverCapacity, "set %q has no room for every %s within the limits of the balancer "+
+			"and the ledger, so it holds a subset: narrow spec.nodeSelector, or set spec.maxBackends",
+			r.name, r.wantedKind())
 	}
 }
 
@@ -198,7 +213,7 @@ func (r *reporter) reportNotReady() {
 	var names []string
 	for _, b := range r.record.Backends {
 		node := r.Cluster.Machine(b.Node, b.NodeUID)
-		if node != nil && ledger.StateOf(&b) == ledger.Serving && (!node.Ready || node.Cordoned) {
+		if node != nil && b.Pod == "" && ledger.StateOf(&b) == ledger.Serving && (!node.Ready || node.Cordoned) {
 			names = append(names, b.Node)
 		}
 	}
@@ -224,16 +239,16 @@ func (r *reporter) reportDuplicates() {
 }
 
 func (r *reporter) reportFlapping() {
-	if names := r.nodesWhere(func(row *row) bool { return row.intent == intentDelay }); len(names) > 0 {
+	if names := r.ownersWhere(func(row *row) bool { return row.intent == intentDelay }); len(names) > 0 {
 		r.warn(v1alpha1.ReasonFlapping, "set %q delays the return of %s by up to %s, because of repeated drains; "+
-			"lbreg why NODE shows what keeps changing", r.name, text.Some(names), returnDelays[len(returnDelays)-1])
+			"lbreg why shows what keeps changing", r.name, text.Some(names), returnDelays[len(returnDelays)-1])
 	}
 }
 
-func (r *reporter) nodesWhere(matches func(*row) bool) (names []string) {
+func (r *reporter) ownersWhere(matches func(*row) bool) (names []string) {
 	for i := range r.rows {
 		if matches(&r.rows[i]) {
-			names = append(names, r.rows[i].next.Node)
+			names = append(names, r.rows[i].next.Owner())
 		}
 	}
 	return names

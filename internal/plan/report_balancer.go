@@ -26,13 +26,13 @@ func (r *reporter) reportBalancer() {
 // reportCannotAdd makes the registrar not Ready only once a node is waiting.
 func (r *reporter) reportCannotAdd() {
 	why := r.observed.CannotAdd
-	waiting := r.nodesWhere(func(row *row) bool { return row.skipped.Code == v1alpha1.ReasonCannotAdd })
+	waiting := r.ownersWhere(func(row *row) bool { return row.skipped.Code == v1alpha1.ReasonCannotAdd })
 	switch {
 	case len(waiting) > 0:
 		r.notify(v1alpha1.SeverityError, v1alpha1.ReasonCannotAdd,
 			"lbreg cannot add %s to set %q: %s", text.Some(waiting), r.name, why)
 	case why != "":
-		r.warn(v1alpha1.ReasonCannotAdd, "lbreg could not add a new node to set %q: %s", r.name, why)
+		r.warn(v1alpha1.ReasonCannotAdd, "lbreg could not add a new %s to set %q: %s", r.wantedKind(), r.name, why)
 	}
 }
 
@@ -50,7 +50,7 @@ func (r *reporter) reportHealth() {
 		if !failing && (row.open() || row.observed.Incomplete || returning) {
 			return
 		}
-		names = append(names, row.next.Node)
+		names = append(names, row.next.Owner())
 		if failing && detail == "" {
 			detail = "the health check of " + row.next.Address + " fails: " +
 				cmp.Or(row.observed.HealthDetail, "the balancer gives no reason") +

@@ -30,7 +30,7 @@ type Set struct {
 	Version string
 	Changes []event.Change
 	// Kept are our backends that stay as they are, Held those that should leave
-	// but wait for a safeguard, and Skipped the selected nodes that do not join.
+	// but wait for a safeguard, and Skipped the selected nodes and pods that do not join.
 	Kept, Held, Skipped []Note
 	NotOurs             []string
 	// Retry means that the only change is one that the balancer has refused before.
@@ -40,15 +40,19 @@ type Set struct {
 	unwritable bool
 }
 
-// Note says why nothing happens to a node or backend.
+// Note says why nothing happens to a node, a pod or a backend.
 type Note struct {
 	Node    string          `json:"node,omitempty"`
+	Pod     string          `json:"pod,omitempty"`
 	Address string          `json:"address,omitempty"`
 	Reason  v1alpha1.Reason `json:"reason"`
 	Message string          `json:"message"`
 	// Unanswered names the hook whose answer is missing, if that is the reason.
 	Unanswered string `json:"-"`
 }
+
+// Owner names the note's pod, or else its node.
+func (n Note) Owner() string { return cmp.Or(n.Pod, n.Node) }
 
 // Next returns the set to write, or nil if there is none or this is a dry run.
 // It rotates through the sets, so that one whose writes fail starves no other.
@@ -94,7 +98,7 @@ func (s *Set) Write(token string) provider.Write {
 		switch change.Action {
 		case v1alpha1.ActionAdd:
 			added := *change.After
-			added.Node = change.Node
+			added.Node, added.Pod = change.Node, change.Pod
 			w.Add = append(w.Add, added)
 		case v1alpha1.ActionRemove:
 			w.Remove = append(w.Remove, *change.Before)

@@ -28,6 +28,8 @@ type row struct {
 	cause string
 	// node is nil if the backend has none, or the Node is gone.
 	node *event.Node
+	// pod is nil unless the backend is a pod's, and the snapshot has that pod.
+	pod *event.Pod
 	// nextOwner names the registrar that takes the backend over.
 	nextOwner string
 
@@ -80,6 +82,8 @@ type hold struct {
 	unanswered string
 }
 
+func (r *row) isPod() bool { return r.next.PodUID != "" }
+
 // drainIsOurs reports whether the read shows a drain or offline flag that lbreg set.
 func (r *row) drainIsOurs() bool {
 	return r.observed != nil && r.observed.Drain && r.next.OwnsDrain || r.offlineIsOurs()
@@ -103,6 +107,12 @@ func (r *row) good(spec *v1alpha1.LBRegistrarSpec) bool {
 // mayServe reports whether the backend takes traffic, is checked, and has not failed that check.
 func (r *row) mayServe() bool { return r.open() && r.checkedAndNotFailing() }
 
+// mayOutliveNode reports whether a backend that is to go at once may be kept for minBackends.
+// One whose pod is gone may not, since its address would soon lead to any other pod.
+func (r *row) mayOutliveNode() bool {
+	return r.mayServe() && (!r.isPod() || r.reason.Code == v1alpha1.ReasonNodeGone)
+}
+
 func (r *row) checkedAndNotFailing() bool {
 	return r.observed.Health == provider.Healthy || r.observed.Health == provider.HealthUnknown
 }
@@ -123,12 +133,12 @@ func (r *row) request() v1alpha1.DrainRequest {
 
 // staysRegistered reports whether the backend stays in the set when its drain is over, since it is expected back.
 func (r *row) staysRegistered() bool {
-	return r.reason.Code == v1alpha1.ReasonPodLeaving ||
+	return r.reason.Code == v1alpha1.ReasonPodLeaving && !r.isPod() ||
 		r.reason.Code == v1alpha1.ReasonDrainRequested && r.request().KeepRegistered
 }
 
 func (r *row) note(why target.Reason) Note {
-	return Note{Node: r.next.Node, Address: r.next.Address, Reason: why.Code, Message: why.Message}
+	return Note{Node: r.next.Node, Pod: r.next.Pod, Address: r.next.Address, Reason: why.Code, Message: why.Message}
 }
 
 // heldNote says why the backend should leave, and what holds it.
@@ -155,4 +165,12 @@ func findRow(rows []row, address string) *row {
 		return nil
 	}
 	return &rows[i]
+}
+
+// kind is the word for the backend's owner in a message.
+func (r *row) kind() string {
+	if r.isPod() {
+		return "pod"
+	}
+	return "node"
 }

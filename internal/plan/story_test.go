@@ -90,7 +90,7 @@ func skips(want string) func(*testing.T, *world) {
 	return func(t *testing.T, w *world) {
 		var got []string
 		for _, note := range w.plans["web"].Sets[0].Skipped {
-			got = append(got, fmt.Sprintf("%s:%s", note.Node, note.Reason))
+			got = append(got, fmt.Sprintf("%s:%s", note.Owner(), note.Reason))
 		}
 		equal(t, "skipped", strings.Join(got, " "), want)
 	}

@@ -94,7 +94,7 @@ func (s *subset) rank(candidates []*target.Target) map[string][]ranked {
 	queues := map[string][]ranked{}
 	for _, t := range candidates {
 		hash := fnv.New64a()
-		_, _ = hash.Write([]byte(t.Node.Name + "/" + s.salt))
+		_, _ = hash.Write([]byte(t.Owner() + "/" + s.salt))
 		queues[t.Node.Zone] = append(queues[t.Node.Zone], ranked{t, hash.Sum64()})
 	}
 	for _, queue := range queues {

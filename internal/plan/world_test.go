@@ -240,7 +240,7 @@ func (w *world) backends(set string) string {
 func (w *world) ledger(registrar string) string {
 	var list []string
 	for _, b := range w.registrar(registrar).Ledger.Backends() {
-		list = append(list, cmp.Or(b.Node, b.Address))
+		list = append(list, cmp.Or(b.Owner(), b.Address))
 	}
 	slices.Sort(list)
 	return strings.Join(list, " ")

@@ -134,7 +134,7 @@ func sanitizeBackends(backends []provider.Backend) []provider.Backend {
 	for i := range backends {
 		b := &backends[i]
 		b.HealthDetail = text.Truncate(text.Clean(b.HealthDetail), maxHealthDetail)
-		b.SetOffline, b.Node = nil, "" // only a write has these
+		b.SetOffline, b.Node, b.Pod = nil, "", "" // only a write has these
 	}
 	return backends
 }

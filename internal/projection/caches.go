@@ -3,6 +3,7 @@ package projection
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
@@ -14,6 +15,8 @@ type Caches struct {
 	Nodes, NodeCleans, Services, Slices, Holds cache.Indexer
 	// Pods has a cache for each [snapshot.PodsKey] whose pods are known.
 	Pods map[string]cache.Indexer
+	// Backends has a cache for each of the [PodWatches] whose pods are known. They are trimmed by [TrimBackend].
+	Backends map[PodSelector]cache.Indexer
 }
 
 // byOwner finds slices by their Service, and pods and holds by their node.
@@ -68,12 +71,20 @@ func PodSelectors(registrars []*v1alpha1.LBRegistrar) map[string]PodSelector {
 				continue
 			}
 			if selector, err := metav1.LabelSelectorAsSelector(&gate.Pod.Selector); err == nil {
-				selectors[snapshot.PodsKey(gate.Pod)] = PodSelector{gate.Pod.Namespace, selector.String()}
+				selectors[snapshot.PodsKey(gate.Pod)] = PodSelector{Namespace: gate.Pod.Namespace, Labels: selector.String()}
 			}
 		}
 	}
 	return selectors
 }
 
-// PodSelector is how to list some pods.
-type PodSelector struct{ Namespace, Labels string }
+// PodSelector is how to list some pods: by their labels, or one by its name.
+type PodSelector struct{ Namespace, Labels, Name string }
+
+// ListOptions returns the selector as the API server takes it.
+func (s PodSelector) ListOptions() metav1.ListOptions {
+	if s.Name != "" {
+		return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", s.Name).String()}
+	}
+	return metav1.ListOptions{LabelSelector: s.Labels}
+}

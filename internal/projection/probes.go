@@ -96,8 +96,7 @@ func (p probe) subjects(node *Node, caches Caches) []runtime.Object {
 	pods, _ := caches.Pods[p.pods].ByIndex(byOwner, node.Name)
 	for _, object := range pods {
 		pod := object.(*corev1.Pod)
-		if pod.DeletionTimestamp == nil &&
-			pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+		if pod.DeletionTimestamp == nil && !Finished(pod) {
 			live = append(live, pod)
 		}
 	}

@@ -49,16 +49,19 @@ type View struct {
 	Caches     Caches
 }
 
-// Dirty is where the caches may have changed. Registrars and Services are few, and always looked at.
+// Dirty is where the caches may have changed. Registrars, Services and pods are always looked at.
 type Dirty struct {
 	Nodes     sets.Set[string]
 	Endpoints bool
+	// DeletedPods has the pods that left a cache of backends while they were being deleted.
+	DeletedPods sets.Set[types.UID]
 }
 
 // Delta is what one step changed.
 type Delta struct {
 	Events     []Unsent
 	Nodes      []NodeDelta
+	Pods       []PodDelta
 	Services   []event.ServiceChange
 	Registrars []event.RegistrarChange
 	// Rescoped means that the snapshot holds other facts than before.
@@ -129,6 +132,7 @@ func (p *Projector) Advance(now time.Time, caches Caches, registrars []*v1alpha1
 	// Of events in one step the registrar's is the latest, and so the cause of what it brings about.
 	s.projectNodes(sets.List(names))
 	s.projectServices(services)
+	s.projectPods(registrars, dirty.DeletedPods)
 	s.projectRegistrars(registrars)
 	s.keepDeparted(registrars)
 	p.last, p.endpoints = s.next, s.endpoints

@@ -57,19 +57,24 @@ func (s *step) registrarChanged(id, eventType, name string, change event.Registr
 	announce(s, id, eventType, name, change)
 }
 
-// keepDeparted carries the causes of deletions along for as long as a ledger lists their nodes.
+// keepDeparted carries the causes of deletions along for as long as a ledger lists their nodes or pods.
 func (s *step) keepDeparted(registrars []*v1alpha1.LBRegistrar) {
 	if len(s.departed) == 0 {
 		return
 	}
 	for _, r := range registrars {
 		for _, backend := range r.Ledger.Backends() {
-			if cause, ok := s.departed[backend.NodeUID]; ok {
-				if s.next.Departed == nil {
-					s.next.Departed = map[types.UID]string{}
-				}
-				s.next.Departed[backend.NodeUID] = cause
-			}
+			s.keepCause(backend.NodeUID)
+			s.keepCause(backend.PodUID)
 		}
+	}
+}
+
+func (s *step) keepCause(uid types.UID) {
+	if cause, ok := s.departed[uid]; ok {
+		if s.next.Departed == nil {
+			s.next.Departed = map[types.UID]string{}
+		}
+		s.next.Departed[uid] = cause
 	}
 }

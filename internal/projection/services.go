@@ -34,19 +34,26 @@ func projectService(key string, service *corev1.Service) event.Service {
 		projected.Created = service.CreationTimestamp.UTC()
 		projected.Local, projected.HealthCheckNodePort = IsLocal(service), service.Spec.HealthCheckNodePort
 		for _, port := range service.Spec.Ports {
-			p := event.ServicePort{Name: port.Name, Port: port.Port, NodePort: port.NodePort}
-			if port.Protocol != corev1.ProtocolTCP {
-				p.Protocol = string(port.Protocol)
-			}
-			projected.Ports = append(projected.Ports, p)
+			projected.Ports = append(projected.Ports, event.ServicePort{
+				Name: port.Name, Port: port.Port, NodePort: port.NodePort, Protocol: protocolOf(port.Protocol),
+			})
 		}
 	}
 	return projected
 }
 
+// addPodFacts adds what is needed to register a Service's pods.
+func addPodFacts(projected *event.Service, service *corev1.Service, caches Caches) {
+	projected.Selector = selectorOf(service).Labels
+	projected.PodsUnknown = projected.Selector != "" && caches.PodsOf(service) == nil
+	for i, port := range service.Spec.Ports {
+		projected.Ports[i].TargetPort = port.TargetPort
+	}
+}
+
 func sameService(a, b *event.Service) bool {
 	return a.Missing == b.Missing && a.Local == b.Local && a.HealthCheckNodePort == b.HealthCheckNodePort &&
-		slices.Equal(a.Ports, b.Ports)
+		a.Selector == b.Selector && a.PodsUnknown == b.PodsUnknown && slices.Equal(a.Ports, b.Ports)
 }
 
 // IsLocal reports whether traffic to a node port goes only to pods on that node.
@@ -58,7 +65,11 @@ func IsLocal(service *corev1.Service) bool {
 func readServices(scope snapshot.Scope, caches Caches) ([]event.Service, snapshot.Scope) {
 	var services []event.Service
 	for _, key := range scope.Services {
-		service := projectService(key, Get[corev1.Service](caches.Services, key))
+		object := Get[corev1.Service](caches.Services, key)
+		service := projectService(key, object)
+		if object != nil && slices.Contains(scope.Pods, key) {
+			addPodFacts(&service, object, caches)
+		}
 		if services = append(services, service); service.Local {
 			scope.Endpoints = append(scope.Endpoints, key)
 		}

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 
@@ -41,9 +42,14 @@ func Take(
 	}
 	for key, pods := range PodSelectors(registrars) {
 		caches.Pods[key] = newCache()
-		options := metav1.ListOptions{LabelSelector: pods.Labels}
-		if err := fill(ctx, caches.Pods[key], client.CoreV1().Pods(pods.Namespace).List, options); err != nil {
+		if err := fill(ctx, caches.Pods[key], client.CoreV1().Pods(pods.Namespace).List, pods.ListOptions()); err != nil {
 			return nil, fmt.Errorf("list the pods %s: %w", key, err)
+		}
+	}
+	// The second round finds the pods that only a ledger lists.
+	for range 2 {
+		if err := fillBackends(ctx, caches, client, PodWatches(caches, &snapshot.Head{}, registrars)); err != nil {
+			return nil, err
 		}
 	}
 	p := New(cluster, nil)
@@ -71,11 +77,22 @@ func fillServices(ctx context.Context, caches Caches, client *kube.Client, scope
 	return nil
 }
 
+func fillBackends(ctx context.Context, caches Caches, client *kube.Client, selectors sets.Set[PodSelector]) error {
+	for selector := range selectors.Difference(sets.KeySet(caches.Backends)) {
+		caches.Backends[selector] = newCache()
+		list := client.CoreV1().Pods(selector.Namespace).List
+		if err := fillWith(ctx, caches.Backends[selector], TrimBackend, list, selector.ListOptions()); err != nil {
+			return fmt.Errorf("list pods in the namespace %s: %w", selector.Namespace, err)
+		}
+	}
+	return nil
+}
+
 // NewCaches returns empty caches.
 func NewCaches() Caches {
 	return Caches{
 		Nodes: newCache(), NodeCleans: newCache(), Services: newCache(), Slices: newCache(), Holds: newCache(),
-		Pods: map[string]cache.Indexer{},
+		Pods: map[string]cache.Indexer{}, Backends: map[PodSelector]cache.Indexer{},
 	}
 }
 
@@ -85,11 +102,18 @@ func fill[L runtime.Object](
 	ctx context.Context, store cache.Store, list func(context.Context, metav1.ListOptions) (L, error),
 	options metav1.ListOptions,
 ) error {
+	return fillWith(ctx, store, Trim, list, options)
+}
+
+func fillWith[L runtime.Object](
+	ctx context.Context, store cache.Store, trim cache.TransformFunc,
+	list func(context.Context, metav1.ListOptions) (L, error), options metav1.ListOptions,
+) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})
 	return pages.EachListItem(ctx, options, func(object runtime.Object) error {
-		trimmed, _ := Trim(object)
+		trimmed, _ := trim(object)
 		return store.Add(trimmed)
 	})
 }

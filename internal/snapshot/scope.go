@@ -27,6 +27,8 @@ type Scope struct {
 	// also has those with externalTrafficPolicy Local.
 	Endpoints []string `json:"endpoints,omitempty"`
 	Probes    []string `json:"probes,omitempty"`
+	// Pods names the Services whose pods are followed.
+	Pods []string `json:"pods,omitempty"`
 }
 
 // ScopeOf returns the facts that the specs ask about.
@@ -49,7 +51,9 @@ func ScopeOf(specs ...*v1alpha1.LBRegistrarSpec) Scope {
 			}
 			key := ServiceKey(source.Service.Namespace, source.Service.Name)
 			s.Services = append(s.Services, key)
-			if ptr.Deref(source.Service.FilterByEndpoints, false) {
+			if source.TargetsPods() {
+				s.Pods = append(s.Pods, key)
+			} else if ptr.Deref(source.Service.FilterByEndpoints, false) {
 				s.Endpoints = append(s.Endpoints, key)
 			}
 		}
@@ -57,7 +61,7 @@ func ScopeOf(specs ...*v1alpha1.LBRegistrarSpec) Scope {
 			s.Probes = append(s.Probes, ProbeKey(gate))
 		}
 	}
-	for _, list := range []*[]string{&s.Labels, &s.Taints, &s.Services, &s.Endpoints, &s.Probes} {
+	for _, list := range []*[]string{&s.Labels, &s.Taints, &s.Services, &s.Endpoints, &s.Probes, &s.Pods} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
@@ -80,6 +84,7 @@ func (s Scope) Lacks(spec *v1alpha1.LBRegistrarSpec) []string {
 	check("the Service", s.Services, need.Services)
 	check("the endpoints of", s.Endpoints, need.Endpoints)
 	check("the gate value", s.Probes, need.Probes)
+	check("the pods of", s.Pods, need.Pods)
 	return lacking
 }
 
@@ -109,7 +114,7 @@ func (s Scope) Intersect(other Scope) Scope {
 	}
 	return Scope{
 		Labels: both(s.Labels, other.Labels), Taints: both(s.Taints, other.Taints),
-		Services:  both(s.Services, other.Services),
+		Services: both(s.Services, other.Services), Pods: both(s.Pods, other.Pods),
 		Endpoints: both(s.Endpoints, other.Endpoints), Probes: both(s.Probes, other.Probes),
 	}
 }

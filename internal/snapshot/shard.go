@@ -9,29 +9,44 @@ import (
 	"github.com/lbreg/lbreg/event"
 )
 
-// nodesPerShard keeps an ordinary shard within one NATS message.
-const nodesPerShard = 128
+// shardSize keeps an ordinary shard within one NATS message.
+const shardSize = 128
 
-// Shard is a part of a snapshot's nodes that is stored as one message. A change
-// of one node rewrites one shard, so its cost does not grow with the cluster.
+// Shard is a part of a snapshot's nodes or of its pods, and is stored as one message.
+// A change of one of them rewrites one shard, so its cost does not grow with the cluster.
 type Shard struct {
-	// Hash is that of the encoded nodes.
+	// Hash is that of the encoded shard.
 	Hash  string
 	Nodes []*event.Node
+	// Pods is empty in a shard of nodes.
+	Pods []*event.Pod
 }
 
-// Split assigns nodes to shards by a hash of their names, keeping their order.
-func Split(nodes []*event.Node) [][]*event.Node {
+// Split returns at least one shard of nodes, and then the shards of pods. They have no Hash yet.
+func (s *Snapshot) Split() (shards []Shard) {
+	for _, nodes := range split(s.Nodes, func(n *event.Node) string { return n.Name }) {
+		shards = append(shards, Shard{Nodes: nodes})
+	}
+	for _, pods := range split(s.Pods, func(p *event.Pod) string { return p.Name }) {
+		if len(pods) > 0 {
+			shards = append(shards, Shard{Pods: pods})
+		}
+	}
+	return shards
+}
+
+// split assigns items to parts by a hash of their names, keeping their order.
+func split[T any](items []T, name func(T) string) [][]T {
 	count := 1
-	for count*nodesPerShard < len(nodes) {
+	for count*shardSize < len(items) {
 		count *= 2
 	}
-	parts := make([][]*event.Node, count)
-	for _, node := range nodes {
+	parts := make([][]T, count)
+	for _, item := range items {
 		hash := fnv.New32a()
-		_, _ = hash.Write([]byte(node.Name))
+		_, _ = hash.Write([]byte(name(item)))
 		i := int(hash.Sum32()>>8) % count
-		parts[i] = append(parts[i], node)
+		parts[i] = append(parts[i], item)
 	}
 	return parts
 }
@@ -40,14 +55,20 @@ func Split(nodes []*event.Node) [][]*event.Node {
 func Join(head Head, shards []Shard) *Snapshot {
 	s := &Snapshot{Head: head, Shards: shards}
 	for _, shard := range shards {
-		s.Nodes = append(s.Nodes, shard.Nodes...)
+		s.Nodes, s.Pods = append(s.Nodes, shard.Nodes...), append(s.Pods, shard.Pods...)
 	}
 	SortNodes(s.Nodes)
+	SortPods(s.Pods)
 	return s
 }
 
-// EncodeNodes returns a shard's bytes. The same nodes always give the same bytes.
-func EncodeNodes(nodes []*event.Node) ([]byte, error) { return json.Marshal(nodes) }
+// Encode returns the shard's bytes. The same content always gives the same bytes.
+func (s Shard) Encode() ([]byte, error) {
+	if len(s.Pods) > 0 {
+		return json.Marshal(s.Pods)
+	}
+	return json.Marshal(s.Nodes)
+}
 
 // Hash names content.
 func Hash(data []byte) string {

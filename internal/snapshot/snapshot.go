@@ -27,7 +27,9 @@ type Snapshot struct {
 	Head
 	// Nodes is every node of the cluster, sorted by name.
 	Nodes []*event.Node
-	// Shards are the same nodes as they were stored, in a snapshot that was read back.
+	// Pods has those of the Services in Scope.Pods, and those that a ledger lists. It is sorted by name.
+	Pods []*event.Pod
+	// Shards are the same nodes and pods as they were stored, in a snapshot that was read back.
 	Shards []Shard
 }
 
@@ -44,8 +46,8 @@ type Head struct {
 	Registrars []event.Registrar `json:"registrars,omitempty"`
 	// Naming gives, for each balancer, the registrars whose spec names it.
 	Naming map[string][]string `json:"naming,omitempty"`
-	// Departed gives the id of the event that reported a node's deletion, for as
-	// long as a ledger lists the node.
+	// Departed gives the id of the event that reported the end of a node or a pod,
+	// for as long as a ledger lists it.
 	Departed map[types.UID]string `json:"departed,omitempty"`
 }
 
@@ -82,6 +84,18 @@ func (s *Snapshot) Machine(name string, uid types.UID) *event.Node {
 	return nil
 }
 
+// Pod returns the pod of that name if it still has that UID, or nil. That alone does not prove [Head.PodIsGone].
+func (s *Snapshot) Pod(name string, uid types.UID) *event.Pod {
+	byName := func(p *event.Pod, name string) int { return strings.Compare(p.Name, name) }
+	if i, found := slices.BinarySearchFunc(s.Pods, name, byName); found && s.Pods[i].UID == uid {
+		return s.Pods[i]
+	}
+	return nil
+}
+
+// PodIsGone reports whether a pod that a ledger lists is known to be deleted, or to have finished.
+func (h *Head) PodIsGone(uid types.UID) bool { return h.Departed[uid] != "" }
+
 // Service returns a Service that is in scope, or nil.
 func (h *Head) Service(namespace, name string) *event.Service {
 	for i, service := range h.Services {
@@ -105,4 +119,9 @@ func (h *Head) Registrar(name string) *event.Registrar {
 // SortNodes puts nodes in the order that a Snapshot needs.
 func SortNodes(nodes []*event.Node) {
 	slices.SortFunc(nodes, func(a, b *event.Node) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// SortPods puts pods in the order that a Snapshot needs.
+func SortPods(pods []*event.Pod) {
+	slices.SortFunc(pods, func(a, b *event.Pod) int { return strings.Compare(a.Name, b.Name) })
 }

@@ -64,7 +64,8 @@ func DependsOnSpec(reason v1alpha1.Reason, node *event.Node) bool {
 	switch reason {
 	case v1alpha1.ReasonNodeGone, v1alpha1.ReasonAddressChanged, v1alpha1.ReasonNodeDeleting,
 		v1alpha1.ReasonDrainRequested, v1alpha1.ReasonShuttingDown,
-		v1alpha1.ReasonEvicting, v1alpha1.ReasonPodLeaving:
+		v1alpha1.ReasonEvicting, v1alpha1.ReasonPodLeaving,
+		v1alpha1.ReasonPodGone, v1alpha1.ReasonPodTerminating, v1alpha1.ReasonPodNotReady:
 		return false
 	case v1alpha1.ReasonTainted:
 		return !slices.ContainsFunc(node.Taints, isScaleDownTaint)

@@ -51,7 +51,9 @@ func (p Port) leavingPod(node *event.Node) string { return node.LeavingPod(p.loc
 
 // Ports are the sources of one set.
 type Ports struct {
+	// Known are the ports on nodes, and Pods the Services whose pods are backends.
 	Known []Port
+	Pods  []PodPort
 	// Unknown has an error for each source whose port could not be found.
 	Unknown []error
 }
@@ -77,34 +79,43 @@ func (r *Rules) ports(set, protocol string) Ports {
 		if source.Set != set {
 			continue
 		}
-		if port, err := r.Port(source, protocol); err != nil {
+		if err := ports.add(r, source, protocol); err != nil {
 			ports.Unknown = append(ports.Unknown, err)
-		} else {
-			ports.Known = append(ports.Known, port)
 		}
 	}
 	return ports
 }
 
-// Port looks up the port of one source. The protocol is the set's, or empty if that is unknown.
+func (p *Ports) add(r *Rules, source v1alpha1.Source, protocol string) error {
+	if source.TargetsPods() {
+		port, err := r.PodPort(source, protocol)
+		if err == nil {
+			p.Pods = append(p.Pods, port)
+		}
+		return err
+	}
+	port, err := r.Port(source, protocol)
+	if err == nil {
+		p.Known = append(p.Known, port)
+	}
+	return err
+}
+
+// Port looks up the port of a source of nodes. The protocol is the set's, or empty if that is unknown.
 func (r *Rules) Port(source v1alpha1.Source, protocol string) (Port, error) {
 	ref := source.Service
 	if ref == nil {
 		return Port{Number: uint16(source.Port), Weight: int(source.Weight)}, nil
 	}
 	key := snapshot.ServiceKey(ref.Namespace, ref.Name)
-	service := r.cluster.Service(ref.Namespace, ref.Name)
-	if service == nil || service.Missing {
-		return Port{}, fmt.Errorf("the Service %s does not exist: create it, or correct its name", key)
-	}
-	found, ok := findPort(service.Ports, ref.Port, protocol)
-	if !ok {
-		return Port{}, fmt.Errorf("the Service %s has no port %s%s: give the name or number of one of its ports",
-			key, ref.Port.String(), text.ItHas(portNames(service.Ports)))
+	service, found, err := r.servicePort(ref, protocol)
+	if err != nil {
+		return Port{}, err
 	}
 	if found.NodePort == 0 {
 		return Port{}, fmt.Errorf("port %s of the Service %s has no node port: "+
-			"make the Service of type NodePort, or LoadBalancer with node ports", ref.Port.String(), key)
+			"make the Service of type NodePort, or LoadBalancer with node ports, or set targetType: Pod",
+			ref.Port.String(), key)
 	}
 	port := Port{
 		Number: uint16(found.NodePort), Weight: int(source.Weight), Cause: service.Cause, Created: service.Created,
@@ -122,6 +133,19 @@ func (r *Rules) Port(source v1alpha1.Source, protocol string) (Port, error) {
 		}
 	}
 	return port, nil
+}
+
+func (r *Rules) servicePort(ref *v1alpha1.ServicePort, protocol string) (*event.Service, event.ServicePort, error) {
+	key, service := snapshot.ServiceKey(ref.Namespace, ref.Name), r.cluster.Service(ref.Namespace, ref.Name)
+	if service == nil || service.Missing {
+		return nil, event.ServicePort{}, fmt.Errorf("the Service %s does not exist: create it, or correct its name", key)
+	}
+	found, ok := findPort(service.Ports, ref.Port, protocol)
+	if !ok {
+		return nil, found, fmt.Errorf("the Service %s has no port %s%s: give the name or number of one of its ports",
+			key, ref.Port.String(), text.ItHas(portNames(service.Ports)))
+	}
+	return service, found, nil
 }
 
 // findPort goes by the protocol where a Service has one number for several, each with its own node port.

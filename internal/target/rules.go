@@ -1,4 +1,4 @@
-// Package target decides which nodes a registrar's spec calls for, and at which
+// Package target decides which nodes and pods a registrar's spec calls for, and at which
 // address and port. It reads only the spec and the snapshot.
 package target
 
@@ -25,7 +25,7 @@ func Because(code v1alpha1.Reason, format string, args ...any) Reason {
 	return Reason{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// Rules applies one spec to the nodes of one snapshot.
+// Rules applies one spec to the nodes and pods of one snapshot.
 type Rules struct {
 	Spec *v1alpha1.LBRegistrarSpec
 	// Invalid is set if the selector or a gate cannot be parsed. Rules that need

@@ -17,10 +17,44 @@ import (
 // Target is a backend that a spec and the cluster call for.
 type Target struct {
 	Address netip.AddrPort
-	Node    *event.Node
-	Port    Port
-	// InSet means that the node already has a backend in the set, at any port.
+	// Pod is nil if the backend is the node's own. Otherwise Node is where the pod runs.
+	Node *event.Node
+	Pod  *event.Pod
+	Port Port
+	// InSet means that the node or pod already has a backend in the set, at any port.
 	InSet bool
+}
+
+// Owner names the target's pod, or else its node.
+func (t *Target) Owner() string { return cmp.Or(t.PodName(), t.Node.Name) }
+
+// PodName is empty if the target is a node.
+func (t *Target) PodName() string {
+	if t.Pod == nil {
+		return ""
+	}
+	return t.Pod.Name
+}
+
+// Cause is the id of the last event about the target's pod, or else its node.
+func (t *Target) Cause() string {
+	if t.Pod != nil {
+		return t.Pod.Cause
+	}
+	return t.Node.Cause
+}
+
+// displaces reports whether the target has a better claim to its address than the other, which may be nil.
+// Of two with one address, the newer has it now.
+func (t *Target) displaces(other *Target) bool {
+	return other == nil || t.created().After(other.created())
+}
+
+func (t *Target) created() time.Time {
+	if t.Pod != nil {
+		return t.Pod.Created
+	}
+	return t.Node.Created
 }
 
 // Set is a backend set as it was read, indexed by address.
@@ -39,10 +73,10 @@ func (s *Set) Has(address netip.AddrPort) bool { return s.ByAddress[address] != 
 type Selection struct {
 	Targets map[netip.AddrPort]*Target
 	Ports   Ports
-	// Skipped says why a node that matches the selector is no target.
+	// Skipped says why a node that matches the selector, or a pod of one of the Services, is no target.
 	Skipped map[types.UID]Reason
-	// Unwanted has the backends in the set that belong to such a node, or to one without an endpoint at that port.
-	Unwanted map[netip.AddrPort]*event.Node
+	// Unwanted has the backends in the set that belong to one of those, or to a node without an endpoint at that port.
+	Unwanted map[netip.AddrPort]*Target
 	// Duplicates names the nodes that share an address, for each address that several targets report.
 	Duplicates map[netip.Addr][]string
 	// ChangesAt has the times at which the selection changes without any change in the cluster.
@@ -57,12 +91,28 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 	s := Selection{
 		Targets: map[netip.AddrPort]*Target{}, Skipped: map[types.UID]Reason{},
 		Ports:    r.ports(record.Name, set.Protocol),
-		Unwanted: map[netip.AddrPort]*event.Node{}, Duplicates: map[netip.Addr][]string{},
+		Unwanted: map[netip.AddrPort]*Target{}, Duplicates: map[netip.Addr][]string{},
 	}
 	if r.Invalid != nil {
 		return s
 	}
 	members, taken := membersOf(set, record)
+	// With only pods as backends, no node is skipped: none was asked for.
+	if r.targetsNodesIn(record.Name) {
+		r.selectNodes(&s, set, members, taken, now)
+	}
+	r.selectPods(&s, set, members, now)
+	return s
+}
+
+func (r *Rules) targetsNodesIn(set string) bool {
+	return slices.ContainsFunc(r.Spec.Sources(), func(s v1alpha1.Source) bool { return s.Set == set && !s.TargetsPods() })
+}
+
+// selectNodes adds the nodes. Taken has the addresses that members have in the set.
+func (r *Rules) selectNodes(
+	s *Selection, set *Set, members map[types.UID]member, taken map[netip.Addr]bool, now time.Time,
+) {
 	newest := sync.OnceValue(func() map[netip.Addr]*event.Node { return r.newestByAddress(set.Family) })
 	inSetAt := func(addr netip.Addr) bool {
 		return slices.ContainsFunc(s.Ports.Known, func(p Port) bool {
@@ -110,7 +160,6 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 		s.noteUnwanted(set, node, addr, reason)
 	}
 	s.noteDuplicates(unreadyAt)
-	return s
 }
 
 func (s *Selection) noteDuplicates(unreadyAt map[netip.Addr][]string) {
@@ -123,14 +172,14 @@ func (s *Selection) noteDuplicates(unreadyAt map[netip.Addr][]string) {
 	}
 }
 
-// member is a node that the ledger shows in the set.
+// member is a node or a pod that the ledger shows in the set.
 type member struct {
 	addr netip.Addr
 	// leaving is its reason to leave, if it has one.
 	leaving v1alpha1.Reason
 }
 
-// membersOf also returns the addresses that those nodes have in the set.
+// membersOf also returns the addresses that they have in the set.
 func membersOf(set *Set, record v1alpha1.SetRecord) (members map[types.UID]member, addrs map[netip.Addr]bool) {
 	members, addrs = make(map[types.UID]member, len(record.Backends)), make(map[netip.Addr]bool, len(record.Backends))
 	for i := range record.Backends {
@@ -140,12 +189,12 @@ func membersOf(set *Set, record v1alpha1.SetRecord) (members map[types.UID]membe
 			continue
 		}
 		addrs[address.Addr()] = true
-		m := members[b.NodeUID]
+		m := members[b.OwnerUID()]
 		if !m.addr.IsValid() || b.Leaving == "" {
 			m.addr = address.Addr()
 		}
 		m.leaving = cmp.Or(m.leaving, b.Leaving)
-		members[b.NodeUID] = m
+		members[b.OwnerUID()] = m
 	}
 	return members, addrs
 }
@@ -156,8 +205,8 @@ func (s *Selection) noteUnwanted(set *Set, node *event.Node, addr netip.Addr, sk
 		if unwanted := skipped.Code != "" || !port.Admits(node); !unwanted || !set.Has(address) {
 			continue
 		}
-		if other := s.Unwanted[address]; other == nil || node.Created.After(other.Created) {
-			s.Unwanted[address] = node
+		if t := (&Target{Address: address, Node: node, Port: port}); t.displaces(s.Unwanted[address]) {
+			s.Unwanted[address] = t
 		}
 	}
 }
@@ -190,9 +239,8 @@ func (s *Selection) add(node *event.Node, addr netip.Addr, inSet bool) Reason {
 		if other != nil && other.Node != node {
 			s.Duplicates[addr] = append(s.Duplicates[addr], other.Node.Name, node.Name)
 		}
-		// Of two Nodes with one address, the newer is the machine that has it now.
-		if other == nil || node.Created.After(other.Node.Created) {
-			s.Targets[address] = &Target{Address: address, Node: node, Port: port, InSet: inSet}
+		if t := (&Target{Address: address, Node: node, Port: port, InSet: inSet}); t.displaces(other) {
+			s.Targets[address] = t
 		}
 	}
 	if admitted {

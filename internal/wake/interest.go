@@ -3,6 +3,7 @@ package wake
 import (
 	"net"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -12,11 +13,11 @@ import (
 	"github.com/lbreg/lbreg/internal/target"
 )
 
-// interest is the nodes that a registrar cares about.
+// interest is the nodes and pods that a registrar cares about.
 type interest struct {
 	*v1alpha1.LBRegistrar
 	selector labels.Selector
-	// held has the names and IP addresses of the nodes in its ledger.
+	// held has the names and IP addresses of the nodes and pods in its ledger.
 	held sets.Set[string]
 }
 
@@ -33,7 +34,7 @@ func (i *interest) holds(nameOrAddress string) bool {
 		i.held = sets.New[string]()
 		for _, backend := range i.Ledger.Backends() {
 			ip, _, _ := net.SplitHostPort(backend.Address)
-			i.held.Insert(backend.Node, ip)
+			i.held.Insert(backend.Node, backend.Owner(), ip)
 		}
 	}
 	return i.held.Has(nameOrAddress)
@@ -48,4 +49,12 @@ func (i *interest) covers(node *event.Node) bool {
 func (i *interest) dependsOn(node *event.Node) bool {
 	held := func(a v1alpha1.NodeAddress) bool { return i.holds(a.Address) }
 	return i.covers(node) || node != nil && slices.ContainsFunc(node.Addresses, held)
+}
+
+// coversPod reports whether the registrar registers the pods of one of its Services, or holds it.
+func (i *interest) coversPod(pod *event.Pod) bool {
+	return pod != nil && (i.holds(pod.Name) || slices.ContainsFunc(pod.Services, func(service string) bool {
+		namespace, name, _ := strings.Cut(service, "/")
+		return i.Spec.TargetsPodsOf(namespace, name)
+	}))
 }

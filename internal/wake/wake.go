@@ -84,6 +84,9 @@ func (w *waker) gather() {
 	for _, change := range w.Delta.Nodes {
 		w.nodeChanged(change)
 	}
+	for _, change := range w.Delta.Pods {
+		w.podChanged(change)
+	}
 	for _, change := range w.Delta.Services {
 		w.serviceChanged(change.After)
 	}
@@ -123,6 +126,14 @@ func (w *waker) nodeChanged(change projection.NodeDelta) {
 	}
 	for _, i := range w.interests {
 		if i.dependsOn(change.Before) || i.dependsOn(change.After) {
+			w.wakeBalancers(i.LBRegistrar, change.Cause)
+		}
+	}
+}
+
+func (w *waker) podChanged(change projection.PodDelta) {
+	for _, i := range w.interests {
+		if i.coversPod(change.Before) || i.coversPod(change.After) {
 			w.wakeBalancers(i.LBRegistrar, change.Cause)
 		}
 	}

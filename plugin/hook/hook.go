@@ -7,13 +7,15 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 )
 
-// Backend is one node's backend in one set.
+// Backend is one node's or pod's backend in one set.
 type Backend struct {
 	Set string `json:"set"`
 	// Address is the IP address and port.
 	Address string `json:"address"`
 	// Node is empty for an unmanaged backend that is leaving an Exclusive set.
 	Node string `json:"node,omitempty"`
+	// Pod is namespace/name, if the backend is a pod's. Node is then where the pod runs.
+	Pod  string `json:"pod,omitempty"`
 	Zone string `json:"zone,omitempty"`
 	// Labels are the node's labels that the hook's nodeLabels names.
 	Labels map[string]string `json:"labels,omitempty"`
@@ -41,6 +43,7 @@ type Change struct {
 	Action  v1alpha1.Action `json:"action"`
 	Address string          `json:"address"`
 	Node    string          `json:"node,omitempty"`
+	Pod     string          `json:"pod,omitempty"`
 	Reason  v1alpha1.Reason `json:"reason"`
 }
 

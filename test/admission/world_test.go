@@ -41,7 +41,8 @@ type world struct {
 	url string
 }
 
-func newWorld(t *testing.T, policy corev1.ServiceExternalTrafficPolicy) *world {
+// newEmptyWorld has only the nodes and the namespace.
+func newEmptyWorld(t *testing.T) *world {
 	w := &world{World: suite.OwnWorld(t, sandbox.Options{})}
 	address, err := port.Reserve(port.Loopback)
 	w.Must(err)
@@ -49,8 +50,16 @@ func newWorld(t *testing.T, policy corev1.ServiceExternalTrafficPolicy) *world {
 	w.url = "https://" + address.String()
 
 	w.Kubectl("create", "namespace", shop)
+	for n := range 3 {
+		w.AddNode(n + 1)
+	}
+	return w
+}
+
+func newWorld(t *testing.T, policy corev1.ServiceExternalTrafficPolicy) *world {
+	w := newEmptyWorld(t)
 	w.Kubectl("label", "namespace", shop, v1alpha1.InjectLabel+"=enabled")
-	_, err = w.Kube.CoreV1().Services(shop).Create(w.Context(), &corev1.Service{
+	_, err := w.Kube.CoreV1().Services(shop).Create(w.Context(), &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: "web"},
 		Spec: corev1.ServiceSpec{
 			Type: corev1.ServiceTypeNodePort, ExternalTrafficPolicy: policy, Selector: webApp,
@@ -58,9 +67,6 @@ func newWorld(t *testing.T, policy corev1.ServiceExternalTrafficPolicy) *world {
 		},
 	}, metav1.CreateOptions{})
 	w.Must(err)
-	for n := range 3 {
-		w.AddNode(n + 1)
-	}
 	w.Register(scenario.Web, scenario.DrainFor(time.Second), func(s *scenario.Spec) {
 		s.Service = new(scenario.ServiceRef("web"))
 		s.Service.Namespace = shop
@@ -99,11 +105,17 @@ func newPod(name string, node int, labels map[string]string) *corev1.Pod {
 
 func (w *world) runPod(namespace, name string, node int, labels map[string]string) *corev1.Pod {
 	w.Helper()
+	return w.run(namespace, newPod(name, node, labels))
+}
+
+// run creates a pod, and does what its kubelet would.
+func (w *world) run(namespace string, pod *corev1.Pod, addresses ...corev1.PodIP) *corev1.Pod {
+	w.Helper()
 	pods := w.Kube.CoreV1().Pods(namespace)
-	_, err := pods.Create(w.Context(), newPod(name, node, labels), metav1.CreateOptions{})
+	_, err := pods.Create(w.Context(), pod, metav1.CreateOptions{})
 	w.Must(err)
-	pod, err := kube.Edit(w.Context(), pods, name, func(pod *corev1.Pod) {
-		pod.Status.Phase = corev1.PodRunning
+	pod, err = kube.Edit(w.Context(), pods, pod.Name, func(pod *corev1.Pod) {
+		pod.Status.Phase, pod.Status.PodIPs = corev1.PodRunning, addresses
 		for _, kind := range []corev1.PodConditionType{corev1.ContainersReady, corev1.PodReady} {
 			pod.Status.Conditions = append(pod.Status.Conditions,
 				corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue})

@@ -107,10 +107,10 @@ func (w *world) input() *plan.Input {
 	nodes := slices.Collect(maps.Values(w.nodes))
 	snapshot.SortNodes(nodes)
 	var shards []snapshot.Shard
-	for _, part := range snapshot.Split(nodes) {
-		data, err := snapshot.EncodeNodes(part)
+	for _, part := range (&snapshot.Snapshot{Nodes: nodes}).Split() {
+		data, err := part.Encode()
 		check.NoError(w.t, err)
-		shards = append(shards, snapshot.Shard{Hash: snapshot.Hash(data), Nodes: part})
+		shards = append(shards, snapshot.Shard{Hash: snapshot.Hash(data), Nodes: part.Nodes})
 	}
 	head := snapshot.Head{
 		Cluster: "cluster", CurrentAt: w.now, Scope: snapshot.ScopeOf(&w.registrar.Spec), Departed: w.departed,

@@ -26,8 +26,9 @@ type root struct {
 }
 
 type references struct {
-	// Nodes has the hashes of the snapshot's shards, and Lists those of each list's pages.
+	// Nodes and Pods have the hashes of the snapshot's shards, and Lists those of each list's pages.
 	Nodes []string            `json:"nodes"`
+	Pods  []string            `json:"pods,omitempty"`
 	Lists map[string][]string `json:"lists,omitempty"`
 }
 
@@ -78,9 +79,12 @@ func Split(in *plan.Input) (hash string, parts []bus.Part, err error) {
 		record.Sets, record.Hooks = slices.Clone(record.Sets), slices.Clone(record.Hooks)
 	}
 	for _, shard := range in.Cluster.Shards {
-		r.Nodes = append(r.Nodes, shard.Hash)
-		encode := func() ([]byte, error) { return snapshot.EncodeNodes(shard.Nodes) }
-		parts = append(parts, bus.Part{Hash: shard.Hash, Encode: encode})
+		if len(shard.Pods) > 0 {
+			r.Pods = append(r.Pods, shard.Hash)
+		} else {
+			r.Nodes = append(r.Nodes, shard.Hash)
+		}
+		parts = append(parts, bus.Part{Hash: shard.Hash, Encode: shard.Encode})
 	}
 	for name, list := range r.lists() {
 		pages, err := list.take()

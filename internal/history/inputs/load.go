@@ -58,14 +58,17 @@ func (l *Loader) load(ctx context.Context, hash string) (*plan.Input, error) {
 			}
 		}
 	}
-	shards := make([]snapshot.Shard, len(r.Nodes))
-	for i, hash := range r.Nodes {
-		shards[i].Hash = hash
-		shards[i].Nodes, err = cached[[]*event.Node](ctx, l, hash)
-		if items += len(shards[i].Nodes); err != nil || items > maxItems {
+	shards := make([]snapshot.Shard, len(r.Nodes)+len(r.Pods))
+	for i, hash := range slices.Concat(r.Nodes, r.Pods) {
+		if shards[i].Hash = hash; i < len(r.Nodes) {
+			shards[i].Nodes, err = cached[[]*event.Node](ctx, l, hash)
+		} else {
+			shards[i].Pods, err = cached[[]*event.Pod](ctx, l, hash)
+		}
+		if items += len(shards[i].Nodes) + len(shards[i].Pods); err != nil || items > maxItems {
 			return nil, cmp.Or(err, errTooLarge)
 		}
-		if slices.Contains(shards[i].Nodes, nil) {
+		if slices.Contains(shards[i].Nodes, nil) || slices.Contains(shards[i].Pods, nil) {
 			return nil, fmt.Errorf("%w: the part %s of its input holds a null", ErrUnusable, hash)
 		}
 	}
@@ -80,7 +83,7 @@ func (l *Loader) load(ctx context.Context, hash string) (*plan.Input, error) {
 // Referenced returns the hashes of the other parts of an input, given the one that names it.
 func Referenced(part []byte) ([]string, error) {
 	refs, err := decode[references](part)
-	hashes := refs.Nodes
+	hashes := slices.Concat(refs.Nodes, refs.Pods)
 	for _, name := range slices.Sorted(maps.Keys(refs.Lists)) {
 		hashes = append(hashes, refs.Lists[name]...)
 	}

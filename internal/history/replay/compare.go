@@ -26,7 +26,7 @@ type effect struct {
 }
 
 func effectOf(set string, c event.Change) effect {
-	e := effect{set: set, address: c.Address, node: c.Node, action: c.Action, reason: c.Reason}
+	e := effect{set: set, address: c.Address, node: c.Owner(), action: c.Action, reason: c.Reason}
 	if c.After != nil {
 		e.instance, e.weight, e.drain = c.After.InstanceID, c.After.Weight, c.After.Drain
 	}
@@ -50,7 +50,7 @@ func (r Result) compare(p *plan.Plan) Result {
 		notes := slices.Concat(set.Held, set.Kept, set.Skipped)
 		for i, dropped := range r.Dropped {
 			about := func(n plan.Note) bool {
-				return n.Address == dropped.Address || n.Address == "" && n.Node == dropped.Node
+				return n.Address == dropped.Address || n.Address == "" && n.Owner() == dropped.Owner()
 			}
 			if j := slices.IndexFunc(notes, about); j >= 0 {
 				r.Dropped[i].Instead = &notes[j]

@@ -206,7 +206,7 @@ func (d *drawing) takeDecision(ctx context.Context, e history.Entry) error {
 			return err
 		}
 		before := history.StateOf(change.Before)
-		l := d.lane(laneKey{decision.Target, change.Address, change.Node}, before)
+		l := d.lane(laneKey{decision.Target, change.Address, change.Owner()}, before)
 		d.setState(l, stateChange{e.Time, d.provenBy(e.Time, before)})
 		if cause != nil && !slices.Contains(l.marks, mark{cause.Time, causeMark, cause.Text}) {
 			l.marks = d.addMark(l.marks, mark{cause.Time, causeMark, cause.Text})
@@ -249,7 +249,7 @@ func (d *drawing) loadSet(ctx context.Context, decision event.Decision, read tim
 			if backend.DrainStart != nil {
 				state = history.Draining
 			}
-			l := d.lane(laneKey{decision.Target, backend.Address, backend.Node}, state)
+			l := d.lane(laneKey{decision.Target, backend.Address, backend.Owner()}, state)
 			if l.state() == history.Unknown || l.state() == history.Out {
 				d.setState(l, stateChange{read, state})
 			}
@@ -271,7 +271,7 @@ func (d *drawing) takeOutcome(e history.Entry) error {
 	}
 	delete(d.writes, outcome.Target)
 	for _, change := range w.changes {
-		l := d.lane(laneKey{outcome.Target, change.Address, change.Node}, history.StateOf(change.Before))
+		l := d.lane(laneKey{outcome.Target, change.Address, change.Owner()}, history.StateOf(change.Before))
 		if outcome.Failure != nil {
 			l.marks = d.addMark(l.marks, mark{e.Time, failedMark, history.Receipt(outcome)})
 			continue
@@ -296,7 +296,7 @@ func (d *drawing) takeHealth(e history.Entry) error {
 			kind = unhealthyMark
 		default:
 		}
-		l := d.lane(laneKey{report.Target, change.Address, change.Node}, history.In)
+		l := d.lane(laneKey{report.Target, change.Address, change.Owner()}, history.In)
 		l.marks = d.addMark(l.marks, mark{e.Time, kind, "the backend " + history.DescribeHealth(change)})
 	}
 	return err

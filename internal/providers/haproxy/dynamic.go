@@ -24,12 +24,13 @@ const (
 type creation struct{ add, enable line }
 
 func dynamicNameFor(b provider.Backend) string {
-	const maxNode = 63
-	node := b.Node[:min(len(b.Node), maxNode)]
-	if !validName.MatchString(node) {
+	const maxOwner = 63
+	_, pod, _ := strings.Cut(b.Pod, "/")
+	owner := cmp.Or(pod, b.Node)
+	if owner = owner[:min(len(owner), maxOwner)]; !validName.MatchString(owner) {
 		return fmt.Sprintf("lbreg-%s:%d", b.Address, b.Port)
 	}
-	return fmt.Sprintf("lbreg-%s_%s:%d", node, b.Address, b.Port)
+	return fmt.Sprintf("lbreg-%s_%s:%d", owner, b.Address, b.Port)
 }
 
 func (e *editor) takeID(address netip.AddrPort) int {
