@@ -270,6 +270,17 @@ func (c coreClient) Nodes() typedcorev1.NodeInterface           { return nodeCli
 func (c coreClient) Namespaces() typedcorev1.NamespaceInterface { return namespaceClient{w: c.w} }
 func (c coreClient) Events(string) typedcorev1.EventInterface   { return eventClient{w: c.w} }
 
+func (c coreClient) Pods(string) typedcorev1.PodInterface { return podClient{w: c.w} }
+
+type podClient struct {
+	typedcorev1.PodInterface
+	w *world
+}
+
+func (c podClient) Get(ctx context.Context, name string, options metav1.GetOptions) (*corev1.Pod, error) {
+	return c.w.pods.Get(ctx, name, options)
+}
+
 type nodeClient struct {
 	typedcorev1.NodeInterface
 	w *world

@@ -145,7 +145,7 @@ func (b *balancer) look(be *backend) backend {
 	case !b.HealthChecks:
 	case b.now.Sub(be.added) < time.Second:
 		seen.Health = provider.HealthUnknown
-	case be.Port == deadPort || !b.machines.Has(be.Address):
+	case be.Port == deadPort || !b.machines.Has(be.Address) || b.podsUnreachable && isPodIP(be.Address):
 		seen.Health = provider.Unhealthy
 	default:
 		seen.Health = provider.Healthy
@@ -154,7 +154,7 @@ func (b *balancer) look(be *backend) backend {
 }
 
 func (w *world) insert(set *backendSet, added provider.Backend) *backend {
-	added.Name, added.Node, added.Health = addressOf(added), "", provider.Unchecked
+	added.Name, added.Node, added.Pod, added.Health = addressOf(added), "", "", provider.Unchecked
 	if set.backends[added.Name] == nil {
 		set.backends[added.Name] = &backend{Backend: added, added: w.now}
 	}

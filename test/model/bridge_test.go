@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
@@ -26,16 +28,21 @@ const batchTime = 50 * time.Millisecond
 type view struct {
 	nodes      map[string]*corev1.Node
 	services   map[string]*corev1.Service
+	pods       map[string]*corev1.Pod
+	holds      map[string]*v1alpha1.LBHold
 	records    map[string]*v1alpha1.NodeClean
 	registrars map[string]*v1alpha1.LBRegistrar
 	gates      map[types.UID]gateHistory
-	currentAt  time.Time
-	world      *world
+	// podsStalled means that the pods are as they were some time ago.
+	podsStalled bool
+	currentAt   time.Time
+	world       *world
 }
 
 func (w *world) truth() *view {
 	return &view{
 		nodes: w.nodes.objects, services: w.services.objects, records: w.records.objects,
+		pods: w.pods.objects, holds: w.holds.objects,
 		registrars: w.registrars.objects, gates: w.bridge.published.gates, currentAt: w.now, world: w,
 	}
 }
@@ -54,6 +61,8 @@ type bridge struct {
 	// stalled has when each watch that is behind was last current.
 	stalled    map[string]time.Time
 	due, sweep bool
+	// podWatches are those that run, whether or not they have listed their pods.
+	podWatches sets.Set[projection.PodSelector]
 }
 
 func newBridge(w *world) *bridge {
@@ -80,7 +89,8 @@ func (b *bridge) restart() {
 	if b.nats.snapshotAhead > b.ClockAhead {
 		previous = nil
 	}
-	b.projector = projection.New(clusterID, previous)
+	b.projector, b.podWatches = projection.New(clusterID, previous), nil
+	clear(b.caches.Backends)
 	b.resync()
 }
 
@@ -98,7 +108,9 @@ func (b *bridge) stall(kind string, d time.Duration) {
 }
 
 func (b *bridge) currentAt() time.Time {
-	return slices.MinFunc(append(sorted(b.stalled), b.now), time.Time.Compare)
+	required := maps.Clone(b.stalled)
+	delete(required, b.pods.kind)
+	return slices.MinFunc(append(sorted(required), b.now), time.Time.Compare)
 }
 
 // catchUp brings a cache up to date unless its watch has stalled, and returns the names that changed.
@@ -140,6 +152,8 @@ func (b *bridge) batch() {
 	records := catchUp(b, b.records, &b.published.records, b.caches.NodeCleans)
 	dirty := projection.Dirty{Nodes: catchUp(b, b.nodes, &b.published.nodes, b.caches.Nodes).Union(records)}
 	b.noteGates()
+	catchUp(b, b.holds, &b.published.holds, b.caches.Holds)
+	b.catchUpPods(projection.SelectedPods(b.caches, joined))
 	delta := b.projector.Advance(b.clock(), b.caches, joined, dirty)
 	if b.nats.snapshot != nil || b.sweep {
 		b.nats.snapshot, b.nats.snapshotAhead = b.projector.Snapshot(b.clock()), b.ClockAhead
@@ -153,6 +167,35 @@ func (b *bridge) batch() {
 	}
 	b.send(batch)
 	b.joined, b.due, b.sweep = joined, false, false
+
+	watches := projection.PodWatches(b.caches, &batch.Cluster.Head, joined)
+	if watches.Difference(b.podWatches).Len() > 0 {
+		b.notify()
+	}
+	b.podWatches = watches
+}
+
+// catchUpPods starts the selected watches, and fills the cache of each. While they stall, a new one
+// lists nothing, and the others are trusted for only so long.
+func (b *bridge) catchUpPods(selected sets.Set[projection.PodSelector]) {
+	b.podWatches = b.podWatches.Union(selected)
+	since, stalled := b.stalled[b.pods.kind]
+	maps.DeleteFunc(b.caches.Backends, func(selector projection.PodSelector, _ cache.Indexer) bool {
+		return !stalled || !b.podWatches.Has(selector) || b.now.Sub(since) > staleAfter
+	})
+	if b.published.podsStalled = stalled; stalled {
+		return
+	}
+	b.published.pods = maps.Clone(b.pods.objects)
+	for selector := range b.podWatches {
+		b.caches.Backends[selector] = cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+		for _, pod := range b.pods.objects {
+			if selector.Name == pod.Name || selector.Labels == labels.Set(pod.Labels).String() {
+				trimmed, err := projection.TrimBackend(clone(pod))
+				b.must(errors.Join(err, b.caches.Backends[selector].Add(trimmed)))
+			}
+		}
+	}
 }
 
 func (b *bridge) noteGates() {

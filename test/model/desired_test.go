@@ -38,6 +38,8 @@ type desired struct {
 	// named is false for a set that the registrar has left, or if it is being deleted.
 	named bool
 	ports []uint16
+	// podApps has the label that each Service whose pods are backends selects.
+	podApps []string
 	// unknown means that a Service is missing, so there may be more ports.
 	unknown bool
 }
@@ -55,7 +57,9 @@ func (v *view) desiredBy(r *v1alpha1.LBRegistrar, p place) desired {
 			continue
 		}
 		d.named = true
-		if service := v.services[ref.Name]; service != nil {
+		if service := v.services[ref.Name]; service != nil && ref.TargetType == v1alpha1.TargetPod {
+			d.podApps = append(d.podApps, service.Spec.Selector[appLabel])
+		} else if service != nil {
 			d.ports = append(d.ports, uint16(service.Spec.Ports[0].NodePort))
 		} else {
 			d.unknown = true
@@ -225,4 +229,4 @@ func (d desired) allowed() []string {
 }
 
 // overMax reports whether the registrar has to choose a subset.
-func (d desired) overMax() bool { return len(d.allowed()) > d.maxBackends() }
+func (d desired) overMax() bool { return len(d.allowed())+len(d.wantedPods()) > d.maxBackends() }

@@ -134,7 +134,7 @@ func (h *history) slowAPIServer() (end func()) {
 
 func (w *world) hasLastingFaults() bool {
 	refuses := len(w.balancers[balancerIDs[0]].refusals) > 0
-	return refuses || len(w.hooks.faults) > 0 || w.logFails.Load() || w.apiLatency > 0
+	return refuses || len(w.hooks.faults) > 0 || w.logFails.Load() || w.apiLatency > 0 || w.podsUnreachable
 }
 
 func (w *world) endLastingFaults() {
@@ -142,7 +142,8 @@ func (w *world) endLastingFaults() {
 	clear(w.balancers[balancerIDs[0]].refusals)
 	clear(w.hooks.faults)
 	w.logFails.Store(false)
-	w.apiLatency = 0
+	w.needsResync = w.needsResync || w.podsUnreachable
+	w.apiLatency, w.podsUnreachable = 0, false
 }
 
 // correctClock moves lbreg from a machine whose clock is ahead to one whose clock is right. The times that it has

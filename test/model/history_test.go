@@ -37,12 +37,15 @@ func pick[T any](h *history, options ...T) T {
 	return options[rapid.IntRange(0, len(options)-1).Draw(h.t, "choice")]
 }
 
+// action is something that can happen, and how often.
+type action struct {
+	weight int
+	do     func()
+}
+
 func (h *history) actions() map[string]func(*rapid.T) {
 	actions := map[string]func(*rapid.T){}
-	for name, action := range map[string]struct {
-		weight int
-		do     func()
-	}{
+	all := map[string]action{
 		"add a node":            {3, func() { h.addNode(pick(h, nodeNames...)) }},
 		"delete a node":         {3, h.deleteNode},
 		"lose a new node":       {1, h.loseNewNode},
@@ -64,7 +67,11 @@ func (h *history) actions() map[string]func(*rapid.T) {
 		"rename a registrar":    {1, h.renameRegistrar},
 		"start a lasting fault": {3, h.startLastingFault},
 		"correct the clock":     {1, h.correctClock},
-	} {
+	}
+	if h.Pods {
+		h.addPodActions(all)
+	}
+	for name, action := range all {
 		for i := range action.weight {
 			// The number leads, because rapid prefers early names.
 			actions[fmt.Sprint(i, " ", name)] = func(*rapid.T) {
@@ -83,6 +90,10 @@ func (h *history) begin() {
 	}
 	for _, name := range nodeNames[:pick(h, 2, 3, 1)] {
 		h.addNode(name)
+	}
+	if h.Pods {
+		h.beginWithPods()
+		return
 	}
 	if pick(h, false, true) {
 		h.fillByHand()
@@ -258,7 +269,10 @@ func (h *history) addService(name string, port int32) {
 	h.tell("the Service %s has the node port %d", name, port)
 	h.services.add(&corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name},
-		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80, NodePort: port}}},
+		Spec: corev1.ServiceSpec{
+			Selector: map[string]string{appLabel: apps[0]},
+			Ports:    []corev1.ServicePort{{Port: 80, NodePort: port, TargetPort: intstr.FromInt32(podPort)}},
+		},
 	})
 }
 
@@ -403,7 +417,7 @@ func describe(spec *v1alpha1.LBRegistrarSpec) string {
 	text += " nodes " + metav1.FormatLabelSelector(spec.NodeSelector)
 	for _, source := range spec.Sources() {
 		if source.Service != nil {
-			text += fmt.Sprintf(", %s in %s", source.Service.Name, source.Set)
+			text += fmt.Sprintf(", %s %s in %s", source.Service.Name, source.Service.TargetType, source.Set)
 		} else {
 			text += fmt.Sprintf(", %d in %s", source.Port, source.Set)
 		}

@@ -66,6 +66,7 @@ func drawSettings(t *rapid.T) settings {
 		SetLimit:     rapid.SampledFrom([]int{0, 0, 0, 4, 2}).Draw(t, "set limit"),
 		StabilizeFor: rapid.SampledFrom([]time.Duration{0, 10 * time.Second}).Draw(t, "stabilizeFor"),
 		ClockAhead:   rapid.SampledFrom([]time.Duration{0, 0, 0, 24 * time.Hour}).Draw(t, "clock ahead"),
+		Pods:         rapid.SampledFrom([]bool{false, true, false}).Draw(t, "pods"),
 	}
 }
 

@@ -46,7 +46,7 @@ type reading struct {
 	began time.Time
 	busy  bool
 	sets  map[place]map[string]backend
-	// live has the nodes that really existed, and members those that were or had been in each set.
+	// live has the nodes and pods that really existed, and members those that were or had been in each set.
 	live    sets.Set[types.UID]
 	members map[place]sets.Set[types.UID]
 	// recorded has the backends that the registrar's ledger listed.
@@ -64,11 +64,16 @@ func (o *oracle) noteRead(name string, read *reading) {
 	for _, node := range o.nodes.objects {
 		read.live.Insert(node.UID)
 	}
+	for _, pod := range o.pods.objects {
+		if isRunning(pod) {
+			read.live.Insert(pod.UID)
+		}
+	}
 	past := o.pasts[r.UID]
 	for p, seen := range read.sets {
 		o.noteMembers(r, p, read)
 		d := o.worker.cluster.desiredBy(r, p)
-		for _, address := range d.allowed() {
+		for _, address := range slices.Concat(d.allowed(), d.podAddresses(d.selectsPod)) {
 			past.mayOwn.Insert(slot{p, address})
 		}
 		// A selected node's backend is adopted even if the node must drain.
@@ -78,7 +83,7 @@ func (o *oracle) noteRead(name string, read *reading) {
 			}
 		}
 		missing := slices.ContainsFunc(d.needed(), func(address string) bool { return seen[address].Name == "" })
-		if !missing || o.refusals || d.overMax() || o.SetLimit > 0 || d.waitsToStabilize() {
+		if missing = missing || d.lacksAPod(seen); !missing || o.refusals || d.overMax() || o.SetLimit > 0 || d.waitsToStabilize() {
 			past.confirmed[p] = past.confirmed[p].Union(sets.New(r.Generation))
 		}
 	}

@@ -80,6 +80,7 @@ func (w *world) checkOutcome() {
 		w.expect(w.truth().node(uid) != nil || w.holdsBackendOf(record),
 			"promise 4: the NodeClean of the deleted %s is not released", uid)
 	}
+	w.checkPodWatches()
 	for _, object := range sorted(w.ledgers.objects) {
 		r := w.registrars.objects[object.Spec.Registrar]
 		w.expect(r != nil && r.UID == object.Spec.RegistrarUID,
@@ -118,13 +119,18 @@ func (w *world) checkSets() {
 			if !w.hooks.hinder(d.registrar) {
 				c.checkFilled(d)
 				c.checkAdopted(d)
+				c.checkPodsFilled(d)
 				if i == 0 {
 					c.checkWeights(d)
 				}
 			}
 		}
 		for _, b := range sorted(set.backends) {
-			c.checkLeft(b)
+			if isPodIP(b.Address) {
+				c.checkPodLeft(b)
+			} else {
+				c.checkLeft(b)
+			}
 		}
 	}
 }
@@ -245,7 +251,7 @@ func (c setCheck) countGood(d desired) (count int) {
 		if d.node(entry.NodeUID) == nil && !d.isAmong(c.users) {
 			continue // a registrar that is locked out takes on no new node at that address
 		}
-		if b != nil && d.keeps(b.Name, entry.NodeUID) && isGood(c.balancers[c.set.balancer].look(b)) {
+		if b != nil && (d.keeps(b.Name, entry.NodeUID) || slices.Contains(d.wantedPods(), b.Name)) && isGood(c.balancers[c.set.balancer].look(b)) {
 			count++
 		}
 	}

@@ -28,6 +28,8 @@ type settings struct {
 	StabilizeFor time.Duration
 	// ClockAhead is how far lbreg's clock is ahead, until it is corrected.
 	ClockAhead time.Duration
+	// Pods means that the cluster has pods, and that registrars mostly register those.
+	Pods bool
 }
 
 // world is one cluster, its balancers and lbreg, on a virtual clock. One thing happens at a time.
@@ -44,6 +46,8 @@ type world struct {
 	version    int
 	nodes      *store[*corev1.Node]
 	services   *store[*corev1.Service]
+	pods       *store[*corev1.Pod]
+	holds      *store[*v1alpha1.LBHold]
 	records    *store[*v1alpha1.NodeClean]
 	registrars *store[*v1alpha1.LBRegistrar]
 	ledgers    *store[*v1alpha1.LBLedger]
@@ -55,7 +59,9 @@ type world struct {
 	// machines has the addresses that answer health checks.
 	machines sets.Set[netip.Addr]
 
-	apiLatency time.Duration
+	// podsUnreachable means that no pod does.
+	podsUnreachable bool
+	apiLatency      time.Duration
 	// logFails is also read by the goroutine that stores inputs.
 	logFails atomic.Bool
 
@@ -85,6 +91,7 @@ func newWorld(t rapid.TB, seed uint64, s settings) *world {
 	}
 	w.hooks = &hooks{world: w, faults: map[v1alpha1.HookType]hookFault{}, failedAt: map[v1alpha1.HookType]time.Time{}}
 	w.nodes, w.services = newStore[*corev1.Node](w, "nodes"), newStore[*corev1.Service](w, "services")
+	w.pods, w.holds = newStore[*corev1.Pod](w, "pods"), newStore[*v1alpha1.LBHold](w, "holds")
 	w.records = newStore[*v1alpha1.NodeClean](w, "nodecleans")
 	w.registrars = newStore[*v1alpha1.LBRegistrar](w, "registrars")
 	w.ledgers = newStore[*v1alpha1.LBLedger](w, "ledgers")

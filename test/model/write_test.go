@@ -22,14 +22,17 @@ type writeCheck struct {
 	seen  map[string]backend
 	// nodes has the node that the logged decision gives for each backend.
 	nodes map[string]types.UID
+	// podUIDs has its pod, if it gives one.
+	podUIDs map[string]types.UID
 }
 
 // checkWrite returns whose write it is, and the node that it gives for each backend.
 func (o *oracle) checkWrite(name string, p place, write provider.Write) (types.UID, map[string]types.UID) {
 	r, read, nodes := o.worker.registrars[name], o.worker.reads[name], map[string]types.UID{}
 	decision, logged := o.worker.decisions[write.Token]
+	podUIDs := map[string]types.UID{}
 	for _, change := range decision.Changes {
-		nodes[change.Address] = change.NodeUID
+		nodes[change.Address], podUIDs[change.Address] = change.NodeUID, change.PodUID
 		o.tell("%s sends to %v: %s", r.UID, p, change)
 	}
 	o.writes++
@@ -40,7 +43,7 @@ func (o *oracle) checkWrite(name string, p place, write provider.Write) (types.U
 
 	c := writeCheck{
 		oracle: o, desired: o.worker.cluster.desiredBy(r, p),
-		place: p, write: write, read: read, seen: read.sets[p], nodes: nodes,
+		place: p, write: write, read: read, seen: read.sets[p], nodes: nodes, podUIDs: podUIDs,
 	}
 	for _, added := range write.Add {
 		c.checkAddition(added)
@@ -58,9 +61,12 @@ func (o *oracle) checkWrite(name string, p place, write provider.Write) (types.U
 // nodeOf is nil for a backend that has no node, or whose node is gone.
 func (c writeCheck) nodeOf(address string) *corev1.Node { return c.node(c.nodes[address]) }
 
-// lostItsNode reports whether the backend's node is gone, or has another address.
+// lostItsNode reports whether the backend's node or pod is gone, or has another address.
 func (c writeCheck) lostItsNode(b backend) bool {
 	node := c.nodeOf(b.Name)
+	if uid := c.podUIDs[b.Name]; uid != "" {
+		return node == nil || !isRunning(c.truth().pod(uid))
+	}
 	return c.nodes[b.Name] != "" && (node == nil || movedFrom(node, b.Address))
 }
 
@@ -77,6 +83,10 @@ func (c writeCheck) checkAddition(added provider.Backend) {
 	_, present := c.seen[address]
 	c.expect(!present, "promise 6: %s is added, but was there", address)
 	c.checkWeight(address, added.Weight)
+	if c.podUIDs[address] != "" {
+		c.checkPodAddition(address)
+		return
+	}
 	if c.restores(address) {
 		return
 	}
@@ -123,7 +133,7 @@ func (c writeCheck) checkUpdate(after provider.Backend) {
 		"promise 6: an update of %s changes nothing", address)
 	if before.Weight != after.Weight {
 		stated := c.registrar.Spec.Weight != 0 || hookOf(c.registrar, v1alpha1.WeightHook) != nil
-		c.expect(stated && slices.Contains(c.allowed(), address),
+		c.expect(stated && (slices.Contains(c.allowed(), address) || c.podUIDs[address] != ""),
 			"promise 2: the weight of %s is changed, but no spec states one for it", address)
 		c.checkWeight(address, after.Weight)
 	}
@@ -139,7 +149,8 @@ func (c writeCheck) checkUpdate(after provider.Backend) {
 	}
 	forced := action == v1alpha1.ActionDrain && c.forced(c.nodeOf(address))
 	// A backend that should leave serves again when the set cannot do without it.
-	needed := action == v1alpha1.ActionUndrain && !c.keeps(address, c.nodes[address])
+	needed := action == v1alpha1.ActionUndrain && !c.keeps(address, c.nodes[address]) &&
+		!slices.Contains(c.certainPods(), address)
 	if !c.lostItsNode(before) && !forced && !needed {
 		c.checkAllowed(v1alpha1.WriteHook, action, address)
 	}
@@ -149,7 +160,7 @@ func (c writeCheck) checkRemoval(b backend) {
 	c.checkOwned(b.Name)
 	c.checkLeaving(b)
 	node, lost := c.nodeOf(b.Name), c.lostItsNode(b)
-	if c.forced(node) || lost && (node == nil || b.Health == provider.Unhealthy) {
+	if c.forced(node) || lost && (node == nil || b.Health == provider.Unhealthy || isPodIP(b.Address)) {
 		return
 	}
 	if !lost {
@@ -166,6 +177,10 @@ func (c writeCheck) checkRemoval(b backend) {
 
 // checkLeaving is for a drain or a removal.
 func (c writeCheck) checkLeaving(b backend) {
+	if c.podUIDs[b.Name] != "" {
+		c.checkPodLeaving(b)
+		return
+	}
 	c.checkNobodyKeeps(b)
 	node := c.nodeOf(b.Name)
 	if c.lostItsNode(b) && node == nil {
@@ -242,6 +257,7 @@ func (c writeCheck) checkReplaced(old backend, node *corev1.Node) {
 	if c.lostItsNode(old) && !c.isAmong(c.users()) {
 		return // a registrar that is locked out adds nothing, and must still give up a former address
 	}
+	c.checkAllGood(old, c.certainPods())
 	for _, port := range c.ports {
 		address := netip.AddrPortFrom(ipOf(node), port).String()
 		replacement, present := c.seen[address]

@@ -1,0 +1,166 @@
+package model
+
+import (
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/provider"
+)
+
+// This file has the oracle's checks of pods. Like the rest, it follows the docs and reads the raw objects.
+
+func ipOfPod(pod *corev1.Pod) netip.Addr { return netip.MustParseAddr(pod.Status.PodIPs[0].IP) }
+
+func isRunning(pod *corev1.Pod) bool { return pod != nil && pod.Status.Phase == corev1.PodRunning }
+
+func (v *view) pod(uid types.UID) *corev1.Pod {
+	for _, pod := range v.pods {
+		if pod.UID == uid {
+			return pod
+		}
+	}
+	return nil
+}
+
+func (v *view) isLeaving(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil || v.holds[string(pod.UID)] != nil
+}
+
+func (d desired) selectsPod(pod *corev1.Pod) bool {
+	return isRunning(pod) && slices.Contains(d.podApps, pod.Labels[appLabel])
+}
+
+// wantsPod differs from the rule for nodes in two ways: the exclude label does not count, and NotReady does.
+func (d desired) wantsPod(pod *corev1.Pod) bool {
+	node := d.nodes[pod.Spec.NodeName]
+	if node == nil || !d.selectsPod(pod) || d.isLeaving(pod) || pod.Status.Conditions[0].Status != corev1.ConditionTrue {
+		return false
+	}
+	return d.selects(node) && isReady(node) && len(node.Spec.Taints) == 0 && d.drainRequest(node) == nil
+}
+
+func (d desired) podAddresses(matches func(*corev1.Pod) bool) (all []string) {
+	for _, pod := range sorted(d.pods) {
+		if matches(pod) {
+			all = append(all, netip.AddrPortFrom(ipOfPod(pod), podPort).String())
+		}
+	}
+	return all
+}
+
+func (d desired) wantedPods() []string { return d.podAddresses(d.wantsPod) }
+
+// certainPods returns the wanted pods, unless lbreg may be unable to see them.
+func (d desired) certainPods() []string {
+	if d.podsStalled {
+		return nil
+	}
+	return d.wantedPods()
+}
+
+func (d desired) lacksAPod(seen map[string]backend) bool {
+	return slices.ContainsFunc(d.certainPods(), func(address string) bool { return seen[address].Name == "" })
+}
+
+func (c writeCheck) checkPodAddition(address string) {
+	uid := c.podUIDs[address]
+	c.expect(c.read.live.Has(uid), "promise 4: %s is added for a pod that had stopped", address)
+	if c.restores(address) {
+		return
+	}
+	c.checkAllowed(v1alpha1.WriteHook, v1alpha1.ActionAdd, address)
+	// A pod that has just lost its label looks the same until its own watch has started.
+	if pod := c.pod(uid); pod != nil && c.selectsPod(pod) {
+		c.expect(c.wantsPod(pod), "promise 2: %s is added, but is not wanted", address)
+	} else {
+		c.expect(c.owns(address), "promise 2: %s is added, but was never selected", address)
+	}
+}
+
+// checkPodLeaving is for a drain or a removal.
+func (c writeCheck) checkPodLeaving(b backend) {
+	uid, node := c.podUIDs[b.Name], c.nodeOf(b.Name)
+	if !isRunning(c.truth().pod(uid)) || c.forced(node) || !c.named {
+		return
+	}
+	pod := c.pod(uid)
+	c.expect(pod == nil || !c.wantsPod(pod) || c.overMax(), "promise 2: %s is to leave, but is wanted", b.Name)
+	if pod == nil || b.Drain || b.Health == provider.Unhealthy || node == nil && b.Health == provider.Unchecked {
+		return
+	}
+	good := c.countStaying(func(address string, b backend) bool { return c.owns(address) && isGood(b) })
+	need := c.minBackends()
+	if hold := c.view.holds[string(uid)]; pod.DeletionTimestamp != nil || hold != nil && hold.Status.NoReplacement {
+		need = min(need, 1)
+	}
+	c.expect(good >= need || c.SetLimit > 0 && good > 0, "promise 3: %s is to leave, but only %d good backends stay", b.Name, good)
+
+	asPod := c.desired
+	asPod.podApps = []string{pod.Labels[appLabel]}
+	if len(c.ports) > 0 && asPod.wantsPod(pod) && !c.overMax() && c.SetLimit == 0 {
+		c.checkAllGood(b, c.needed())
+	}
+}
+
+// checkAllGood is for a backend that leaves only because the target type has changed.
+func (c writeCheck) checkAllGood(old backend, replacements []string) {
+	for _, address := range replacements {
+		replacement, present := c.seen[address]
+		c.expect(present && isGood(replacement), "promise 3: %s drains before %s is good", old.Name, address)
+	}
+}
+
+func (c setCheck) checkPodsFilled(d desired) {
+	full := c.SetLimit > 0 && len(c.set.backends) >= c.SetLimit-1 || c.countPresent(d.wantedPods()) >= d.maxBackends()
+	for _, address := range d.wantedPods() {
+		b, entry := c.set.backends[address], c.oracle.entryFor(d.registrar, c.set.place, address)
+		c.expect(b != nil || full, "promise 5: %s is missing from %v", address, c.set.place)
+		if b != nil && !d.overMax() {
+			c.expect(!b.Drain || b.tampered, "promise 5: %s is wanted in %v, and left draining", address, c.set.place)
+			c.expect(entry != nil && isRunning(d.pod(entry.PodUID)), "%s is not recorded for the pod that has it", address)
+		}
+	}
+}
+
+// checkPodLeft looks for a good reason why the backend of a pod is still there.
+func (c setCheck) checkPodLeft(b *backend) {
+	for _, r := range sorted(c.registrars.objects) {
+		entry, d := c.oracle.entryFor(r, c.set.place, b.Name), c.truth().desiredBy(r, c.set.place)
+		if entry == nil || entry.PodUID == "" {
+			continue
+		}
+		pod := d.pod(entry.PodUID)
+		c.expect(isRunning(pod), "promise 4: %s is still in %v, though %s has stopped", b.Name, c.set.place, entry.PodUID)
+		if pod == nil || d.wantsPod(pod) || d.keptRegistered(d.nodes[pod.Spec.NodeName]) {
+			continue
+		}
+		c.expect(!isSynced(r), "promise 6: %s is Synced, but %s should leave %v", r.Name, b.Name, c.set.place)
+		if d.named && !d.unknown && len(d.ports) == 0 && !c.hooks.hinder(r) && !d.overMax() {
+			mayBeAnEdit := r.Spec.MinBackends == nil && !d.isLeaving(pod)
+			c.expect(mayBeAnEdit || c.countGood(d) < d.minBackends(), "promise 5: nothing holds %s in %v, yet it stays", b.Name, c.set.place)
+		}
+	}
+}
+
+// checkPodWatches checks that no watch outlasts its reason.
+func (w *world) checkPodWatches() {
+	needed := 0
+	for _, r := range w.registrars.objects {
+		if len(r.Spec.Services) > 0 && r.Spec.Services[0].TargetType == v1alpha1.TargetPod {
+			needed++
+		}
+		for _, set := range w.sets() {
+			for _, entry := range w.oracle.entries(r, set.place) {
+				pod := w.truth().pod(entry.PodUID)
+				if pod != nil && !w.truth().desiredBy(r, set.place).selectsPod(pod) {
+					needed++
+				}
+			}
+		}
+	}
+	w.expect(len(w.bridge.podWatches) <= needed, "these pods are still watched: %v", w.bridge.podWatches)
+}
