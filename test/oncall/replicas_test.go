@@ -55,6 +55,11 @@ func TestTheLeaderAnswersAndElseAnyReplica(t *testing.T) {
 	s.addPod("deployment/lbreg", first, "host-1", a.ClientURL())
 	s.addPod("deployment/lbreg-2", second, "host-2", b.ClientURL())
 	s.expect(1, "events", "the Secret edge/lbreg-nats-reader does not exist")
+	// A NATS of the user's own in the pod, which takes no login.
+	s.ctl("set env deployment/lbreg LBREG_NATS_URL=nats://localhost:4222")
+	s.addPod("deployment/lbreg", "a-sidecar", "host-1", b.ClientURL())
+	s.expect(0, "events", "through pod edge/a-sidecar", "in-both")
+	s.ctl("delete pod a-sidecar --force")
 	s.ctl("create secret generic lbreg-nats-reader --from-literal=password=any")
 	s = s.asReader()
 	for _, leader := range []string{first, second} {

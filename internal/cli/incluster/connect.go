@@ -29,7 +29,11 @@ type Connection struct {
 // Connect tries each server until one answers. It logs in with own if that has credentials, and otherwise with
 // those in the cluster. The install must have Deployments.
 func (in *Install) Connect(ctx context.Context, purpose Purpose, own bus.Access, log *slog.Logger) (*Connection, error) {
-	servers, err := in.servers(ctx)
+	settings, err := in.Settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	servers, err := in.servers(ctx, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +52,9 @@ func (in *Install) Connect(ctx context.Context, purpose Purpose, own bus.Access,
 		return c, err
 	}
 	c, err := in.logIn(ctx, servers, servers[0].user(purpose), own, log)
+	if errors.Is(err, errNoSecret) && !servers[0].embedded && !settings.LogsIn {
+		return in.firstToAnswer(ctx, servers, own, log) // as lbreg itself does
+	}
 	// The reader's requests go through a bridge, and the operator's need none.
 	if errors.Is(err, errNoHistory) && purpose == Read && !servers[0].embedded {
 		var second error
@@ -103,8 +110,8 @@ func (in *Install) connect(ctx context.Context, s server, access bus.Access, log
 	if s.pod != nil {
 		access.NatsCaFile = ""
 		b, err = (&tunnel{Install: in, server: s}).connect(dial)
-	} else if s.privateCA && access.NatsCaFile == "" {
-		b, err = dial(s.url, in.trustOwnCA(ctx))
+	} else if s.caSecret != "" && access.NatsCaFile == "" {
+		b, err = dial(s.url, in.trust(ctx, s.caSecret))
 	} else {
 		b, err = dial(s.url)
 	}
@@ -136,9 +143,9 @@ func (t *tunnel) connect(dial func(string, ...nats.Option) (*bus.Bus, error)) (b
 	return b, nil
 }
 
-func (in *Install) trustOwnCA(ctx context.Context) nats.Option {
+func (in *Install) trust(ctx context.Context, caSecret string) nats.Option {
 	return func(o *nats.Options) error {
-		secret, err := in.client.CoreV1().Secrets(in.Namespace).Get(ctx, "lbreg-nats-tls", metav1.GetOptions{})
+		secret, err := in.client.CoreV1().Secrets(in.Namespace).Get(ctx, caSecret, metav1.GetOptions{})
 		if err != nil {
 			return fmt.Errorf("set LBREG_NATS_CA_FILE to the authority of this NATS, or get access to it: %w", err)
 		}

@@ -28,8 +28,8 @@ type server struct {
 	// embedded means that lbreg itself runs the server.
 	embedded bool
 	url      string
-	// privateCA means that the Secret lbreg-nats-tls has the authority of its certificate.
-	privateCA bool
+	// caSecret has the authority of its certificate, if that is a private one.
+	caSecret string
 }
 
 func (s server) String() string {
@@ -40,11 +40,8 @@ func (s server) String() string {
 }
 
 // servers lists those that may answer, the likeliest first.
-func (in *Install) servers(ctx context.Context) ([]server, error) {
-	settings, err := in.Settings(ctx)
+func (in *Install) servers(ctx context.Context, settings Settings) ([]server, error) {
 	switch {
-	case err != nil:
-		return nil, err
 	case settings.NatsURL == hidden:
 		return nil, errors.New("lbreg's LBREG_NATS_URL is not in its ConfigMap: give --nats URL, and no --context")
 	case settings.NatsURL == "":
@@ -65,7 +62,7 @@ func (in *Install) servers(ctx context.Context) ([]server, error) {
 		if servers, err := in.serversBehind(ctx, u); len(servers) > 0 || err != nil {
 			return servers, err
 		}
-		outside = append(outside, server{url: u.Scheme + "://" + u.Host, privateCA: settings.PrivateCA})
+		outside = append(outside, server{url: u.Scheme + "://" + u.Host, caSecret: settings.CASecret})
 	}
 	return outside, nil
 }
@@ -74,7 +71,7 @@ func (in *Install) servers(ctx context.Context) ([]server, error) {
 func (in *Install) serversBehind(ctx context.Context, u *url.URL) ([]server, error) {
 	host, port := u.Hostname(), cmp.Or(u.Port(), natsPort)
 	// On the caller's machine, this address would be some other NATS.
-	if host == "localhost" || net.ParseIP(host).IsLoopback() {
+	if ip := net.ParseIP(host); strings.EqualFold(host, "localhost") || ip.IsLoopback() || ip.IsUnspecified() {
 		return running(in.Namespace, in.Pods, func(pod *corev1.Pod) server { return server{pod: pod, port: port} })
 	}
 	namespace, name := serviceOf(host, in.Namespace)

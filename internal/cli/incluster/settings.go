@@ -3,6 +3,7 @@ package incluster
 import (
 	"context"
 	"maps"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,8 +14,10 @@ import (
 // Settings are the variables of lbreg's container that matter to a client.
 type Settings struct {
 	NatsURL, NatsListen, OCIEndpoint string
-	// PrivateCA means that it trusts an authority of its own for NATS.
-	PrivateCA bool
+	// CASecret names the Secret with the authority that it trusts for NATS, if that is a private one.
+	CASecret string
+	// LogsIn means that it has credentials for NATS.
+	LogsIn bool
 	// Admission means that it serves the webhooks.
 	Admission bool
 }
@@ -59,7 +62,19 @@ func (in *Install) Settings(ctx context.Context) (Settings, error) {
 	}
 	return Settings{
 		NatsURL: env["LBREG_NATS_URL"], NatsListen: env["LBREG_NATS_LISTEN"], OCIEndpoint: env["LBREG_OCI_ENDPOINT"],
-		PrivateCA: env["LBREG_NATS_CA_FILE"] != "",
+		CASecret:  secretMountedAt(in.PodSpec(), path.Dir(env["LBREG_NATS_CA_FILE"])),
+		LogsIn:    env["LBREG_NATS_USER"]+env["LBREG_NATS_CREDS_FILE"] != "",
 		Admission: env["LBREG_ADMISSION_SERVICE"]+env["LBREG_ADMISSION_URL"] != "",
 	}, nil
+}
+
+func secretMountedAt(pod *corev1.PodSpec, dir string) string {
+	for _, mount := range container(pod).VolumeMounts {
+		for _, volume := range pod.Volumes {
+			if mount.MountPath == dir && volume.Name == mount.Name && volume.Secret != nil {
+				return volume.Secret.SecretName
+			}
+		}
+	}
+	return ""
 }

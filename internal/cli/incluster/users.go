@@ -28,6 +28,8 @@ const (
 
 const operatorUser = "operator"
 
+var errNoSecret = errors.New("does not exist")
+
 // user is the least powerful that suits the purpose at the server.
 func (s server) user(purpose Purpose) string {
 	switch {
@@ -51,8 +53,8 @@ func (in *Install) password(ctx context.Context, s server, user string) (string,
 	case err != nil:
 		return "", explain("log in as "+user, err)
 	case secret == nil:
-		return "", fmt.Errorf("the Secret %s/%s does not exist: put the password of the NATS user %s in it, "+
-			"or set LBREG_NATS_USER and LBREG_NATS_PASSWORD", in.Namespace, name, user)
+		return "", fmt.Errorf("the Secret %s/%s %w: put the password of the NATS user %s in it, "+
+			"or set LBREG_NATS_USER and LBREG_NATS_PASSWORD", in.Namespace, name, errNoSecret, user)
 	}
 	password := string(secret.Data[corev1.BasicAuthPasswordKey])
 	if s.embedded {
