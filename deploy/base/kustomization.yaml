@@ -7,7 +7,6 @@ resources:
   - roles.yaml
   - admission.yaml
   - node-writes.yaml
-  - reader.yaml
 patches:
   - path: keep.yaml
     target: {kind: Namespace}

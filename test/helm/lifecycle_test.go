@@ -208,15 +208,28 @@ func TestAnUninstallKeepsDataAndBlocksNothing(t *testing.T) {
 	}
 }
 
+// nextChart returns a copy of the chart in which a CRD has another description.
+func (s site) nextChart() string {
+	s.t.Helper()
+	next := filepath.Join(s.t.TempDir(), "chart")
+	s.Must(os.CopyFS(next, os.DirFS(chart)))
+	crds, err := os.ReadFile(next + "/generated/crds.yaml")
+	s.Must(err)
+	s.Must(os.WriteFile(next+"/generated/crds.yaml", bytes.ReplaceAll(crds, []byte("LBLedger "), []byte("NEXT ")), 0o600))
+	return next
+}
+
+func (s site) hasNextCRD() bool {
+	s.t.Helper()
+	return strings.Contains(s.Ctl("get", "crd/lbledgers.nodes.peppy-ratio.dev", "--output=json"), "NEXT")
+}
+
 func TestKnativeKeepsItsPasswordsAndUpgradesItsCRDs(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.Ctl("apply", "--server-side", "--filename", s.KnativeCRD(), "--filename=testdata/monitoring-crds.yaml")
 	s.Must(s.AwaitCRDs(t.Context()))
 	credentials := func() string { return fmt.Sprint(s.Environment(s.Template("statefulset/lbreg-nats").Spec)) }
-	shortNames := func() string {
-		return s.Ctl("get", "crd/lbledgers.nodes.peppy-ratio.dev", "--output=jsonpath={.spec.names.shortNames}")
-	}
 	flags := []string{"--values=testdata/values.yaml", "--set=layout=knative"}
 
 	s.helm(append([]string{"install", "lbreg", chart}, flags...)...)
@@ -227,18 +240,12 @@ func TestKnativeKeepsItsPasswordsAndUpgradesItsCRDs(t *testing.T) {
 		if printed := s.runJob(); strings.Contains(printed, "Created") || credentials() != first {
 			t.Errorf("the %s changed the credentials:\n%s", step, printed)
 		}
-		if strings.Contains(shortNames(), "next") != newCRD {
-			t.Errorf("after the %s, the CRD has the short names %q", step, shortNames())
+		if s.hasNextCRD() != newCRD {
+			t.Errorf("the %s left the wrong CRD", step)
 		}
 	}
 
-	next := filepath.Join(t.TempDir(), "chart")
-	s.Must(os.CopyFS(next, os.DirFS(chart)))
-	crds, err := os.ReadFile(next + "/generated/crds.yaml")
-	s.Must(err)
-	crds = bytes.Replace(crds, []byte("    plural: lbledgers\n"), []byte("    plural: lbledgers\n    shortNames: [next]\n"), 1)
-	s.Must(os.WriteFile(next+"/generated/crds.yaml", crds, 0o600))
-	s.helm(append([]string{"upgrade", "lbreg", next, "--set=image=lbreg:v2,settings.LBREG_RESYNC=9m"}, flags...)...)
+	s.helm(append([]string{"upgrade", "lbreg", s.nextChart(), "--set=image=lbreg:v2,settings.LBREG_RESYNC=9m"}, flags...)...)
 	expect("upgrade", true)
 	if s.Template("ksvc/lbreg-reconcile").Annotations["checksum/settings"] == settings {
 		t.Error("new settings made no new revision")
@@ -259,14 +266,18 @@ func TestHelmTakesOverAnInstallAndMovesToAnExternalNATS(t *testing.T) {
 	s := newSite(t)
 	s.Deploy("standalone")
 	s.register()
+	s.Ctl("delete", "--kustomize", deploy+"/standalone", uninstallSelector(t))
 	takeOver := strings.Fields(documented(t, "add\\s+`(--take-ownership.*?)`"))
 	s.helm(append([]string{"install", "lbreg", chart, "--set=image=lbreg:v2"}, takeOver...)...)
 
 	nats := natstest.New(t, "authorization { user: lbreg, password: secret }")
 	s.Must(s.PutSecret(t.Context(), rig.Namespace, "login",
 		map[string][]byte{"username": []byte("lbreg"), "password": []byte("secret")}))
-	s.helm("upgrade", "lbreg", chart, "--reuse-values", "--set=externalNATS.url="+nats.ClientURL(),
-		"--set=externalNATS.replicas=1,externalNATS.credentialsSecret=login")
+	s.helm("upgrade", "lbreg", s.nextChart(), "--reset-then-reuse-values", "--force-conflicts",
+		"--set=externalNATS.replicas=1,externalNATS.credentialsSecret=login,externalNATS.url="+nats.ClientURL())
+	if volumes := s.Template("deployment/lbreg").Spec.Volumes; len(volumes) > 0 || !s.hasNextCRD() {
+		t.Errorf("the upgrade left the old CRD, or the volumes %v", volumes)
+	}
 	s.Start(s.Pod("deployment/lbreg")())
 	s.await("10.0.0.1:30080", "10.0.0.2:30080")
 	if nats.NumClients() == 0 {

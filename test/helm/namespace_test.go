@@ -26,7 +26,7 @@ func documented(t *testing.T, expression string) string {
 
 func uninstallSelector(t *testing.T) string {
 	t.Helper()
-	return "--selector=" + documented(t, `kubectl delete -f dist/standalone.yaml -l '(.*)'`)
+	return "--selector=" + documented(t, `kubectl delete -k deploy/standalone -l '(.*)'`)
 }
 
 // overlay writes a kustomization into a new folder, beside which lbreg is the checkout.
