@@ -9,25 +9,25 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lbreg/lbreg/internal/cli/incluster"
+	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/plugins"
 )
 
-func newPlugins(c *cluster) *cobra.Command {
+func newPlugins() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plugins",
 		Short: "List the plugins that answer on NATS",
 		Args:  cobra.NoArgs,
 	}
 	timeout := cmd.Flags().Duration("timeout", time.Second, "how long to listen for answers")
-	o, server := addOutput(cmd), addNATS(cmd, c)
+	o, server := addOutput(cmd), addNATS(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		b, err := server.connect(cmd, incluster.Read)
+		b, err := server.connect(cmd)
 		if err != nil {
 			return err
 		}
 		defer b.Close()
-		list, err := plugins.List(cmd.Context(), b.Bus, *timeout)
+		list, err := plugins.List(cmd.Context(), b, *timeout)
 		if err != nil {
 			return err
 		}
@@ -51,13 +51,10 @@ func printPlugins(w io.Writer, list []plugins.Listed) error {
 
 // plugins returns a client that connects when a plugin is first called, so that most plans need no NATS.
 func (s *natsServer) plugins(cmd *cobra.Command) (client plugins.Client, disconnect func()) {
-	var connected *incluster.Connection
+	var connected *bus.Bus
 	client.Connect = sync.OnceValues(func() (_ plugins.Caller, err error) {
-		// A plan may try a plugin that runs elsewhere, so an address counts even beside --context.
-		if connected, err = s.open(cmd, incluster.Operate, s.cluster.named() && !s.hasAddress()); err != nil {
-			return nil, err
-		}
-		return connected.Bus, nil
+		connected, err = s.dial(cmd)
+		return connected, err
 	})
 	return client, func() {
 		if connected != nil {

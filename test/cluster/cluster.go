@@ -68,6 +68,9 @@ func Run(ctx context.Context, t trial.Trial, logs string, progress io.Writer) ([
 		}
 		mounts = append(mounts, released...)
 	}
+	for _, file := range t.Files {
+		mounts = append(mounts, file+":"+trial.FilesDir+"/"+filepath.Base(file)+":ro")
+	}
 	if err := errors.Join(os.RemoveAll(logs), os.MkdirAll(logs, 0o750)); err != nil {
 		return nil, err
 	}

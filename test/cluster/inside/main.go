@@ -40,11 +40,16 @@ func run() error {
 	ctx, cancel := context.WithTimeout(context.Background(), stepTime)
 	defer cancel()
 	images := []string{trial.FilesDir + "/app.tar"}
-	if t.InCluster {
+	if t.InCluster && t.Scripts == nil {
 		images = append(images, trial.FilesDir+"/lbreg.tar")
 	}
 	if t.Released {
 		images = append(images, trial.FilesDir+"/released.tar")
+	}
+	for _, file := range t.Files {
+		if filepath.Ext(file) == ".tar" {
+			images = append(images, trial.FilesDir+"/"+filepath.Base(file))
+		}
 	}
 	c, err := startCluster(ctx, images...)
 	if err != nil {

@@ -57,6 +57,8 @@ imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 1Mi}
 volumePluginDir: $dir/volume-plugins
 resolvConf: ""
+clusterDNS: [10.88.0.1]
+clusterDomain: cluster.local
 END
 
 containerd --config "$dir/containerd.toml" >>"$logs/$name-containerd.log" 2>&1 &

@@ -42,6 +42,9 @@ type site struct {
 }
 
 func (s *site) start(ctx context.Context) error {
+	if s.Scripts != nil {
+		return s.startWithoutLbreg(ctx)
+	}
 	if err := os.WriteFile("haproxy.cfg", haproxyConfig, 0o600); err != nil {
 		return err
 	}

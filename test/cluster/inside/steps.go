@@ -84,6 +84,9 @@ type actor struct {
 }
 
 func (a *actor) do(ctx context.Context, action trial.Action) error {
+	if script, ok := a.Scripts[action]; ok {
+		return a.timed(func() error { return runScript(ctx, script) })
+	}
 	switch action {
 	case trial.RebootOne:
 		nodes, err := a.appNodes(ctx)
@@ -123,8 +126,6 @@ func (a *actor) do(ctx context.Context, action trial.Action) error {
 		return a.cutLeadersNode(ctx)
 	case trial.CutReconcileNode:
 		return a.cutReconcilesNode(ctx)
-	case trial.AskOnCall:
-		return a.askOnCall(ctx)
 	case trial.DrainNATSNode:
 		return a.drainNATSNode(ctx)
 	}

@@ -22,6 +22,11 @@ type Trial struct {
 	Knative bool
 	// Budget gives the app a PodDisruptionBudget with maxUnavailable 1.
 	Budget bool
+	// Scripts are actions of the trial's own, for sh. With any, it starts with no lbreg, and with
+	// a server line for each node in HAProxy's file.
+	Scripts map[Action]string
+	// Files of the host are mounted in [FilesDir]. Each node loads those that are image archives.
+	Files []string
 	// Steps are taken in order. Those [Without] admission must come last.
 	Steps []Step
 }
@@ -52,7 +57,6 @@ const (
 	RestartLbreg     Action = "restart lbreg during a rollout"
 	CutLeadersNode   Action = "cut the power of the leader's node"
 	CutReconcileNode Action = "cut the power of reconcile's node"
-	AskOnCall        Action = "ask as someone on call, and delete the leader"
 	DrainNATSNode    Action = "drain the node of a NATS server"
 )
 
@@ -63,6 +67,7 @@ type Mode string
 const (
 	With         Mode = "with admission"
 	Without      Mode = "without admission"
+	Ungated      Mode = "before the pods have gates"
 	KilledBefore Mode = "lbreg killed before"
 	KilledDuring Mode = "lbreg killed during a hold"
 	// Unplanned is for a power cut, which fails the requests that the node had.
