@@ -7,6 +7,7 @@ resources:
   - roles.yaml
   - admission.yaml
   - node-writes.yaml
+  - reader.yaml
 patches:
   - path: keep.yaml
     target: {kind: Namespace}

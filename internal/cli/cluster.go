@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,18 +15,27 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/lbreg/lbreg/internal/cli/incluster"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/text"
 )
 
 // cluster holds the flags that choose a cluster, as kubectl's do.
-type cluster struct{ kubeconfig, context string }
+type cluster struct {
+	kubeconfig, context string
+	// loaded is kept, since a kubeconfig in a pipe can be read only once.
+	loaded clientcmd.ClientConfig
+}
 
 func (c *cluster) loader() clientcmd.ClientConfig {
+	if c.loaded != nil {
+		return c.loaded
+	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.context}
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(limitedRules{rules}, overrides)
+	c.loaded = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(limitedRules{rules}, overrides)
+	return c.loaded
 }
 
 // limitedRules refuses a kubeconfig that would exhaust memory, since client-go expands aliases without limit.
@@ -59,6 +69,31 @@ func (c *cluster) config() (*rest.Config, error) {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	return config, nil
+}
+
+// named reports whether the command line chooses the cluster.
+func (c *cluster) named() bool { return c.kubeconfig != "" || c.context != "" }
+
+// name tells people which cluster a config is for.
+func (c *cluster) name(config *rest.Config) string {
+	raw, _ := c.loader().RawConfig() // the config came from it
+	if context := cmp.Or(c.context, raw.CurrentContext); context != "" {
+		return fmt.Sprintf("the cluster of context %s (%s)", context, config.Host)
+	}
+	return "the cluster at " + config.Host
+}
+
+// namespaceVariable, if set, is the only namespace in which commands look for lbreg.
+const namespaceVariable = "LBREG_NAMESPACE"
+
+// namespaceOr returns the namespace that lbreg runs in, or fallback if the caller cannot find it.
+func (c *cluster) namespaceOr(ctx context.Context, fallback string) string {
+	if config, err := c.config(); err == nil && os.Getenv(namespaceVariable) == "" {
+		if install, err := incluster.Find(ctx, config, ""); err == nil {
+			return install.Namespace
+		}
+	}
+	return fallback
 }
 
 func (c *cluster) client() (*kube.Client, error) {

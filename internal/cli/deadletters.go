@@ -10,11 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/cli/incluster"
 	"github.com/lbreg/lbreg/internal/text"
 	"github.com/lbreg/lbreg/internal/text/when"
 )
 
-func newDeadLetters() *cobra.Command {
+func newDeadLetters(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "deadletters",
 		Short: "List, show and redrive the messages that a function could not handle",
@@ -22,12 +23,12 @@ func newDeadLetters() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	server := addNATS(cmd)
+	server := addNATS(cmd, c)
 	// Each subcommand is given the letters that its arguments name, or all.
-	add := func(sub *cobra.Command, run func(*bus.Bus, []bus.Letter) error) {
+	add := func(sub *cobra.Command, purpose incluster.Purpose, run func(*bus.Bus, []bus.Letter) error) {
 		cmd.AddCommand(sub)
 		sub.RunE = func(_ *cobra.Command, numbers []string) error {
-			b, err := server.connect(sub)
+			b, err := server.connect(sub, purpose)
 			if err != nil {
 				return err
 			}
@@ -39,19 +40,19 @@ func newDeadLetters() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return run(b, letters)
+			return run(b.Bus, letters)
 		}
 	}
 
 	list := &cobra.Command{Use: "list", Short: "List the dead letters", Args: cobra.NoArgs}
 	listOutput := addOutput(list)
-	add(list, func(_ *bus.Bus, letters []bus.Letter) error {
+	add(list, incluster.Read, func(_ *bus.Bus, letters []bus.Letter) error {
 		return render(list.OutOrStdout(), listOutput, letters, printLetters)
 	})
 
 	show := &cobra.Command{Use: "show NUMBER", Short: "Show a dead letter in full", Args: cobra.ExactArgs(1)}
 	showOutput := addOutput(show)
-	add(show, func(_ *bus.Bus, letters []bus.Letter) error {
+	add(show, incluster.Read, func(_ *bus.Bus, letters []bus.Letter) error {
 		return render(show.OutOrStdout(), showOutput, letters[0], printLetter)
 	})
 
@@ -63,7 +64,9 @@ func newDeadLetters() *cobra.Command {
 		}
 		return nil
 	}
-	add(redrive, func(b *bus.Bus, letters []bus.Letter) error { return redriveLetters(redrive, b, letters, *all) })
+	add(redrive, incluster.Operate, func(b *bus.Bus, letters []bus.Letter) error {
+		return redriveLetters(redrive, b, letters, *all)
+	})
 	return cmd
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/lbreg/lbreg/internal/text/when"
 )
 
-func newEvents() *cobra.Command {
+func newEvents(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "events",
 		Short: "Print the event log, or export it",
@@ -23,7 +23,7 @@ and timeline read with --file. Gaps in the log are shown whatever the filter.`,
   lbreg events -o json > incident.jsonl`,
 		Args: cobra.NoArgs,
 	}
-	f := addFilteredLog(cmd)
+	f := addFilteredLog(cmd, c)
 	cmd.Flags().StringVar(&f.filter.Node, "node", "", "only this node's changes, writes and health")
 	cmd.Flags().StringSliceVar(&f.filter.Types, "type", nil, "only these types, such as node.deleted or write")
 	cmd.Flags().BoolVar(&f.follow, "follow", false, "keep printing events as they come")

@@ -17,6 +17,8 @@ On each HAProxy host, in a copy of that directory:
   sudo systemctl daemon-reload
   sudo systemctl reload haproxy
   sudo systemctl start haproxy-save-state
+If haproxy.cfg already has this backend, append only lbreg.cfg, and add the
+slots of backend.cfg to the backend that you have.
 
 With lbreg installed in the cluster, in that directory:
   kubectl create -f secret.yaml -f registrar.yaml

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lbreg/lbreg/internal/cli/incluster"
 	"github.com/lbreg/lbreg/internal/history"
 	"github.com/lbreg/lbreg/internal/text/when"
 )
@@ -20,15 +21,15 @@ type logFlags struct {
 	filter             history.Filter
 }
 
-func addLog(cmd *cobra.Command) *logFlags {
-	f := &logFlags{natsServer: addNATS(cmd)}
+func addLog(cmd *cobra.Command, c *cluster) *logFlags {
+	f := &logFlags{natsServer: addNATS(cmd, c)}
 	cmd.Flags().StringVar(&f.file, "file", "", "read this export of lbreg events -o json instead of NATS (- for stdin)")
 	cmd.MarkFlagsMutuallyExclusive("file", "nats")
 	return f
 }
 
-func addFilteredLog(cmd *cobra.Command) *logFlags {
-	f := addLog(cmd)
+func addFilteredLog(cmd *cobra.Command, c *cluster) *logFlags {
+	f := addLog(cmd, c)
 	cmd.Flags().StringVar(&f.since, "since", "", "start at this time, such as 2h, 03:12 or 2026-03-01T03:12:00Z")
 	cmd.Flags().StringVar(&f.until, "until", "", "stop after this time")
 	cmd.Flags().StringVar(&f.filter.Registrar, "registrar", "", "only this registrar's edits and writes")
@@ -45,12 +46,17 @@ func (f *logFlags) read(cmd *cobra.Command, use func(log history.Log, now time.T
 		return use(log, now)
 	}
 	if f.file == "" {
-		b, err := f.connect(cmd)
+		c, err := f.connect(cmd, incluster.Read)
 		if err != nil {
 			return err
 		}
-		defer b.Close()
-		return run(history.Live{Bus: b, Follow: f.follow}, time.Now())
+		if f.follow && c.InCluster {
+			log := &follower{c, f.natsServer, cmd}
+			defer func() { log.Close() }() // by then it may have another connection
+			return run(log, time.Now())
+		}
+		defer c.Close()
+		return run(history.Live{Bus: c.Bus, Follow: f.follow}, time.Now())
 	}
 	name, r := "stdin", cmd.InOrStdin()
 	if f.file != "-" {
@@ -61,7 +67,7 @@ func (f *logFlags) read(cmd *cobra.Command, use func(log history.Log, now time.T
 		defer opened.Close()
 		name, r = f.file, opened
 	}
-	export, err := history.OpenFile(name, r)
+	export, err := openRereadable(name, r)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ to wait), skip (a node is not added) and ignore (a backend that is not lbreg's).
 		"plan as if this YAML or JSON file were applied (- for stdin)")
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false,
 		"exit with 1 if there are changes, 0 if there are none, and 2 on an error")
-	o, nats := addOutput(cmd), addNATS(cmd)
+	o, nats := addOutput(cmd), addNATS(cmd, c)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		reports, err := makePlans(cmd, c, nats, files, names)
 		if err == nil {
@@ -89,7 +89,7 @@ func makePlans(cmd *cobra.Command, c *cluster, nats *natsServer, files, names []
 	if len(chosen) == 0 {
 		return nil, errors.New("the cluster has no registrars: give one with -f FILE")
 	}
-	opener := providers.NewOpener(client, settings.Namespace, settings.OciEndpoint)
+	opener := providers.NewOpener(client, c.namespaceOr(cmd.Context(), settings.Namespace), settings.OciEndpoint)
 	var disconnect func()
 	opener.Plugins, disconnect = nats.plugins(cmd)
 	defer disconnect()

@@ -9,25 +9,25 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/cli/incluster"
 	"github.com/lbreg/lbreg/internal/plugins"
 )
 
-func newPlugins() *cobra.Command {
+func newPlugins(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plugins",
 		Short: "List the plugins that answer on NATS",
 		Args:  cobra.NoArgs,
 	}
 	timeout := cmd.Flags().Duration("timeout", time.Second, "how long to listen for answers")
-	o, server := addOutput(cmd), addNATS(cmd)
+	o, server := addOutput(cmd), addNATS(cmd, c)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		b, err := server.connect(cmd)
+		b, err := server.connect(cmd, incluster.Read)
 		if err != nil {
 			return err
 		}
 		defer b.Close()
-		list, err := plugins.List(cmd.Context(), b, *timeout)
+		list, err := plugins.List(cmd.Context(), b.Bus, *timeout)
 		if err != nil {
 			return err
 		}
@@ -51,10 +51,13 @@ func printPlugins(w io.Writer, list []plugins.Listed) error {
 
 // plugins returns a client that connects when a plugin is first called, so that most plans need no NATS.
 func (s *natsServer) plugins(cmd *cobra.Command) (client plugins.Client, disconnect func()) {
-	var connected *bus.Bus
+	var connected *incluster.Connection
 	client.Connect = sync.OnceValues(func() (_ plugins.Caller, err error) {
-		connected, err = s.dial(cmd)
-		return connected, err
+		// A plan may try a plugin that runs elsewhere, so an address counts even beside --context.
+		if connected, err = s.open(cmd, incluster.Operate, s.cluster.named() && !s.hasAddress()); err != nil {
+			return nil, err
+		}
+		return connected.Bus, nil
 	})
 	return client, func() {
 		if connected != nil {

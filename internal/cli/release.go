@@ -85,12 +85,7 @@ func releaseAll(ctx context.Context, client *kube.Client, names []string) (repor
 func printRelease(w io.Writer, report releaseReport) error {
 	for _, r := range report.Registrars {
 		say(w, "Released %s; its %d backends stay in the balancer.", r.Name, len(r.Backends))
-		for _, backend := range r.Draining {
-			say(w, "  %s is left draining: remove it, or clear its drain flag, by hand.", backend)
-		}
-		for _, warning := range r.Warnings {
-			say(w, "  Warning: %s.", warning)
-		}
+		printLeftovers(w, r)
 	}
 	if report.NodeCleans > 0 || len(report.Registrars) == 0 {
 		say(w, "Released and deleted %d NodeCleans.", report.NodeCleans)

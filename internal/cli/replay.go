@@ -21,7 +21,7 @@ const limitsOfWith = `Each decision starts from the recorded state, not from the
 previous replay. The log has no input for times when lbreg wrote nothing, so
 what this spec would have done then cannot be known.`
 
-func newReplay() *cobra.Command {
+func newReplay(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay",
 		Short: "Run recorded decisions through the planner again, and compare",
@@ -37,7 +37,7 @@ With --with, a registrar's spec replaces the recorded one of the same name.
 		Args:        cobra.NoArgs,
 		Annotations: map[string]string{compares: ""},
 	}
-	f := addFilteredLog(cmd)
+	f := addFilteredLog(cmd, c)
 	files := cmd.Flags().StringArray("with", nil, "decide with the registrars in this YAML or JSON file")
 	o := addStreamOutput(cmd, "a line for each decision")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -78,8 +78,8 @@ func newRoot() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Inspect", newPlan(c), newStatus(c), newPhases(c), newWait(c), newPlugins())
-	group("History", newEvents(), newWhy(), newReplay(), newTimeline(), newDeadLetters())
+	group("Inspect", newPlan(c), newStatus(c), newPhases(c), newWait(c), newPlugins(c), newDoctor(c))
+	group("History", newEvents(c), newWhy(c), newReplay(c), newTimeline(c), newDeadLetters(c))
 	group("Operate", newDrain(c), newResume(c), newRetry(c), newSuspend(c), newUnsuspend(c), newRelease(c))
 	group("Run", newRun(c), newServe(c), newCredentials(c), newCleanup(c), newHAProxy())
 	root.AddCommand(newVersion())

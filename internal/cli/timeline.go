@@ -12,14 +12,14 @@ import (
 	"github.com/lbreg/lbreg/internal/history/timeline"
 )
 
-func newTimeline() *cobra.Command {
+func newTimeline(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "timeline -o FILE.html",
 		Short:   "Draw each backend's history as one self-contained page",
 		Example: "  lbreg timeline --since 03:00 --until 04:00 -o incident.html",
 		Args:    cobra.NoArgs,
 	}
-	f := addFilteredLog(cmd)
+	f := addFilteredLog(cmd, c)
 	path := cmd.Flags().StringP("output", "o", "", "write the page to this file (- for stdout)")
 	_ = cmd.MarkFlagRequired("output")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -18,35 +18,46 @@ import (
 	"github.com/lbreg/lbreg/internal/text/when"
 )
 
-func newWhy() *cobra.Command {
+func newWhy(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "why NODE|ADDRESS",
+		Use:   "why NODE|ADDRESS|BACKEND/SERVER",
 		Short: "Explain why a backend is in, out or draining",
 		Long: `Explain why a backend is in, out or draining: the change in the cluster, the
 rule that it triggered, and the balancer's answer. It also shows the latest
 changes of health, reloads, and evictions and deletions that were held.
 
+BACKEND/SERVER is a name from HAProxy's log. A slot passes from one address to
+another, so give the time of the log line with --at.
+
 It reads only the event log, so the node need not exist any more. If the log
 has a gap since the backend was last seen, its state is unknown.`,
 		Example: `  lbreg why worker-2
   lbreg why 10.0.0.2:30080 --at 03:12
-  lbreg why worker-2 --file incident.jsonl`,
+  lbreg why web/lbreg12 --at 03:12:07 --context prod
+  lbreg why worker-2 --registrar web --file incident.jsonl`,
 		Args: cobra.ExactArgs(1),
 	}
-	f := addLog(cmd)
+	f := addLog(cmd, c)
 	atText := cmd.Flags().String("at", "now", "answer as of this time, such as 2h, 03:12 or 2026-03-01T03:12:00Z")
+	registrar := cmd.Flags().String("registrar", "", "only this registrar's backends")
 	o := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		subject := strings.TrimSpace(args[0])
 		if subject == "" {
-			return errors.New("give a node's name or a backend's address")
+			return errors.New("give a node's name, or a backend's address or name")
+		}
+		if strings.HasSuffix(subject, "/<NOSRV>") {
+			return errors.New("<NOSRV> means that HAProxy chose no server: " +
+				"lbreg timeline shows which were in the backend at the time")
 		}
 		return f.read(cmd, func(log history.Log, now time.Time) error {
 			at, err := parseTime("--at", cmp.Or(*atText, "now"), now)
 			if err != nil {
 				return err
 			}
-			answer, err := why.Explain(cmd.Context(), log, subject, at.Last, !cmd.Flags().Changed("at"))
+			answer, err := why.Explain(cmd.Context(), log, why.Question{
+				Subject: subject, Registrar: *registrar, At: at.Last, ToEnd: !cmd.Flags().Changed("at"),
+			})
 			if err == nil {
 				err = render(cmd.OutOrStdout(), o, answer, printAnswer)
 			}
@@ -65,14 +76,12 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 	if !a.Empty() {
 		say(w, "As of %s:", when.Format(a.At))
 	}
-	for _, b := range a.Backends {
-		since := ""
-		if !b.Since.IsZero() {
-			since = ", since " + when.Format(b.Since)
-		}
-		fmt.Fprintln(w)
-		say(w, "%s %s%s", history.BackendName(b.Node, b.Address), membershipText(b.Membership, place(b.Target)), since)
-		printSteps(w, b)
+	live := len(a.Backends)
+	if i := slices.IndexFunc(a.Backends, func(b *why.Backend) bool { return !a.Deleted[b.Registrar].IsZero() }); i >= 0 {
+		live = i
+	}
+	for _, b := range a.Backends[:live] {
+		printBackend(w, b, place(b.Target))
 	}
 	for _, inferred := range a.Inferred {
 		name := history.BackendName(inferred.Node, inferred.Address)
@@ -81,7 +90,15 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 		say(w, "  %s: %s", inferred.Reason, inferred.Message)
 		say(w, "  No write shows this. It is inferred from what was read at %s.", when.Format(inferred.BasedOn))
 	}
-	var health, reloads []why.Note
+	for _, b := range a.Backends[live:] {
+		printBackend(w, b, place(b.Target))
+		printEvent(w, a.Deleted[b.Registrar], "deleted", "registrar %s, so the log has nothing later on this set", b.Registrar)
+	}
+	var names, health, reloads []why.Note
+	for _, n := range a.Names {
+		text := fmt.Sprintf("%s/%s is %s, in %s", n.Set, n.Name, history.BackendName(n.Node, n.Address), place(n.Target))
+		names = append(names, why.Note{Time: n.Time, Text: text})
+	}
 	for _, c := range a.Health {
 		text := fmt.Sprintf("%s in %s %s", c.Address, place(c.Target), history.DescribeHealth(c.HealthChange))
 		health = append(health, why.Note{Time: c.Time, Text: text})
@@ -90,6 +107,7 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 		text := fmt.Sprintf("%s of registrar %s reloaded or restarted", r.Balancer, r.Registrar)
 		reloads = append(reloads, why.Note{Time: r.Started, Text: text})
 	}
+	printNotes(w, "Names in the balancer:", "name", names)
 	printNotes(w, "Latest evictions and deletions that were held:", "hold", a.Holds)
 	printNotes(w, "Latest changes of health:", "health", health)
 	printNotes(w, "Latest reloads:", "reload", reloads)
@@ -99,6 +117,16 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 		say(w, "  and %d more: lbreg events --type log.gap lists them", a.MoreGaps)
 	}
 	return nil
+}
+
+func printBackend(w io.Writer, b *why.Backend, place string) {
+	since := ""
+	if !b.Since.IsZero() {
+		since = ", since " + when.Format(b.Since)
+	}
+	fmt.Fprintln(w)
+	say(w, "%s %s%s", history.BackendName(b.Node, b.Address), membershipText(b.Membership, place), since)
+	printSteps(w, b)
 }
 
 // placeNamer returns a function that names a set. A balancer's id is long, so it is included only if the

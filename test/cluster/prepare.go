@@ -95,13 +95,15 @@ func writeImage(tag, program, archive string) error {
 	if err != nil {
 		return err
 	}
-	layer, err := layerOf(file{tar.Header{Name: "program"}, binary})
+	layer, err := layerOf(file{tar.Header{Name: "program"}, binary},
+		// lbreg deadletters redrive runs lbreg in a pod, as the real image allows.
+		file{Header: tar.Header{Name: "lbreg", Typeflag: tar.TypeSymlink, Linkname: "program"}})
 	if err != nil {
 		return err
 	}
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{User: "65532:65532", Entrypoint: []string{"/program"}},
+		Config: v1.Config{User: "65532:65532", Entrypoint: []string{"/program"}, Env: []string{"PATH=/"}},
 	})
 	if err == nil {
 		image, err = mutate.AppendLayers(image, static.NewLayer(layer.Bytes(), types.DockerUncompressedLayer))

@@ -236,6 +236,6 @@ func TestAServerThatCannotBeUsedIsExplained(t *testing.T) {
 	closed, err := port.Reserve(port.Loopback)
 	check.NoError(t, err)
 	defer closed.Release()
-	source("--nats=nats://"+closed.String()).expect(t, 1, "why worker-1", "kubectl .* port-forward")
+	source("--nats=nats://"+closed.String()).expect(t, 1, "why worker-1", "give --context and no --nats")
 	lacks(t, source("--nats=nats://me:hunter2%zz@"+closed.String()).run(t.Context(), "events").stderr, "hunter2")
 }

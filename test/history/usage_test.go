@@ -18,12 +18,11 @@ func TestAMistypedReplayIsNoDifference(t *testing.T) {
 	}
 }
 
-func TestAClusterThatCannotBeChosenIsRefused(t *testing.T) {
+func TestAServerAndAClusterAreRefusedTogether(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, bus.Storage{})
 	for _, command := range []string{"events", "why worker-1", "timeline -o -", "deadletters list", "plugins"} {
-		s.expect(t, 1, command+" --context=prod", "cannot take --context prod",
-			"kubectl --context prod .* port-forward")
+		s.expect(t, 1, command+" --context=prod", "give only one")
 	}
-	s.expect(t, 2, "replay --kubeconfig=prod.yaml", "kubectl --kubeconfig prod.yaml .* port-forward")
+	s.expect(t, 2, "replay --kubeconfig=prod.yaml", "give only one")
 }

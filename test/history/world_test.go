@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,6 +38,8 @@ type world struct {
 	nodes    map[string]*event.Node
 	departed map[types.UID]string
 	set      provider.Set
+	// slots names each new backend for the first free slot, and not for its address.
+	slots bool
 	// started is when the balancer last reloaded.
 	started time.Time
 	flaps   history.Flaps
@@ -128,7 +131,7 @@ func (w *world) record(record v1alpha1.BalancerRecord) {
 func (w *world) storeInput(in *plan.Input) string {
 	hash, parts, err := inputs.Split(in)
 	check.NoError(w.t, err)
-	check.NoError(w.t, w.StoreInput(w.t.Context(), "web", parts))
+	check.NoError(w.t, w.StoreInput(w.t.Context(), w.registrar.Name, parts))
 	return hash
 }
 
@@ -139,7 +142,7 @@ func (w *world) decide() (end func(*provider.Error)) {
 	p := plan.Make(in)
 	var observed []event.Event
 	observed, w.flaps = history.Observe(history.Sync{
-		Registrar: "web", Before: &in.Registrar.Record, After: &p.Record, Observed: in.Observed, Time: w.now,
+		Registrar: w.registrar.Name, Before: &in.Registrar.Record, After: &p.Record, Observed: in.Observed, Time: w.now,
 	}, w.flaps)
 	w.unsent = append(w.unsent, observed...)
 	set := p.Next()
@@ -151,7 +154,7 @@ func (w *world) decide() (end func(*provider.Error)) {
 	}
 	w.decisions++
 	record := p.Begin(set, event.NewID(), w.now)
-	target := event.Target{Registrar: "web", Balancer: p.Record.ID, Set: set.Name}
+	target := event.Target{Registrar: w.registrar.Name, Balancer: p.Record.ID, Set: set.Name}
 	decision := event.Decision{Target: target, Changes: set.Changes, Input: w.storeInput(in)}
 	w.unsent = append(w.unsent, history.Announce(record.Write, decision)...)
 	w.flush()
@@ -170,7 +173,7 @@ func (w *world) decide() (end func(*provider.Error)) {
 			ledger.Fail(&record, failure, w.now)
 		}
 		w.record(record)
-		w.unsent = append(w.unsent, event.New(event.NewID(), "reconcile", eventType, "web", w.now, outcome))
+		w.unsent = append(w.unsent, event.New(event.NewID(), "reconcile", eventType, w.registrar.Name, w.now, outcome))
 		w.flush()
 	}
 }
@@ -179,14 +182,25 @@ func (w *world) apply(changes []event.Change) {
 	backends := slices.Clone(w.set.Backends)
 	for _, change := range changes {
 		if change.Before != nil {
-			backends = slices.DeleteFunc(backends, func(b provider.Backend) bool { return b.Name == change.Address })
+			backends = slices.DeleteFunc(backends, func(b provider.Backend) bool { return b.Name == change.Before.Name })
 		}
 		if change.After != nil {
-			backends = append(backends, *change.After)
-			backends[len(backends)-1].Name = change.Address
+			after := *change.After
+			after.Name = cmp.Or(after.Name, w.nameFor(change.Address, backends))
+			backends = append(backends, after)
 		}
 	}
 	w.set.Backends = backends
+}
+
+func (w *world) nameFor(address string, backends []provider.Backend) string {
+	for slot := 1; w.slots; slot++ {
+		name := fmt.Sprint("lbreg", slot)
+		if !slices.ContainsFunc(backends, func(b provider.Backend) bool { return b.Name == name }) {
+			return name
+		}
+	}
+	return address
 }
 
 // sync writes until the set equals the plan.

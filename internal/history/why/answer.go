@@ -18,6 +18,10 @@ type Answer struct {
 	// Health has the latest changes of each backend's health, and Reloads the latest reloads of its balancer.
 	Health  []HealthChange `json:"health,omitempty"`
 	Reloads []event.Reload `json:"reloads,omitempty"`
+	// Names has the balancer's own names of the backends. If the subject is one, it also has its former holders.
+	Names []Naming `json:"names,omitempty"`
+	// Deleted has the time at which each of the answer's registrars was deleted, if it was. Their backends come last.
+	Deleted map[string]time.Time `json:"deletedRegistrars,omitempty"`
 	// Holds are the latest steps of evictions and deletions that waited on the node.
 	Holds []Note `json:"holds,omitempty"`
 	// Unanswered are the node's latest events, if no write has come after them.
@@ -29,7 +33,7 @@ type Answer struct {
 
 // Empty reports whether the log has nothing about the subject.
 func (a *Answer) Empty() bool {
-	return len(a.Backends)+len(a.Inferred)+len(a.Health)+len(a.Holds)+len(a.Unanswered) == 0
+	return len(a.Backends)+len(a.Inferred)+len(a.Health)+len(a.Holds)+len(a.Unanswered)+len(a.Names) == 0
 }
 
 // Targets returns the set of each backend in the answer. A set may be listed more than once.

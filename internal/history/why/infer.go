@@ -38,6 +38,7 @@ func (q *query) infer(ctx context.Context, log history.Log) error {
 		var in *plan.Input
 		p, err := loader.Plan(ctx, write.Input, func(loaded *plan.Input) error {
 			in = loaded
+			q.noteNamesIn(in.Observed, write)
 			q.applyRead(in, write)
 			return q.latest.catchUp(in, write, q.At)
 		})
@@ -62,10 +63,10 @@ func (q *query) applyRead(in *plan.Input, write lastWrite) {
 			continue
 		}
 		state := stateIn(in.Observed, b.Set, b.Address)
-		if state == history.Unknown {
+		if state == history.Unknown || q.subject.holders != nil && !q.subject.is(backendKey{b.Target, b.Address}, b.Node) {
 			continue
 		}
-		if !q.subject.addr.IsValid() && addressReused(in, b) {
+		if !q.subject.addr.IsValid() && q.subject.holders == nil && addressReused(in, b) {
 			state = history.Out
 		}
 		if state != b.State || q.gap.Hides(b.seen, write.decided) {
@@ -90,7 +91,7 @@ func (q *query) inferFrom(set plan.Set, in *plan.Input, write lastWrite) {
 	add := func(notes ...plan.Note) {
 		for _, note := range notes {
 			aboutNode := note.Address == "" && q.subject.isNode(in.Cluster.Node(note.Node))
-			if aboutNode || q.subject.is(note.Node, note.Address) {
+			if aboutNode || q.subject.is(backendKey{target, note.Address}, note.Node) {
 				q.Inferred = append(q.Inferred, newInference(target, note, in, write.decided))
 			}
 		}

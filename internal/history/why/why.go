@@ -29,17 +29,18 @@ type backendKey struct {
 // query is one read of the log.
 type query struct {
 	Answer
-	toEnd   bool
-	subject subject
-	// mention is in every event that concerns the subject, so the rest need no decoding.
+	toEnd    bool
+	subject  subject
 	mention  []byte
 	causes   history.Causes
 	backends map[backendKey]*Backend
 	health   map[backendKey][]HealthChange
 	reloads  map[history.Writer][]event.Reload
 	// awaited are the registrars with a write for the subject in flight.
-	awaited map[string]bool
-	latest  latest
+	awaited    map[string]bool
+	latest     latest
+	names      names
+	registrars registrars
 
 	gapFinder history.GapFinder
 	// gap is the last to end of the gaps that begin before At. lastGapEnd also counts those that begin later.
@@ -47,21 +48,48 @@ type query struct {
 	lastGapEnd time.Time
 }
 
-// Explain answers for a node's name, an IP address, or an address and port. With toEnd it also takes in
-// events after at. Use that when at is the present, since the caller's clock may be behind the cluster's.
-func Explain(ctx context.Context, log history.Log, nameOrAddress string, at time.Time, toEnd bool) (*Answer, error) {
-	s := parseSubject(nameOrAddress)
+// Question is what [Explain] is asked.
+type Question struct {
+	// Subject is a node's name, an IP address, an address and port, or the balancer's name of a backend.
+	Subject string
+	// Registrar, if set, leaves the others out.
+	Registrar string
+	At        time.Time
+	// ToEnd also takes in events after At. Use it for the present, since the caller's clock may be behind.
+	ToEnd bool
+}
+
+// Explain reads the log once, or twice if the subject turns out to be a balancer's name.
+func Explain(ctx context.Context, log history.Log, question Question) (*Answer, error) {
+	q, err := ask(ctx, log, question, parseSubject(question.Subject))
+	if err != nil {
+		return nil, err
+	}
+	var holders map[event.Target][]Naming
+	if q.Empty() && len(q.names.holders) > 0 {
+		holders = q.names.holders
+		if q, err = ask(ctx, log, question, heldBy(holders)); err != nil {
+			return nil, err
+		}
+	}
+	q.listNames(holders)
+	return &q.Answer, q.checkRegistrar()
+}
+
+func ask(ctx context.Context, log history.Log, question Question, s subject) (*query, error) {
 	q := &query{
-		Answer:   Answer{Subject: nameOrAddress, At: at, Backends: []*Backend{}},
-		toEnd:    toEnd,
-		subject:  s,
-		mention:  []byte(s.text),
-		causes:   history.NewCauses(),
-		backends: map[backendKey]*Backend{},
-		health:   map[backendKey][]HealthChange{},
-		reloads:  map[history.Writer][]event.Reload{},
-		awaited:  map[string]bool{},
-		latest:   latest{writes: map[history.Writer]lastWrite{}, edits: map[string]edit{}},
+		Answer:     Answer{Subject: question.Subject, At: question.At, Backends: []*Backend{}},
+		toEnd:      question.ToEnd,
+		subject:    s,
+		mention:    s.mention(),
+		causes:     history.NewCauses(),
+		backends:   map[backendKey]*Backend{},
+		health:     map[backendKey][]HealthChange{},
+		reloads:    map[history.Writer][]event.Reload{},
+		awaited:    map[string]bool{},
+		latest:     latest{writes: map[history.Writer]lastWrite{}, edits: map[string]edit{}},
+		names:      names{holders: map[event.Target][]Naming{}, current: map[backendKey]Naming{}},
+		registrars: registrars{only: question.Registrar, deleted: map[string]time.Time{}},
 	}
 	if err := log.Read(ctx, time.Time{}, q.take); err != nil {
 		return nil, err
@@ -70,9 +98,11 @@ func Explain(ctx context.Context, log history.Log, nameOrAddress string, at time
 		return nil, err
 	}
 	q.applyGaps()
+	q.addAdopted()
 	q.listBackends()
 	q.addBalancerEvents()
-	return &q.Answer, nil
+	q.putDeletedLast()
+	return q, nil
 }
 
 func (q *query) take(e history.Entry) error {
@@ -80,6 +110,9 @@ func (q *query) take(e history.Entry) error {
 		q.At = e.Time
 	}
 	period, err := q.gapFinder.Take(e)
+	if err == nil && q.registrars.leavesOut(e, q.At) {
+		return nil
+	}
 	if err == nil && !e.Time.After(q.At) {
 		err = q.latest.note(e)
 	}
@@ -97,6 +130,8 @@ func (q *query) take(e history.Entry) error {
 	case !bytes.Contains(e.Raw, q.mention):
 	case e.IsAboutNode():
 		return q.takeNode(e)
+	case e.Type == event.BalancerNamed:
+		return q.takeNames(e)
 	case e.Type == event.HealthChanged:
 		return q.takeHealth(e)
 	case e.Type == event.WriteDecided:
@@ -134,7 +169,15 @@ func (q *query) takeDecision(e history.Entry) error {
 		return err
 	}
 	for _, change := range decision.Changes {
-		if !q.subject.is(change.Node, change.Address) {
+		key := backendKey{decision.Target, change.Address}
+		if before := change.Before; before != nil {
+			name := event.BackendName{Name: before.Name, Address: change.Address, Node: change.Node}
+			q.noteName(Naming{Time: e.Time, Target: decision.Target, BackendName: name})
+		}
+		if q.leavesName(key, change, e.Time) {
+			q.dropHolder(key, e.Time)
+		}
+		if !q.subject.is(key, change.Node) {
 			continue
 		}
 		step := &Step{Decision: cmp.Or(decision.Continues, e.ID), Decided: e.Time, Change: change}

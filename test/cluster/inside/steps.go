@@ -126,6 +126,8 @@ func (a *actor) do(ctx context.Context, action trial.Action) error {
 		return a.cutLeadersNode(ctx)
 	case trial.CutReconcileNode:
 		return a.cutReconcilesNode(ctx)
+	case trial.AskOnCall:
+		return a.askOnCall(ctx)
 	case trial.DrainNATSNode:
 		return a.drainNATSNode(ctx)
 	}

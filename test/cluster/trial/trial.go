@@ -57,6 +57,7 @@ const (
 	RestartLbreg     Action = "restart lbreg during a rollout"
 	CutLeadersNode   Action = "cut the power of the leader's node"
 	CutReconcileNode Action = "cut the power of reconcile's node"
+	AskOnCall        Action = "ask as someone on call, and delete the leader"
 	DrainNATSNode    Action = "drain the node of a NATS server"
 )
 

@@ -80,6 +80,61 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: lbreg-reader
+  namespace: lbreg-system
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - lbreg-settings-7b4746f9kg
+  - lbreg-nats-suffixes
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resourceNames:
+  - lbreg-nats-reader
+  resources:
+  - secrets
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - pods/portforward
+  verbs:
+  - get
+  - create
+- apiGroups:
+  - nodes.peppy-ratio.dev
+  resources:
+  - history
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resourceNames:
+  - lbreg:doctor
+  resources:
+  - pods/eviction
+  verbs:
+  - create
+- apiGroups:
+  - serving.knative.dev
+  resourceNames:
+  - lbreg-nodeevents
+  - lbreg-reconcile
+  - lbreg-status
+  resources:
+  - services
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: lbreg-reconcile
   namespace: lbreg-system
 rules:
@@ -242,6 +297,73 @@ rules:
   - create
   - patch
   - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lbreg-reader
+rules:
+- apiGroups:
+  - nodes.peppy-ratio.dev
+  resources:
+  - lbregistrars
+  - lbledgers
+  - lbholds
+  - nodecleans
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - nodes
+  - pods
+  - services
+  - events
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - lbreg
+  resources:
+  - leases
+  verbs:
+  - list
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - lbregistrars.nodes.peppy-ratio.dev
+  - lbledgers.nodes.peppy-ratio.dev
+  - lbholds.nodes.peppy-ratio.dev
+  - nodecleans.nodes.peppy-ratio.dev
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -907,10 +1029,44 @@ spec:
     name: after
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: lbreg-reader
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: authorizer.group('nodes.peppy-ratio.dev').resource('history').namespace(request.namespace).check('get').allowed()
+      && !authorizer.group('').resource('pods').subresource('exec').namespace(request.namespace).name(request.name).check('create').allowed()
+    name: only-a-reader
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CONNECT
+      resources:
+      - pods/portforward
+  validations:
+  - expression: request.name.matches('^lbreg((-2)?-[a-z0-9]+-[a-z0-9]{5}|-nats-[0-9]+)$')
+    message: the role lbreg-reader may forward ports only to the pods that run lbreg's
+      NATS
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: lbreg-node-writes
 spec:
   policyName: lbreg-node-writes
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: lbreg-reader
+spec:
+  policyName: lbreg-reader
   validationActions:
   - Deny

@@ -1,0 +1,95 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+
+	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/admission"
+	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/text"
+)
+
+func (d *doctor) checkAdmission(ctx context.Context, r *report) {
+	if d.install == nil {
+		r.unknown("the webhooks", d.missing)
+		return
+	}
+	api := d.client.AdmissionregistrationV1()
+	validating, validatingErr := kube.Find(ctx, api.ValidatingWebhookConfigurations().Get, admission.Name)
+	mutating, mutatingErr := kube.Find(ctx, api.MutatingWebhookConfigurations().Get, admission.Name)
+	unregistered := validating == nil && validatingErr == nil
+	if d.settings != nil && !d.settings.Admission || !d.inPods() && unregistered {
+		r.warn("it is off, so evictions and rollouts do not wait for a drain").
+			fix("set LBREG_ADMISSION_SERVICE, or outside a cluster LBREG_ADMISSION_URL")
+		return
+	}
+	switch err := cmp.Or(validatingErr, mutatingErr); {
+	case err != nil:
+		r.unknown("the webhook configurations", err)
+	case validating == nil || mutating == nil || len(validating.Webhooks) < 2 || len(mutating.Webhooks) == 0:
+		r.fail("a webhook configuration %s is missing, or lacks a webhook", admission.Name).
+			fix("lbreg applies them every minute; look for \"cannot register the webhooks\" in %s", d.logs())
+	}
+	if !unregistered {
+		d.probeWebhook(ctx, r)
+	}
+	d.checkNamespaces(ctx, r)
+}
+
+// probeWebhook has the API server call lbreg, with a dry run for a pod that cannot exist.
+func (d *doctor) probeWebhook(ctx context.Context, r *report) {
+	result := d.client.CoreV1().RESTClient().Post().WarningHandler(rest.NoWarnings{}).
+		Namespace(d.install.Namespace).Resource("pods").Name(admission.ProbePod).SubResource("eviction").
+		Param("dryRun", metav1.DryRunAll).
+		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: admission.ProbePod}}).Do(ctx)
+	answered := func(w net.WarningHeader) bool { return w.Text == admission.ProbeAnswer }
+	switch err := result.Error(); {
+	case slices.ContainsFunc(result.Warnings(), answered):
+		r.ok("the API server reaches the webhook")
+	case err != nil && !apierrors.IsNotFound(err):
+		r.unknown("a call of the webhook", err)
+	default:
+		r.fail("a test eviction got no answer from the webhook, so evictions and deletions are not held").
+			fix("let the control plane reach port 9443 of lbreg's pods through the Service %s, past any firewall "+
+				"or NetworkPolicy; if lbreg is older than this command, upgrade it", admission.Name)
+	}
+}
+
+// checkNamespaces finds the Services whose pods are deleted without waiting for a drain.
+func (d *doctor) checkNamespaces(ctx context.Context, r *report) {
+	if d.unlisted != nil {
+		r.unknown("the namespaces of the registrars' Services", d.unlisted)
+	}
+	names := sets.New[string]()
+	for _, registrar := range d.registrars {
+		for _, source := range registrar.Spec.Sources() {
+			if source.Service != nil && registrar.Writes() {
+				names.Insert(source.Service.Namespace)
+			}
+		}
+	}
+	var unlabelled []string
+	for _, name := range sets.List(names) {
+		switch namespace, err := kube.Find(ctx, d.client.CoreV1().Namespaces().Get, name); {
+		case err != nil:
+			r.unknown("the namespace "+name, err)
+		case namespace != nil && namespace.Labels[v1alpha1.InjectLabel] != "enabled":
+			unlabelled = append(unlabelled, name)
+		}
+	}
+	if len(unlabelled) > 0 {
+		r.warn("rollouts in %s do not wait for a drain", text.Some(unlabelled)).
+			fix("kubectl label namespace %s %s=enabled, and restart the pods behind the Services once",
+				strings.Join(unlabelled, " "), v1alpha1.InjectLabel)
+	}
+}
