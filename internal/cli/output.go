@@ -83,6 +83,14 @@ func (t table) row(cells ...string) {
 	fmt.Fprintln(t, strings.Join(cells, "\t"))
 }
 
+// withPod is the NODE cell, followed by a POD cell if the table has pods.
+func withPod(hasPods bool, node, pod string) []string {
+	if hasPods {
+		return []string{node, pod}
+	}
+	return []string{node}
+}
+
 // say prints one line, and escapes control characters in it.
 func say(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, text.Clean(fmt.Sprintf(format, args...)))

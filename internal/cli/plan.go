@@ -26,11 +26,11 @@ func newPlan(c *cluster) *cobra.Command {
 		Short: "Show what registrars would add, drain and remove, and change nothing",
 		Long: `Show what registrars would add, drain and remove, and why.
 
-It only reads: nodes, Services, the credentials' Secret and the balancer. With
--f, lbreg need not be installed. A plugin or hook is called over NATS.
+It only reads: nodes, Services, pods, the credentials' Secret and the balancer.
+With -f, lbreg need not be installed. A plugin or hook is called over NATS.
 
 These actions change nothing: keep (in the set, and stays), hold (a change has
-to wait), skip (a node is not added) and ignore (a backend that is not lbreg's).`,
+to wait), skip (a node or pod is not added) and ignore (not lbreg's backend).`,
 		Example:     "  lbreg plan -f registrar.yaml\n  kustomize build . | lbreg plan -f - --exit-code",
 		Annotations: map[string]string{compares: ""},
 	}
@@ -45,7 +45,7 @@ to wait), skip (a node is not added) and ignore (a backend that is not lbreg's).
 			err = render(cmd.OutOrStdout(), o, reports, printPlans)
 		}
 		if err == nil && slices.ContainsFunc(reports, (*preview.Report).Failed) {
-			err = errors.New("a registrar would not become Ready, or could not add a node; the plan says why")
+			err = errors.New("a registrar would not become Ready, or could not add a backend; the plan says why")
 		}
 		switch {
 		case !exitCode && err != nil:
@@ -128,17 +128,19 @@ func printSets(w io.Writer, sets []preview.Set) error {
 	if len(sets) == 0 {
 		return nil
 	}
-	t := newTable(w, "  SET", "ACTION", "BACKEND", "NODE", "WHY")
+	hasPods := slices.ContainsFunc(sets, preview.Set.HasPods)
+	t := newTable(w, slices.Concat([]string{"  SET", "ACTION", "BACKEND"}, withPod(hasPods, "NODE", "POD"), []string{"WHY"})...)
 	for _, set := range sets {
 		row := func(action string, n plan.Note) {
-			t.row("  "+set.Name, action, n.Address, n.Node, string(n.Reason)+": "+n.Message)
+			t.row(slices.Concat([]string{"  " + set.Name, action, n.Address}, withPod(hasPods, n.Node, n.Pod),
+				[]string{string(n.Reason) + ": " + n.Message})...)
 		}
 		for _, c := range set.Changes {
 			action := strings.ToLower(string(c.Action))
 			if c.Action == v1alpha1.ActionDrain && c.Reason != v1alpha1.ReasonDrainRequested {
 				action = "drain, remove"
 			}
-			row(action, plan.Note{Node: c.Node, Address: c.Address, Reason: c.Reason, Message: c.Message})
+			row(action, plan.Note{Node: c.Node, Pod: c.Pod, Address: c.Address, Reason: c.Reason, Message: c.Message})
 		}
 		for _, note := range set.Held {
 			row("hold", note)

@@ -3,12 +3,14 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
@@ -34,6 +36,8 @@ type backendReport struct {
 	Set      string          `json:"set"`
 	Address  string          `json:"address"`
 	Node     string          `json:"node,omitempty"`
+	Pod      string          `json:"pod,omitempty"`
+	PodUID   types.UID       `json:"podUID,omitempty"`
 	State    string          `json:"state"`
 	Reason   v1alpha1.Reason `json:"reason,omitempty"`
 }
@@ -99,7 +103,7 @@ func reportOn(r *v1alpha1.LBRegistrar, outage *election.Outage) registrarReport 
 			where := backendReport{Balancer: r.Spec.BalancerName(id), Set: set.Name}
 			for _, b := range set.Backends {
 				row := where
-				row.Address, row.Node = b.Address, b.Node
+				row.Address, row.Node, row.Pod, row.PodUID = b.Address, b.Node, b.Pod, b.PodUID
 				row.State, row.Reason = describeBackend(&b, outdated)
 				report.Backends = append(report.Backends, row)
 			}
@@ -152,7 +156,7 @@ func printStatus(w io.Writer, reports []registrarReport) error {
 		return nil
 	}
 	registrars := newTable(w, "REGISTRAR", "PHASE", "HEALTHY", "DRAINING", "NOT OURS", "STATUS")
-	several := false
+	several, hasPods := false, false
 	for _, r := range reports {
 		summary := "not synced yet"
 		if synced := meta.FindStatusCondition(r.Conditions, v1alpha1.SyncedCondition); synced != nil {
@@ -160,6 +164,7 @@ func printStatus(w io.Writer, reports []registrarReport) error {
 		}
 		registrars.row(r.Name, string(r.Phase), fmt.Sprintf("%d/%d", r.Counts.Healthy, r.Counts.Wanted),
 			strconv.Itoa(int(r.Counts.Draining)), strconv.Itoa(int(r.Counts.NotOurs)), summary)
+		hasPods = hasPods || slices.ContainsFunc(r.Backends, func(b backendReport) bool { return b.Pod != "" })
 		several = several || len(r.Backends) > 0 && r.Backends[0].Balancer != r.Backends[len(r.Backends)-1].Balancer
 	}
 	if err := registrars.Flush(); err != nil {
@@ -167,13 +172,15 @@ func printStatus(w io.Writer, reports []registrarReport) error {
 	}
 
 	fmt.Fprintln(w)
-	backends := newTable(w, "REGISTRAR", "SET", "BACKEND", "NODE", "STATE", "REASON")
+	backends := newTable(w, slices.Concat([]string{"REGISTRAR", "SET", "BACKEND"}, withPod(hasPods, "NODE", "POD"),
+		[]string{"STATE", "REASON"})...)
 	for _, r := range reports {
 		for _, b := range r.Backends {
 			if several {
 				b.Set = b.Balancer + "/" + b.Set
 			}
-			backends.row(r.Name, b.Set, b.Address, b.Node, b.State, string(b.Reason))
+			backends.row(slices.Concat([]string{r.Name, b.Set, b.Address}, withPod(hasPods, b.Node, b.Pod),
+				[]string{b.State, string(b.Reason)})...)
 		}
 	}
 	if err := backends.Flush(); err != nil {

@@ -45,6 +45,12 @@ func holdsOn(r *v1alpha1.LBRegistrar, holds []*v1alpha1.LBHold) (reports []holdR
 
 func concerns(h *v1alpha1.LBHold, r *v1alpha1.LBRegistrar) bool {
 	if pod := h.Spec.Pod; pod != nil {
+		// A pod that has left its Service may still be a backend.
+		for _, b := range r.Ledger.Backends() {
+			if b.PodUID == pod.UID {
+				return true
+			}
+		}
 		return slices.ContainsFunc(pod.Services, func(name string) bool {
 			return r.Spec.NamesService(pod.Namespace, name)
 		})

@@ -41,12 +41,12 @@ func newWait(c *cluster) *cobra.Command {
 	var f waitFlags
 	cmd := &cobra.Command{
 		Use:   "wait KIND/NAME",
-		Short: "Follow any object until it is ready or deleted, or a node until it is clean",
+		Short: "Follow any object until it is ready or deleted, or a node or pod until it is clean",
 		Long: `Follow an object, printing each change of state and each Kubernetes Event.
 
 An object is judged by the rules in --rules, else by the built-in rules for its
-kind, else by the usual conditions and phases. A node is clean once no
-registrar's ledger lists it.
+kind, else by the usual conditions and phases. A node, or a pod that is a
+backend, is clean once no registrar's ledger lists it.
 
 Exit codes: 0 done, 1 error, 2 failed, 3 deleted, 4 timed out, 5 no activity.`,
 		Example: `  lbreg wait lbr/web
@@ -61,7 +61,7 @@ Exit codes: 0 done, 1 error, 2 failed, 3 deleted, 4 timed out, 5 no activity.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return waitExit(f.run(cmd, c, args[0])) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.goal, "for", "ready", "what to wait for: ready, deleted, or for a node clean")
+	flags.StringVar(&f.goal, "for", "ready", "what to wait for: ready, deleted, or for a node or pod clean")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace of the object (default the kubeconfig's)")
 	flags.StringVar(&f.rules, "rules", "", "YAML or JSON `file` of rules that say when a kind is ready")
 	f.output = addStreamOutput(cmd, "one object a line")

@@ -20,18 +20,20 @@ import (
 
 func newWhy(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "why NODE|ADDRESS|BACKEND/SERVER",
+		Use:   "why NODE|NAMESPACE/POD|ADDRESS|BACKEND/SERVER",
 		Short: "Explain why a backend is in, out or draining",
 		Long: `Explain why a backend is in, out or draining: the change in the cluster, the
 rule that it triggered, and the balancer's answer. It also shows the latest
 changes of health, reloads, and evictions and deletions that were held.
 
+A pod's UID tells it from others of its name. A node's answer has its pods.
 BACKEND/SERVER is a name from HAProxy's log. A slot passes from one address to
 another, so give the time of the log line with --at.
 
-It reads only the event log, so the node need not exist any more. If the log
+It reads only the event log, so the node or pod need not exist any more. If the log
 has a gap since the backend was last seen, its state is unknown.`,
 		Example: `  lbreg why worker-2
+  lbreg why shop/web-0
   lbreg why 10.0.0.2:30080 --at 03:12
   lbreg why web/lbreg12 --at 03:12:07 --context prod
   lbreg why worker-2 --registrar web --file incident.jsonl`,
@@ -44,7 +46,7 @@ has a gap since the backend was last seen, its state is unknown.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		subject := strings.TrimSpace(args[0])
 		if subject == "" {
-			return errors.New("give a node's name, or a backend's address or name")
+			return errors.New("give a node's name, NAMESPACE/POD, or a backend's address or name")
 		}
 		if strings.HasSuffix(subject, "/<NOSRV>") {
 			return errors.New("<NOSRV> means that HAProxy chose no server: " +
@@ -62,7 +64,8 @@ has a gap since the backend was last seen, its state is unknown.`,
 				err = render(cmd.OutOrStdout(), o, answer, printAnswer)
 			}
 			if err == nil && answer.Empty() {
-				err = fmt.Errorf("the log has nothing on %q up to %s: check the spelling, or run lbreg status",
+				err = fmt.Errorf("the log has nothing on %q up to %s: check the spelling, give a pod as NAMESPACE/POD, "+
+					"or run lbreg status",
 					subject, when.Format(answer.At))
 			}
 			return err
@@ -84,7 +87,7 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 		printBackend(w, b, place(b.Target))
 	}
 	for _, inferred := range a.Inferred {
-		name := history.BackendName(inferred.Node, inferred.Address)
+		name := history.BackendName(inferred.Owner(), inferred.Address)
 		fmt.Fprintln(w)
 		say(w, "%s %s", name, membershipText(inferred.Membership, place(inferred.Target)))
 		say(w, "  %s: %s", inferred.Reason, inferred.Message)
@@ -96,11 +99,11 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 	}
 	var names, health, reloads []why.Note
 	for _, n := range a.Names {
-		text := fmt.Sprintf("%s/%s is %s, in %s", n.Set, n.Name, history.BackendName(n.Node, n.Address), place(n.Target))
+		text := fmt.Sprintf("%s/%s is %s, in %s", n.Set, n.Name, history.BackendName(cmp.Or(n.Pod, n.Node), n.Address), place(n.Target))
 		names = append(names, why.Note{Time: n.Time, Text: text})
 	}
 	for _, c := range a.Health {
-		text := fmt.Sprintf("%s in %s %s", c.Address, place(c.Target), history.DescribeHealth(c.HealthChange))
+		text := fmt.Sprintf("%s in %s %s", history.BackendName(c.Pod, c.Address), place(c.Target), history.DescribeHealth(c.HealthChange))
 		health = append(health, why.Note{Time: c.Time, Text: text})
 	}
 	for _, r := range a.Reloads {
@@ -125,7 +128,10 @@ func printBackend(w io.Writer, b *why.Backend, place string) {
 		since = ", since " + when.Format(b.Since)
 	}
 	fmt.Fprintln(w)
-	say(w, "%s %s%s", history.BackendName(b.Node, b.Address), membershipText(b.Membership, place), since)
+	say(w, "%s %s%s", history.BackendName(cmp.Or(b.Pod, b.Node), b.Address), membershipText(b.Membership, place), since)
+	if b.PodUID != "" {
+		say(w, "  This is the pod with the UID %s, on node %s.", b.PodUID, b.Node)
+	}
 	printSteps(w, b)
 }
 

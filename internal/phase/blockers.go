@@ -22,6 +22,16 @@ type Node struct {
 	// Exists is false once the Node is deleted.
 	Exists bool
 	Labels labels.Set
+	// IsPod means that the rest is of a pod, whose Name is namespace/name.
+	IsPod bool
+}
+
+func (n Node) owns(b *v1alpha1.BackendRecord) bool {
+	name, uid := b.Node, b.NodeUID
+	if n.IsPod {
+		name, uid = b.Pod, b.PodUID
+	}
+	return name == n.Name && (uid == n.UID || n.UID == "")
 }
 
 // Blocker is something that keeps a node from being clean.
@@ -79,7 +89,7 @@ func blockersAt(r *v1alpha1.LBRegistrar, balancer string, node Node) (blockers [
 		return []Blocker{{Reason: cmp.Or(reason, v1alpha1.ReasonProgressing), Message: message, stuck: reason != ""}}
 	}
 	for set, b := range record.Backends() {
-		if b.NodeUID != node.UID && node.UID != "" || b.Node != node.Name {
+		if !node.owns(b) {
 			continue
 		}
 		blocker := Blocker{State: ledger.StateOf(b), Reason: reason, Message: "stays while " + cause, stuck: true}
@@ -92,7 +102,7 @@ func blockersAt(r *v1alpha1.LBRegistrar, balancer string, node Node) (blockers [
 		}
 		// Pods come and go in every rollout, and each new message would cost a write to the NodeClean.
 		subject := b.Address
-		if b.Pod != "" {
+		if b.Pod != "" && !node.IsPod {
 			subject = "a pod"
 		}
 		blocker.Message = fmt.Sprintf("%s in %s/%s %s", subject, where, set, blocker.Message)
@@ -106,6 +116,11 @@ func blockersAt(r *v1alpha1.LBRegistrar, balancer string, node Node) (blockers [
 func mayAdopt(r *v1alpha1.LBRegistrar, node Node) bool {
 	selector, err := target.Selector(&r.Spec)
 	addsNodes := err == nil && !r.Spec.DryRun && r.DeletionTimestamp == nil
+	if node.IsPod {
+		return addsNodes && node.Exists && slices.ContainsFunc(r.Spec.Sources(), func(s v1alpha1.Source) bool {
+			return s.TargetsPods() && strings.HasPrefix(node.Name, s.Service.Namespace+"/")
+		})
+	}
 	return addsNodes && node.Exists && selector.Matches(node.Labels)
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/logging"
+	"github.com/lbreg/lbreg/internal/text"
 )
 
 const prefix = "lbreg"
@@ -66,6 +67,9 @@ func LoadSettings() (Settings, error) {
 	var s Settings
 	if err := envconfig.Process(prefix, &s); err != nil {
 		if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
+			if bad.TypeName == "time.Duration" {
+				return s, fmt.Errorf("%s=%q is not a duration: %s", bad.KeyName, bad.Value, text.DurationHint(bad.Value))
+			}
 			return s, fmt.Errorf("%s=%q is not a valid %s: %w", bad.KeyName, bad.Value, bad.TypeName, bad.Err)
 		}
 		return s, err

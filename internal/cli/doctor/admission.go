@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,14 +30,13 @@ func (d *doctor) checkAdmission(ctx context.Context, r *report) {
 	mutating, mutatingErr := kube.Find(ctx, api.MutatingWebhookConfigurations().Get, admission.Name)
 	unregistered := validating == nil && validatingErr == nil
 	if d.settings != nil && !d.settings.Admission || !d.inPods() && unregistered {
-		r.warn("it is off, so evictions and rollouts do not wait for a drain").
-			fix("set LBREG_ADMISSION_SERVICE, or outside a cluster LBREG_ADMISSION_URL")
+		d.reportAdmissionOff(r)
 		return
 	}
 	switch err := cmp.Or(validatingErr, mutatingErr); {
 	case err != nil:
 		r.unknown("the webhook configurations", err)
-	case validating == nil || mutating == nil || len(validating.Webhooks) < 2 || len(mutating.Webhooks) == 0:
+	case validating == nil || mutating == nil || !holdsBoth(validating) || len(mutating.Webhooks) == 0:
 		r.fail("a webhook configuration %s is missing, or lacks a webhook", admission.Name).
 			fix("lbreg applies them every minute; look for \"cannot register the webhooks\" in %s", d.logs())
 	}
@@ -44,6 +44,25 @@ func (d *doctor) checkAdmission(ctx context.Context, r *report) {
 		d.probeWebhook(ctx, r)
 	}
 	d.checkNamespaces(ctx, r)
+}
+
+func holdsBoth(configuration *registrationv1.ValidatingWebhookConfiguration) bool {
+	names := sets.New[string]()
+	for _, webhook := range configuration.Webhooks {
+		names.Insert(webhook.Name)
+	}
+	return names.HasAll("evictions.lbreg.dev", "deletions.lbreg.dev")
+}
+
+func (d *doctor) reportAdmissionOff(r *report) {
+	const fix = "set LBREG_ADMISSION_SERVICE, or outside a cluster LBREG_ADMISSION_URL"
+	r.warn("it is off, so evictions and rollouts do not wait for a drain").fix(fix)
+	for _, registrar := range d.registrars {
+		if registrar.Writes() && slices.ContainsFunc(registrar.Spec.Sources(), v1alpha1.Source.TargetsPods) {
+			r.warn("%s has targetType Pod, so a rollout can replace every pod before the balancer has a new one",
+				registrar.Name).fix(fix)
+		}
+	}
 }
 
 // probeWebhook has the API server call lbreg, with a dry run for a pod that cannot exist.
@@ -65,7 +84,8 @@ func (d *doctor) probeWebhook(ctx context.Context, r *report) {
 	}
 }
 
-// checkNamespaces finds the Services whose pods are deleted without waiting for a drain.
+// checkNamespaces finds the Services whose pods are deleted without waiting for a drain. Pods that are backends
+// need no label.
 func (d *doctor) checkNamespaces(ctx context.Context, r *report) {
 	if d.unlisted != nil {
 		r.unknown("the namespaces of the registrars' Services", d.unlisted)
@@ -73,7 +93,7 @@ func (d *doctor) checkNamespaces(ctx context.Context, r *report) {
 	names := sets.New[string]()
 	for _, registrar := range d.registrars {
 		for _, source := range registrar.Spec.Sources() {
-			if source.Service != nil && registrar.Writes() {
+			if source.Service != nil && !source.TargetsPods() && registrar.Writes() {
 				names.Insert(source.Service.Namespace)
 			}
 		}

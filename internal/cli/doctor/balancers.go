@@ -22,6 +22,7 @@ var fixes = map[v1alpha1.Reason]string{
 		"keeps lbreg from it",
 	v1alpha1.ReasonCredentialsInvalid: "correct the registrar's credentials, or what the balancer accepts",
 	v1alpha1.ReasonBalancerNotFound:   "correct loadBalancerId and the region, or let the identity's policy use the balancer",
+	v1alpha1.ReasonUnreachable:        "route the pods' addresses to the balancer, or set targetType back to Node",
 	v1alpha1.ReasonThrottled:          "raise LBREG_RESYNC, or find who else calls the balancer's API",
 	v1alpha1.ReasonBalancerBusy:       "wait for the other write to end; lbreg tries again by itself",
 	v1alpha1.ReasonWriteFailed:        "remove the cause that the balancer gives; lbreg events --type write.failed has each answer",

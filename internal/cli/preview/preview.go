@@ -39,6 +39,12 @@ type Set struct {
 	NotOurs []string       `json:"notOurs,omitempty"`
 }
 
+// HasPods reports whether any of the set's rows is a pod's.
+func (s Set) HasPods() bool {
+	return slices.ContainsFunc(s.Changes, func(c event.Change) bool { return c.Pod != "" }) ||
+		slices.ContainsFunc(slices.Concat(s.Kept, s.Held, s.Skipped), func(n plan.Note) bool { return n.Pod != "" })
+}
+
 // Failed reports whether the registrar would not become Ready, or could not add a node that joins later.
 func (report *Report) Failed() bool {
 	return report.Error != "" || slices.ContainsFunc(report.Notices, func(n v1alpha1.Notice) bool {

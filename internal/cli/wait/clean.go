@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,27 +22,45 @@ import (
 // Clean waits until the node is clean, by the rule of its Clean condition. It reads the
 // ledgers themselves, which are saved before each write, and not a status that follows them.
 func (t *Tracker) Clean(ctx context.Context, target Target) error {
+	if target.kind == podKind {
+		return t.cleanPod(ctx, target)
+	}
 	if target.kind != nodeKind && target.kind != nodeCleanKind {
-		return fmt.Errorf("only a node can be clean, and %s is none: give node/NAME or nodeclean/NAME", target)
+		return fmt.Errorf("only a node can be clean, or a pod that is a backend, and %s is neither: "+
+			"give node/NAME, nodeclean/NAME or pod/NAME", target)
 	}
 	w := t.newWait(target)
 	uid, err := w.identify(ctx)
 	if err != nil {
 		return err
 	}
-	known := uid != ""
+	return w.untilClean(ctx, uid != "", "Node, NodeClean", func(ctx context.Context) (phase.Node, error) {
+		node := phase.Node{Name: target.name, UID: uid}
+		live, err := kube.Find(ctx, w.kube.CoreV1().Nodes().Get, target.name)
+		if live != nil && live.UID == uid {
+			node.Exists, node.Labels = true, live.Labels
+		}
+		return node, err
+	})
+}
+
+// lookUp returns the node or pod that is waited for, as it is now.
+type lookUp func(context.Context) (phase.Node, error)
+
+// untilClean is told whether an object of the named kinds had the target's name at the start.
+func (w *wait) untilClean(ctx context.Context, known bool, kinds string, look lookUp) error {
 	verdictOn := w.whileRunning(ctx, func(views [][]*unstructured.Unstructured) (judge.Verdict, error) {
 		registrars, err := joinViews(views[0], views[1])
 		if err != nil {
 			return judge.Verdict{}, err
 		}
-		v := w.cleanVerdict(ctx, registrars, uid)
+		v := w.cleanVerdict(ctx, registrars, look)
 		if known = known || v.State != judge.Clean; !known {
-			v.Message = "no Node, NodeClean or ledger has this name: either it is gone already, or the name is wrong"
+			v.Message = "no " + kinds + " or ledger has this name: either it is gone already, or the name is wrong"
 		}
 		return v, nil
 	})
-	err = w.until(ctx, judge.Clean, verdictOn, query{resource: kube.RegistrarResource},
+	err := w.until(ctx, judge.Clean, verdictOn, query{resource: kube.RegistrarResource},
 		query{resource: kube.LedgerResource})
 	if apierrors.IsNotFound(err) {
 		return kube.ErrNoCRDs
@@ -51,16 +68,16 @@ func (t *Tracker) Clean(ctx context.Context, target Target) error {
 	return err
 }
 
-func (w *wait) cleanVerdict(ctx context.Context, watched []*v1alpha1.LBRegistrar, uid types.UID) judge.Verdict {
+func (w *wait) cleanVerdict(ctx context.Context, watched []*v1alpha1.LBRegistrar, look lookUp) judge.Verdict {
 	ctx, cancel := context.WithTimeout(ctx, minLookupTime)
 	defer cancel()
-	node, err := kube.Find(ctx, w.kube.CoreV1().Nodes().Get, w.target.name)
-	blockers := blockersOf(watched, w.target.name, uid, node)
+	node, err := look(ctx)
+	blockers := phase.Blockers(watched, node)
 	if err == nil && len(blockers) == 0 {
 		// One watch can be ahead of the other, so a live read confirms it.
 		var live []*v1alpha1.LBRegistrar
 		live, _, err = w.kube.ListRegistrars(ctx)
-		blockers = blockersOf(live, w.target.name, uid, node)
+		blockers = phase.Blockers(live, node)
 	}
 	switch {
 	case len(blockers) > 0:
@@ -69,15 +86,6 @@ func (w *wait) cleanVerdict(ctx context.Context, watched []*v1alpha1.LBRegistrar
 		return judge.Verdict{State: judge.Waiting, Message: "cannot confirm that it is clean: " + err.Error()}
 	}
 	return judge.Verdict{State: judge.Clean, Message: "no ledger lists it"}
-}
-
-// blockersOf is for the node with the UID. Live is the Node that has its name now, or nil.
-func blockersOf(registrars []*v1alpha1.LBRegistrar, name string, uid types.UID, live *corev1.Node) []phase.Blocker {
-	node := phase.Node{Name: name, UID: uid}
-	if live != nil && live.UID == uid {
-		node.Exists, node.Labels = true, live.Labels
-	}
-	return phase.Blockers(registrars, node)
 }
 
 func joinViews(registrarView, ledgerView []*unstructured.Unstructured) ([]*v1alpha1.LBRegistrar, error) {

@@ -18,6 +18,7 @@ import (
 
 var (
 	nodeKind      = schema.GroupKind{Kind: "Node"}
+	podKind       = schema.GroupKind{Kind: "Pod"}
 	nodeCleanKind = v1alpha1.GroupVersion.WithKind("NodeClean").GroupKind()
 )
 

@@ -3,11 +3,13 @@ package why
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/history"
 )
 
-// Answer is all that the log says of a node or an address at one time.
+// Answer is all that the log says of a node, a pod or an address at one time.
 type Answer struct {
 	Subject string    `json:"subject"`
 	At      time.Time `json:"at"`
@@ -24,7 +26,7 @@ type Answer struct {
 	Deleted map[string]time.Time `json:"deletedRegistrars,omitempty"`
 	// Holds are the latest steps of evictions and deletions that waited on the node.
 	Holds []Note `json:"holds,omitempty"`
-	// Unanswered are the node's latest events, if no write has come after them.
+	// Unanswered are the node's or the pod's latest events, if no write has come after them.
 	Unanswered []Note `json:"unanswered,omitempty"`
 	// Gaps are the first few, which say where the log starts, and the latest. MoreGaps counts those between.
 	Gaps     []Note `json:"gaps,omitempty"`
@@ -68,6 +70,9 @@ type Backend struct {
 	event.Target
 	Address string `json:"address"`
 	Node    string `json:"node,omitempty"`
+	// Pod is namespace/name, if the backend is a pod's. Node is then where the pod ran.
+	Pod    string    `json:"pod,omitempty"`
+	PodUID types.UID `json:"podUID,omitempty"`
 	Membership
 	// Since is zero if the log does not show when the state began, or has a gap since then.
 	Since time.Time `json:"since,omitzero"`

@@ -14,7 +14,7 @@ func (q *query) takeHealth(e history.Entry) error {
 		return err
 	}
 	for _, change := range report.Changes {
-		if key := (backendKey{report.Target, change.Address}); q.subject.is(key, change.Node) {
+		if key := (backendKey{report.Target, change.Address}); q.subject.is(key, change.Node, change.Pod) {
 			q.health[key] = last(append(q.health[key], HealthChange{e.Time, report.Target, change}), maxNotes)
 		}
 	}

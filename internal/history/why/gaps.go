@@ -40,7 +40,7 @@ func (q *query) applyGaps() {
 	}
 	for i := range q.Inferred {
 		inferred := &q.Inferred[i]
-		if b := q.backends[backendKey{inferred.Target, inferred.Address}]; b != nil {
+		if b := q.backends[backendKey{inferred.Target, inferred.Address}]; b != nil && b.Pod == inferred.Pod {
 			inferred.Membership = b.Membership // the two parts of an answer must agree
 		} else {
 			inferred.Membership = q.carryForward(inferred.State, inferred.BasedOn)

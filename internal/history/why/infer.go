@@ -63,10 +63,10 @@ func (q *query) applyRead(in *plan.Input, write lastWrite) {
 			continue
 		}
 		state := stateIn(in.Observed, b.Set, b.Address)
-		if state == history.Unknown || q.subject.holders != nil && !q.subject.is(backendKey{b.Target, b.Address}, b.Node) {
+		if state == history.Unknown || q.subject.holders != nil && !q.subject.is(backendKey{b.Target, b.Address}) {
 			continue
 		}
-		if !q.subject.addr.IsValid() && q.subject.holders == nil && addressReused(in, b) {
+		if byAddress := q.subject.addr.IsValid() || q.subject.holders != nil; (!byAddress || b.PodUID != "") && addressReused(in, b) {
 			state = history.Out
 		}
 		if state != b.State || q.gap.Hides(b.seen, write.decided) {
@@ -76,12 +76,15 @@ func (q *query) applyRead(in *plan.Input, write lastWrite) {
 	}
 }
 
-// addressReused reports whether a backend at b's address would no longer be that of b's node.
+// addressReused reports whether a backend at b's address would no longer be that of b's node or pod.
 func addressReused(in *plan.Input, b *Backend) bool {
 	for set, record := range in.Registrar.Record.Backends() {
 		if set == b.Set && record.Address == b.Address {
-			return record.Node != b.Node
+			return record.Node != b.Node || record.PodUID != b.PodUID
 		}
+	}
+	if b.PodUID != "" {
+		return in.Cluster.Pod(b.Pod, b.PodUID) == nil
 	}
 	return in.Cluster.Node(b.Node) == nil
 }
@@ -90,8 +93,7 @@ func (q *query) inferFrom(set plan.Set, in *plan.Input, write lastWrite) {
 	target := event.Target{Registrar: write.Registrar, Balancer: write.Balancer, Set: set.Name}
 	add := func(notes ...plan.Note) {
 		for _, note := range notes {
-			aboutNode := note.Address == "" && q.subject.isNode(in.Cluster.Node(note.Node))
-			if aboutNode || q.subject.is(backendKey{target, note.Address}, note.Node) {
+			if q.isAbout(note, target, in) {
 				q.Inferred = append(q.Inferred, newInference(target, note, in, write.decided))
 			}
 		}
@@ -102,7 +104,7 @@ func (q *query) inferFrom(set plan.Set, in *plan.Input, write lastWrite) {
 			add(note)
 		}
 	}
-	explained := q.explainedByWrites(target)
+	explained := q.explainedByWrites(target, in)
 	if explained && len(q.Unanswered) == 0 {
 		return
 	}
@@ -117,9 +119,24 @@ func (q *query) inferFrom(set plan.Set, in *plan.Input, write lastWrite) {
 	}
 }
 
-func (q *query) explainedByWrites(target event.Target) bool {
+func (q *query) isAbout(note plan.Note, target event.Target, in *plan.Input) bool {
+	switch {
+	case q.subject.is(backendKey{target, note.Address}, note.Node, note.Pod):
+		return true
+	case note.Pod == "":
+		return note.Address == "" && q.subject.isNode(in.Cluster.Node(note.Node))
+	case note.Address != "" && (q.subject.addr.IsValid() || q.subject.holders != nil):
+		return false // it is another port or set of the pod
+	}
+	i := slices.IndexFunc(in.Cluster.Pods, func(p *event.Pod) bool { return p.Name == note.Pod })
+	return i >= 0 && q.subject.isPod(in.Cluster.Pods[i])
+}
+
+// explainedByWrites does not count the writes for a pod that has gone, since its successor may have none.
+func (q *query) explainedByWrites(target event.Target, in *plan.Input) bool {
 	for _, b := range q.backends {
-		if b.Target == target && len(b.Steps) > 0 && b.Read.IsZero() {
+		gone := b.PodUID != "" && in.Cluster.Pod(b.Pod, b.PodUID) == nil
+		if b.Target == target && len(b.Steps) > 0 && b.Read.IsZero() && !gone {
 			return true
 		}
 	}
@@ -133,7 +150,8 @@ func newInference(target event.Target, note plan.Note, in *plan.Input, read time
 	}
 	// A node that would not be added now may still be in the set.
 	for set, record := range in.Registrar.Record.Backends() {
-		if note.Address == "" && set == target.Set && record.Node == note.Node && record.Registered {
+		same := record.Owner() == note.Owner() && (record.Pod == "" || in.Cluster.Pod(record.Pod, record.PodUID) != nil)
+		if note.Address == "" && set == target.Set && same && record.Registered {
 			note.Address = record.Address
 		}
 	}
@@ -147,7 +165,7 @@ func newInference(target event.Target, note plan.Note, in *plan.Input, read time
 // due describes a change that has not been made yet. It is not shown if the last write tried it, and nothing
 // blocks a retry.
 func (q *query) due(change event.Change, target event.Target, in *plan.Input, write lastWrite) (plan.Note, bool) {
-	note := plan.Note{Node: change.Node, Address: change.Address, Reason: change.Reason}
+	note := plan.Note{Node: change.Node, Pod: change.Pod, Address: change.Address, Reason: change.Reason}
 	note.Message = fmt.Sprintf("%s, so a write to %s it is due", change.Message, strings.ToLower(string(change.Action)))
 	switch edited := q.latest.edits[write.Registrar]; {
 	case edited.After != nil && edited.After.Suspended:

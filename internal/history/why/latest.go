@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/history"
@@ -15,12 +17,28 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-// latest has the last write at each balancer, the last edit of each registrar, and the subject's last node.
+// latest has the last write at each balancer, the last edit of each registrar, and the subject's nodes and pods.
 type latest struct {
-	writes    map[history.Writer]lastWrite
-	edits     map[string]edit
-	node      *event.Node
-	nodeEvent history.Entry
+	writes map[history.Writer]lastWrite
+	edits  map[string]edit
+	nodes  map[string]nodeEvent
+	pods   map[types.UID]podEvent
+}
+
+func newLatest() latest {
+	return latest{map[history.Writer]lastWrite{}, map[string]edit{}, map[string]nodeEvent{}, map[types.UID]podEvent{}}
+}
+
+type nodeEvent struct {
+	// after is nil if the node was deleted.
+	after *event.Node
+	at    time.Time
+}
+
+type podEvent struct {
+	event.PodChange
+	id string
+	at time.Time
 }
 
 type lastWrite struct {
@@ -70,20 +88,40 @@ func (l *latest) catchUp(in *plan.Input, write lastWrite, at time.Time) error {
 		in.Now = write.confirmed
 		in.Registrar.Record = plan.Make(in).Record // the read that follows a write starts a drain's clock
 	}
-	if l.nodeEvent.Time.After(read) {
-		outdated := func(n *event.Node) bool { return n.Name == l.nodeEvent.Subject }
-		nodes := slices.DeleteFunc(slices.Clone(in.Cluster.Nodes), outdated)
-		if l.node != nil {
-			nodes = append(nodes, l.node)
-		}
-		in.Cluster = snapshot.Join(in.Cluster.Head, []snapshot.Shard{{Nodes: nodes}})
-	}
+	in.Cluster = l.changedSince(read, in.Cluster)
 	in.Now = at
 	if edited := l.edits[write.Registrar]; edited.at.After(read) {
 		in.Registrar.Generation = edited.After.Generation
 		return inputs.Respecify(in, map[string]*v1alpha1.LBRegistrarSpec{write.Registrar: edited.Spec})
 	}
 	return nil
+}
+
+// changedSince returns the cluster with the subject's later events.
+func (l *latest) changedSince(read time.Time, cluster *snapshot.Snapshot) *snapshot.Snapshot {
+	head, nodes, pods := cluster.Head, slices.Clone(cluster.Nodes), slices.Clone(cluster.Pods)
+	head.Departed = map[types.UID]string{}
+	maps.Copy(head.Departed, cluster.Departed)
+	for name, e := range l.nodes {
+		if !e.at.After(read) {
+			continue
+		}
+		if nodes = slices.DeleteFunc(nodes, func(n *event.Node) bool { return n.Name == name }); e.after != nil {
+			nodes = append(nodes, e.after)
+		}
+	}
+	for uid, e := range l.pods {
+		if !e.at.After(read) {
+			continue
+		}
+		if pods = slices.DeleteFunc(pods, func(p *event.Pod) bool { return p.UID == uid }); e.After != nil {
+			pods = append(pods, e.After)
+		}
+		if e.Gone {
+			head.Departed[uid] = e.id
+		}
+	}
+	return snapshot.Join(head, []snapshot.Shard{{Nodes: nodes}, {Pods: pods}})
 }
 
 func apply(state *provider.State, write *plan.Set) {

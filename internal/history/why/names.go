@@ -61,10 +61,10 @@ func (q *query) noteName(n Naming) {
 		q.names.holders[n.Target] = last(append(holders, n), maxNotes)
 	}
 	key := backendKey{n.Target, n.Address}
-	if !q.subject.is(key, n.Node) {
+	if !q.subject.is(key, n.Node, n.Pod) {
 		return
 	}
-	if known := q.names.current[key]; known.Name != n.Name && n.Time.After(known.Time) {
+	if known := q.names.current[key]; (known.Name != n.Name || !sameHolder(known, n)) && n.Time.After(known.Time) {
 		q.names.current[key] = n
 	}
 	// A reload has moved the backend to another slot.
@@ -83,7 +83,7 @@ func (q *query) dropHolder(key backendKey, at time.Time) {
 
 // sameHolder allows for a source that does not know the node.
 func sameHolder(a, b Naming) bool {
-	return a.Address == b.Address && (a.Node == b.Node || b.Node == "")
+	return a.Address == b.Address && (a.Node == b.Node && a.Pod == b.Pod || b.Node == "")
 }
 
 // leavesName reports whether a change adds the address of the subject's last holder again, under another name.
@@ -98,7 +98,7 @@ func (q *query) addAdopted() {
 		inferred := func(i Inference) bool { return i.Target == key.Target && i.Address == key.address }
 		if q.backends[key] == nil && !slices.ContainsFunc(q.Inferred, inferred) {
 			q.backends[key] = &Backend{
-				Target: n.Target, Address: n.Address, Node: n.Node, Steps: []*Step{},
+				Target: n.Target, Address: n.Address, Node: n.Node, Pod: n.Pod, Steps: []*Step{},
 				Membership: q.carryForward(history.In, n.Time), Read: n.Time,
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/lbreg/lbreg/event"
 )
 
-// subject is a node's name, an IP address, one with a port, or the balancer's own name of a backend.
+// subject is a node's name, a pod's name or UID, an IP address, one with a port, or the balancer's own name of a backend.
 type subject struct {
 	text string
 	addr netip.Addr
@@ -26,6 +26,9 @@ func parseSubject(text string) subject {
 	}
 	if addr, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil {
 		return subject{text: addr.Unmap().String(), addr: addr.Unmap()}
+	}
+	if pod, ok := strings.CutPrefix(text, "pod/"); ok && strings.Contains(pod, "/") {
+		return subject{text: pod}
 	}
 	return subject{text: strings.TrimPrefix(text, "node/")}
 }
@@ -55,8 +58,9 @@ func (s subject) mention() []byte {
 // isName takes a backend's name alone, or after its set's, as in HAProxy's log.
 func (s subject) isName(set, name string) bool { return s.text == name || s.text == set+"/"+name }
 
-// is also matches nodes that are named by their address, as OKE's are.
-func (s subject) is(key backendKey, node string) bool {
+// is takes a backend, with whatever is known of its node's name and its pod's name and UID.
+// It also matches nodes that are named by their address, as OKE's are.
+func (s subject) is(key backendKey, owners ...string) bool {
 	if s.holders != nil {
 		_, holds := s.holders[key]
 		return holds
@@ -65,7 +69,7 @@ func (s subject) is(key backendKey, node string) bool {
 	if s.port != 0 && key.address != "" {
 		return full == netip.AddrPortFrom(s.addr, s.port)
 	}
-	return node == s.text || err == nil && full.Addr() == s.addr
+	return slices.Contains(owners, s.text) || err == nil && full.Addr() == s.addr
 }
 
 func (s subject) isNode(n *event.Node) bool {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/history"
@@ -34,6 +36,10 @@ type query struct {
 	mention  []byte
 	causes   history.Causes
 	backends map[backendKey]*Backend
+	// retired has, for an address, the last pod before the present one.
+	retired map[backendKey]*Backend
+	// podNodes are where the subject's pods have run.
+	podNodes sets.Set[string]
 	health   map[backendKey][]HealthChange
 	reloads  map[history.Writer][]event.Reload
 	// awaited are the registrars with a write for the subject in flight.
@@ -50,7 +56,8 @@ type query struct {
 
 // Question is what [Explain] is asked.
 type Question struct {
-	// Subject is a node's name, an IP address, an address and port, or the balancer's name of a backend.
+	// Subject is a node's name, a pod's namespace/name or UID, an IP address, an address and port, or the balancer's
+	// name of a backend.
 	Subject string
 	// Registrar, if set, leaves the others out.
 	Registrar string
@@ -84,10 +91,12 @@ func ask(ctx context.Context, log history.Log, question Question, s subject) (*q
 		mention:    s.mention(),
 		causes:     history.NewCauses(),
 		backends:   map[backendKey]*Backend{},
+		retired:    map[backendKey]*Backend{},
+		podNodes:   sets.New[string](),
 		health:     map[backendKey][]HealthChange{},
 		reloads:    map[history.Writer][]event.Reload{},
 		awaited:    map[string]bool{},
-		latest:     latest{writes: map[history.Writer]lastWrite{}, edits: map[string]edit{}},
+		latest:     newLatest(),
 		names:      names{holders: map[event.Target][]Naming{}, current: map[backendKey]Naming{}},
 		registrars: registrars{only: question.Registrar, deleted: map[string]time.Time{}},
 	}
@@ -127,7 +136,11 @@ func (q *query) take(e history.Entry) error {
 		return q.takeOutcome(e)
 	case e.IsAboutRegistrar() || e.Type == event.ServiceChanged:
 		q.causes.Note(e)
+	case e.IsAboutNode() && q.podNodes.Has(e.Subject):
+		return q.takeNode(e)
 	case !bytes.Contains(e.Raw, q.mention):
+	case e.IsAboutPod():
+		return q.takePod(e)
 	case e.IsAboutNode():
 		return q.takeNode(e)
 	case e.Type == event.BalancerNamed:
@@ -144,14 +157,17 @@ func last[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
 
 func (q *query) takeNode(e history.Entry) error {
 	change, err := history.DataOf[event.NodeChange](e)
-	if err != nil || !q.subject.isNode(change.Before) && !q.subject.isNode(change.After) {
+	isSubject := q.subject.isNode(change.Before) || q.subject.isNode(change.After)
+	if err != nil || !isSubject && !q.podNodes.Has(e.Subject) {
 		return err
 	}
 	q.causes.Note(e)
 	if e.Time.After(q.At) {
 		return nil
 	}
-	q.latest.node, q.latest.nodeEvent = change.After, e
+	if q.latest.nodes[e.Subject] = (nodeEvent{change.After, e.Time}); !isSubject {
+		return nil
+	}
 	for _, text := range history.DescribeHolds(change) {
 		q.Holds = last(append(q.Holds, Note{e.Time, text}), maxHoldNotes)
 	}
@@ -171,18 +187,24 @@ func (q *query) takeDecision(e history.Entry) error {
 	for _, change := range decision.Changes {
 		key := backendKey{decision.Target, change.Address}
 		if before := change.Before; before != nil {
-			name := event.BackendName{Name: before.Name, Address: change.Address, Node: change.Node}
+			name := event.BackendName{Name: before.Name, Address: change.Address, Node: change.Node, Pod: change.Pod}
 			q.noteName(Naming{Time: e.Time, Target: decision.Target, BackendName: name})
 		}
 		if q.leavesName(key, change, e.Time) {
 			q.dropHolder(key, e.Time)
 		}
-		if !q.subject.is(key, change.Node) {
+		if !q.subject.is(key, change.Node, change.Pod, string(change.PodUID)) {
 			continue
 		}
 		step := &Step{Decision: cmp.Or(decision.Continues, e.ID), Decided: e.Time, Change: change}
 		if step.Cause, err = q.causes.Of(change); err != nil {
 			return err
+		}
+		if b := q.backends[key]; b != nil && b.PodUID != change.PodUID {
+			if e.Time.After(q.At) {
+				continue
+			}
+			q.retire(key, b, step)
 		}
 		b := q.backend(decision.Target, step)
 		if e.Time.After(q.At) {
@@ -202,7 +224,8 @@ func (q *query) backend(target event.Target, step *Step) *Backend {
 	if b := q.backends[key]; b != nil {
 		return b
 	}
-	b := &Backend{Target: target, Address: step.Change.Address, Node: step.Change.Node, Steps: []*Step{}}
+	c := step.Change
+	b := &Backend{Target: target, Address: c.Address, Node: c.Node, Pod: c.Pod, PodUID: c.PodUID, Steps: []*Step{}}
 	b.State, b.seen = history.StateOf(step.Change.Before), q.At
 	// A later step shows what the backend was at the time asked about, unless there is a gap in between.
 	if step.Decided.After(q.At) && q.lastGapEnd.After(q.At) {
@@ -263,7 +286,7 @@ func compareTargets(a, b event.Target) int {
 	return cmp.Or(cmp.Compare(a.Registrar, b.Registrar), cmp.Compare(a.Balancer, b.Balancer), cmp.Compare(a.Set, b.Set))
 }
 
-// listBackends fills in the answer's backends. Of a node's former addresses in a set, it lists only the latest.
+// listBackends fills in the answer's backends. Of the former addresses or pods in a set, it lists only the latest.
 func (q *query) listBackends() {
 	decided := func(b *Backend) time.Time {
 		if len(b.Steps) == 0 {
@@ -271,7 +294,8 @@ func (q *query) listBackends() {
 		}
 		return b.Steps[len(b.Steps)-1].Decided
 	}
-	all := slices.SortedFunc(maps.Values(q.backends), func(a, b *Backend) int {
+	all := slices.AppendSeq(slices.Collect(maps.Values(q.backends)), maps.Values(q.retired))
+	slices.SortStableFunc(all, func(a, b *Backend) int {
 		return cmp.Or(decided(b).Compare(decided(a)), compareTargets(a.Target, b.Target),
 			cmp.Compare(a.Address, b.Address))
 	})

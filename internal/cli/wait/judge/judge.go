@@ -44,10 +44,18 @@ func Readiness(object *unstructured.Unstructured, own Rules) Verdict {
 	}
 	for _, rules := range []Rules{own, builtIn()} {
 		if rules = rules.For(object.GroupVersionKind().GroupKind()); len(rules) > 0 {
-			return rules.judge(withoutStaleConditions(object))
+			return withGate(rules.judge(withoutStaleConditions(object)), object)
 		}
 	}
 	return byConvention(object)
+}
+
+// withGate adds what lbreg's readiness gate waits for, which a pod's Ready condition does not say.
+func withGate(v Verdict, object *unstructured.Unstructured) Verdict {
+	if gate, found := conditionsOf(object).find(v1alpha1.ServingGate); found && !gate.holds() && v.State == Waiting {
+		v.Message += "; " + gate.String()
+	}
+	return v
 }
 
 // Deletion says why an object is still there.

@@ -86,6 +86,9 @@ func TestReadiness(t *testing.T) {
 		{"a Pod that runs but is not ready", "v1 Pod", `status: {phase: Running, conditions: [{type: Ready, status: ` +
 			`"False"}], containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}}]}`,
 			judge.Waiting, "Ready is False: CrashLoopBackOff"},
+		{"a Pod that waits for a balancer", "v1 Pod", `status: {phase: Running, conditions: [{type: Ready, status: "False"}, ` +
+			`{type: lbreg.dev/serving, status: "False", message: it fails the health check}]}`,
+			judge.Waiting, "lbreg.dev/serving is False: it fails the health check"},
 		{"a ready Pod", "v1 Pod", `status: {phase: Running, conditions: [{type: Ready, status: "True"}]}`,
 			judge.Ready, ""},
 		{"a Pod that succeeded", "v1 Pod", `status: {phase: Succeeded, conditions: [{type: Ready, status: "False"}]}`,
