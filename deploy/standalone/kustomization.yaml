@@ -13,7 +13,7 @@ configMapGenerator:
     literals:
       - LBREG_ADMISSION_SERVICE=lbreg-admission
       - LBREG_DATA_DIR=/var/lib/lbreg
-      - LBREG_PEERS=lbreg.dev/admission=true
+      - LBREG_PEERS=app.kubernetes.io/name=lbreg
       # For an export by kubectl exec. No other folder can be written.
       - TMPDIR=/var/lib/lbreg
 replacements:

@@ -98,6 +98,10 @@ func (p *pool) fetch(ctx context.Context, consumer jetstream.Consumer, handle fu
 // deliver is the one place where messages are acknowledged. If that fails, the
 // message is delivered again, which every handler allows for.
 func (p *pool) deliver(ctx context.Context, msg jetstream.Msg) {
+	if msg.Headers().Get(loggedHeader) != "" {
+		_ = msg.Ack() // the plugin of the replica that logged it has had it
+		return
+	}
 	log := p.bus.log
 	e, err := Decode(msg.Data())
 	if err == nil {

@@ -16,14 +16,12 @@ import (
 	"github.com/lbreg/lbreg/event"
 )
 
-// Copies have subjects of their own, so that a plugin gets an event only from the replica that logged it.
 const (
-	copySubject = eventPrefix + "copy"
 	// lateSubject has the copies that arrived after newer events. A reader puts them in their place.
 	lateSubject = eventPrefix + "late"
 	// missingSubject has a gap for events that aged out of the other log before they were copied.
 	missingSubject = eventPrefix + "missing"
-	// loggedHeader is when a copy's original was stored.
+	// loggedHeader marks a copy. It is when the original was stored.
 	loggedHeader = "Lbreg-Logged"
 )
 
@@ -168,16 +166,13 @@ func agedOut(before time.Time) Stored {
 
 // append stores a copy after the given sequence, and returns its own.
 func (c *Copier) append(ctx context.Context, stored Stored, late bool, after uint64) (uint64, error) {
-	msg := copyOf(stored, copySubject)
+	msg := copyOf(stored)
 	// A late copy can go anywhere, so a leader that logs all the time does not hold it up.
 	var options []jetstream.PublishOpt
 	if late {
 		msg.Subject = lateSubject
 	} else {
 		options = append(options, jetstream.WithExpectLastSequence(after))
-	}
-	if stored.subject == missingSubject {
-		msg.Subject = missingSubject
 	}
 	ack, err := c.to.js.PublishMsg(ctx, msg, options...)
 	if err != nil {
@@ -188,8 +183,8 @@ func (c *Copier) append(ctx context.Context, stored Stored, late bool, after uin
 	return after + 1, c.note(stored)
 }
 
-func copyOf(stored Stored, subject string) *nats.Msg {
-	return &nats.Msg{Subject: subject, Data: stored.Data, Header: nats.Header{
+func copyOf(stored Stored) *nats.Msg {
+	return &nats.Msg{Subject: stored.subject, Data: stored.Data, Header: nats.Header{
 		"Content-Type": {contentType}, loggedHeader: {stored.Time.UTC().Format(time.RFC3339Nano)},
 	}}
 }

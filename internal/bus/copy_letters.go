@@ -8,9 +8,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// copiedLetterSubject is that of every copy. A letter's own data says where it came from.
-const copiedLetterSubject = deadPrefix + "copy"
-
 // letterCopier copies dead letters, and deletes those that were redriven on the other replica.
 type letterCopier struct {
 	from, to *Bus
@@ -52,7 +49,7 @@ func (l *letterCopier) copy(ctx context.Context) error {
 	for _, letter := range theirs {
 		id := digestOf(letter.Data)
 		if shared[id] = true; !held[id] && !l.shared[id] {
-			if _, err := l.to.js.PublishMsg(ctx, copyOf(letter, copiedLetterSubject)); err != nil {
+			if _, err := l.to.js.PublishMsg(ctx, copyOf(letter)); err != nil {
 				return fmt.Errorf("store a copy in %s: %w", DeadStream, err)
 			}
 		}

@@ -1,6 +1,7 @@
 package bus_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -180,15 +181,27 @@ func TestADecisionIsCopiedWithItsInput(t *testing.T) {
 func TestAPluginGetsNoCopies(t *testing.T) {
 	t.Parallel()
 	a, b := newReplica(t), newReplica(t)
-	check.NoError(t, b.bus.Subscribe(t.Context(), "mail", bus.Logged, time.Now().Add(-time.Hour)))
 	a.log("1")
 	b.log("2")
 	a.log("3")
 	b.copyFrom(a)
-	b.shows("1 2 3")
-	if got := must(b.js.Consumer(t.Context(), bus.EventStream, "plugin-mail")).CachedInfo().NumPending; got != 1 {
-		t.Errorf("the plugin has %d events to handle, want its own replica's one", got)
+	b.log("4")
+	b.shows("1 2 3 4")
+	got := make(subjects, 4)
+	go b.bus.ConsumeLog(t.Context(), "mail", got, func(ctx context.Context) error {
+		return b.bus.Subscribe(ctx, "mail", bus.Logged, time.Now().Add(-time.Hour))
+	})
+	if first, second := <-got, <-got; first != "2" || second != "4" {
+		t.Errorf("the plugin got %s and %s, want its own replica's 2 and 4", first, second)
 	}
+}
+
+// subjects is a handler that passes on the subject of each event.
+type subjects chan string
+
+func (s subjects) Handle(_ context.Context, e event.Event) error {
+	s <- e.Subject()
+	return nil
 }
 
 func TestDeadLettersAreCopiedUntilOneSideRedrivesThem(t *testing.T) {

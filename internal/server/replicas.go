@@ -17,7 +17,7 @@ func (s Settings) hasPeers() bool { return s.Peers != "" && s.NatsUrl == "" }
 
 func (s Settings) checkPeers() error {
 	if _, err := labels.Parse(s.Peers); err != nil {
-		return fmt.Errorf("LBREG_PEERS=%q is not a label selector: give one such as lbreg.dev/admission=true", s.Peers)
+		return fmt.Errorf("LBREG_PEERS=%q is not a label selector: give one such as app.kubernetes.io/name=lbreg", s.Peers)
 	}
 	return nil
 }

@@ -23,6 +23,6 @@ func TestKnativeSurvivesReconcilesNode(t *testing.T) {
 
 func TestUpgradeFromTheReleaseFailsNoRequest(t *testing.T) {
 	onlyWithAll(t)
-	steps := trial.Steps(trial.With, trial.Rollout, trial.UpgradeLbreg, trial.RestartLbreg)
+	steps := trial.Steps(trial.With, trial.UpgradeLbreg, trial.Rollout, trial.RestartLbreg)
 	run(t, trial.Trial{Policy: "Local", InCluster: true, Released: true, Steps: steps})
 }

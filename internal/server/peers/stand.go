@@ -19,11 +19,9 @@ func (r *Replica) Stand(ctx context.Context, standBy func(), campaign func(conte
 	if r.Bus.LogIsEmpty(ctx) {
 		awaitUntil = awaitUntil.Add(firstCopyTime)
 	}
-	awaitsHistory := func() bool {
-		return time.Now().Before(awaitUntil) && r.copiedAt.Load() == nil && slices.ContainsFunc(r.others(), isReady)
-	}
 	for ctx.Err() == nil {
-		if awaitsHistory() || r.lacksSidecar() {
+		awaitsHistory := time.Now().Before(awaitUntil) && slices.ContainsFunc(r.others(), isReady) && !r.canResume(ctx)
+		if awaitsHistory || r.lacksSidecar() {
 			standBy()
 			pause(ctx, copyInterval/2)
 			continue
@@ -33,6 +31,16 @@ func (r *Replica) Stand(ctx context.Context, standBy func(), campaign func(conte
 		}
 	}
 	return nil
+}
+
+// canResume reports whether a bridge here would go on with the other's log. That takes a checkpoint,
+// which an older release does not leave.
+func (r *Replica) canResume(ctx context.Context) bool {
+	if r.copiedAt.Load() == nil {
+		return false
+	}
+	_, err := r.Bus.ReadCheckpoint(ctx)
+	return err == nil || r.Bus.LogIsEmpty(ctx)
 }
 
 func (r *Replica) campaignWhileFit(ctx context.Context, campaign func(context.Context) error) error {

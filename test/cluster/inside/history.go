@@ -14,7 +14,7 @@ import (
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
-const replicaPods = "lbreg.dev/admission=true"
+const replicaPods = "app.kubernetes.io/name=lbreg"
 
 // history is what one replica's log shows.
 type history struct {
@@ -75,7 +75,9 @@ func (s *site) awaitOneHistory(ctx context.Context, earlier history) (first hist
 			case first.events != nil && (!slices.Equal(h.events, first.events) || !slices.Equal(h.gaps, first.gaps)):
 				return fmt.Errorf("%s has %d events, and the other replica %d", pod.Name, len(h.events), len(first.events))
 			}
-			if _, err := inPod(ctx, pod.Name, "replay"); err != nil {
+			// It exits with 1 if this version would decide otherwise, and with 2 if an input is missing.
+			_, err = inPod(ctx, pod.Name, "replay")
+			if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1) {
 				return err
 			}
 			first = h

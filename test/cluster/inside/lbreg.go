@@ -127,7 +127,7 @@ func (s *site) awaitLbreg(ctx context.Context) error {
 				return fmt.Errorf("%s has the status %v", d.Name, d.Status)
 			}
 		}
-		pods, err := s.lbregPods(ctx, "app.kubernetes.io/name=lbreg")
+		pods, err := s.lbregPods(ctx, replicaPods)
 		if err != nil || len(pods) != int(want) {
 			return errors.Join(err, fmt.Errorf("there are %d, want %d", len(pods), want))
 		}

@@ -78,7 +78,7 @@ func (a *actor) cutPower(ctx context.Context, name string, limit time.Duration, 
 	}
 	probe := a.probeAdmission(ctx)
 	defer probe.stop()
-	if err := kubectl(ctx, "label", "node", other.name, corev1.LabelNodeExcludeBalancers+"=true"); err != nil {
+	if err := exclude(ctx, other, true); err != nil {
 		return err
 	}
 	if err := a.awaitTraffic(ctx, other, false); err != nil {
@@ -95,13 +95,21 @@ func (a *actor) cutPower(ctx context.Context, name string, limit time.Duration, 
 		return fmt.Errorf("the balancer followed after %s, and admission last missed a call after %s; want both within %s",
 			a.followed, a.admitted, limit)
 	}
-	if err := errors.Join(whileOff(), kubectl(ctx, "label", "node", other.name, corev1.LabelNodeExcludeBalancers+"-")); err != nil {
+	if err := errors.Join(whileOff(), exclude(ctx, other, false)); err != nil {
 		return err
 	}
 	if err := errors.Join(dead.powerOn(ctx), dead.awaitReady(ctx, a.client), a.awaitLbreg(ctx)); err != nil {
 		return err
 	}
 	return a.awaitSteady(ctx)
+}
+
+// exclude asks lbreg to take a node out of the balancer, or to put it back.
+func exclude(ctx context.Context, n *node, excluded bool) error {
+	if excluded {
+		return kubectl(ctx, "label", "node", n.name, corev1.LabelNodeExcludeBalancers+"=true")
+	}
+	return kubectl(ctx, "label", "node", n.name, corev1.LabelNodeExcludeBalancers+"-")
 }
 
 // awaitTraffic asks HAProxy itself whether it sends new connections to the node.

@@ -12,40 +12,50 @@ import (
 	"github.com/lbreg/lbreg/test/cluster/trial"
 )
 
+// upgradeLbreg starts a drain under the release, which the new version must finish and then undo.
 func (a *actor) upgradeLbreg(ctx context.Context) error {
-	return a.installStandalone(ctx, trial.DeployDir, trial.LbregImage)
-}
-
-// restartLbreg rolls both Deployments at once, as every upgrade does.
-func (a *actor) restartLbreg(ctx context.Context) error {
-	if err := kubectl(ctx, "-n", lbregNamespace, "rollout", "restart", "deployment"); err != nil {
+	n := a.nodes[0]
+	if err := errors.Join(exclude(ctx, n, true), a.awaitTraffic(ctx, n, false)); err != nil {
 		return err
 	}
-	return a.awaitLbreg(ctx)
+	if err := a.timed(func() error { return a.installStandalone(ctx, trial.DeployDir, trial.LbregImage) }); err != nil {
+		return err
+	}
+	return errors.Join(a.awaitTraffic(ctx, n, false), exclude(ctx, n, false), a.awaitTraffic(ctx, n, true))
 }
 
-// replaceLbreg rolls the app for as long as replace takes. Admission must miss no call, and the history no event.
+// restartLbreg rolls both Deployments at once, as every upgrade does. It rolls the app for as long
+// as that takes, and admission must miss no call.
+func (a *actor) restartLbreg(ctx context.Context) error {
+	probe := a.probeAdmission(ctx)
+	defer probe.stop()
+	both, ctx := errgroup.WithContext(ctx)
+	restarting, restarted := context.WithCancel(ctx)
+	both.Go(func() error {
+		defer restarted()
+		return errors.Join(kubectl(ctx, "-n", lbregNamespace, "rollout", "restart", "deployment"), a.awaitLbreg(ctx))
+	})
+	both.Go(func() (err error) {
+		for err == nil && restarting.Err() == nil {
+			err = a.do(ctx, trial.Rollout)
+		}
+		return err
+	})
+	err := both.Wait()
+	if probe.stop(); err == nil && probe.missed > 0 {
+		return fmt.Errorf("admission missed %d calls, the last at %s", probe.missed, clock(probe.lastMiss))
+	}
+	return err
+}
+
+// replaceLbreg fails unless the history goes on after replace, in replicas on different nodes.
 func (a *actor) replaceLbreg(ctx context.Context, replace func(context.Context) error) error {
 	before, err := a.awaitOneHistory(ctx, history{})
 	if err != nil {
 		return err
 	}
-	probe := a.probeAdmission(ctx)
-	defer probe.stop()
-	both, bothCtx := errgroup.WithContext(ctx)
-	replacing, replaced := context.WithCancel(bothCtx)
-	both.Go(func() error { defer replaced(); return replace(bothCtx) })
-	both.Go(func() (err error) {
-		for err == nil && replacing.Err() == nil {
-			err = a.do(bothCtx, trial.Rollout)
-		}
+	if err := replace(ctx); err != nil {
 		return err
-	})
-	if err := both.Wait(); err != nil {
-		return err
-	}
-	if probe.stop(); probe.missed > 0 {
-		return fmt.Errorf("admission missed %d calls, the last at %s", probe.missed, clock(probe.lastMiss))
 	}
 	if err := a.awaitSteady(ctx); err != nil {
 		return err

@@ -53,7 +53,7 @@ const (
 	DeletePod Action = "delete a pod"
 	ScaleIn   Action = "scale in"
 
-	UpgradeLbreg     Action = "upgrade lbreg during a rollout"
+	UpgradeLbreg     Action = "upgrade lbreg during a drain"
 	RestartLbreg     Action = "restart lbreg during a rollout"
 	CutLeadersNode   Action = "cut the power of the leader's node"
 	CutReconcileNode Action = "cut the power of reconcile's node"

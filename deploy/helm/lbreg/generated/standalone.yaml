@@ -558,7 +558,7 @@ apiVersion: v1
 data:
   LBREG_ADMISSION_SERVICE: lbreg-admission
   LBREG_DATA_DIR: /var/lib/lbreg
-  LBREG_PEERS: lbreg.dev/admission=true
+  LBREG_PEERS: app.kubernetes.io/name=lbreg
   TMPDIR: /var/lib/lbreg
 kind: ConfigMap
 metadata:
