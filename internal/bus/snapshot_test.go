@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -18,11 +19,14 @@ import (
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
-// cluster returns a snapshot that was current at the given second.
+// cluster returns a snapshot that was current at the given second. It has half as many pods as nodes.
 func cluster(second int64, nodes int) *snapshot.Snapshot {
 	s := &snapshot.Snapshot{Head: snapshot.Head{Cluster: "test", CurrentAt: time.Unix(second, 0)}}
 	for i := range nodes {
 		s.Nodes = append(s.Nodes, &event.Node{Name: fmt.Sprintf("n%04d", i)})
+	}
+	for i := range nodes / 2 {
+		s.Pods = append(s.Pods, &event.Pod{Name: fmt.Sprintf("shop/p%04d", i)})
 	}
 	return s
 }
@@ -35,6 +39,9 @@ func (r *rig) reads(reader *bus.SnapshotReader, want *snapshot.Snapshot) {
 	if !got.CurrentAt.Equal(want.CurrentAt) || !slices.EqualFunc(got.Nodes, want.Nodes, same) {
 		r.Fatalf("read %d nodes as of %s, not the %d as of %s",
 			len(got.Nodes), got.CurrentAt, len(want.Nodes), want.CurrentAt)
+	}
+	if !reflect.DeepEqual(got.Pods, want.Pods) {
+		r.Fatalf("read %d pods, not the %d that were written", len(got.Pods), len(want.Pods))
 	}
 }
 

@@ -14,17 +14,25 @@ func drains(b *bench) {
 		return
 	}
 	b.StopAPIServer() // the test cluster has its own
-	targets := map[trial.Action]float64{trial.RebootOne: 45, trial.Rollout: 120}
 	work := map[trial.Action]string{trial.RebootOne: "kubectl drain", trial.Rollout: "A rollout of 3 replicas"}
 	actions := []trial.Action{trial.RebootOne, trial.Rollout}
-	for _, policy := range []string{"Local", "Cluster"} {
-		steps := append(trial.Steps(trial.With, actions...), trial.Steps(trial.Without, actions...)...)
-		logs := get(cluster.LogDir("bench-" + policy))
-		results := get(cluster.Run(b.ctx, trial.Trial{Policy: policy, Steps: steps}, logs, io.Discard))
+	for _, kind := range []struct {
+		name    string
+		trial   trial.Trial
+		rollout float64
+	}{
+		{"under Local", trial.Trial{Policy: "Local"}, 120},
+		{"under Cluster", trial.Trial{Policy: "Cluster"}, 120},
+		{"with pods as backends", trial.Trial{Policy: "Cluster", Pods: true}, 90},
+	} {
+		targets := map[trial.Action]float64{trial.RebootOne: 45, trial.Rollout: kind.rollout}
+		kind.trial.Steps = append(trial.Steps(trial.With, actions...), trial.Steps(trial.Without, actions...)...)
+		logs := get(cluster.LogDir("bench " + kind.name))
+		results := get(cluster.Run(b.ctx, kind.trial, logs, io.Discard))
 		for i, with := range results[:len(actions)] {
 			without := results[len(actions)+i]
 			row{
-				work: work[with.Action] + ", under " + policy + "; the baseline has no admission", unit: secs,
+				work: work[with.Action] + ", " + kind.name + "; the baseline has no admission", unit: secs,
 				lbreg: with.Took.Seconds(), baseline: without.Took.Seconds(), target: targets[with.Action],
 			}.print()
 			note("The same: failed requests", "%d of %d; without admission, %d of %d",

@@ -27,13 +27,15 @@ var benchmarks = []struct {
 	{"instances", instances},
 	{"admission", admission},
 	{"drains", drains},
+	{"rollout", rollout},
 }
 
 var profileAddr = flag.String("profile", "", "loopback address on which lbreg serves pprof meanwhile")
 
 func main() {
 	only := flag.String("run", "",
-		"only the benchmarks that match: latency, fanout, burst, large, growth, haproxy, instances, admission, drains")
+		"only the benchmarks that match: "+
+			"latency, fanout, burst, large, growth, haproxy, instances, admission, drains, rollout")
 	soakFor := flag.Duration("soak", 0, "in place of the benchmarks, churn nodes for this long")
 	plot := flag.String("plot", "soak.svg", "where the soak draws its plot")
 	flag.Parse()

@@ -57,14 +57,15 @@ func TestEveryRuleRefusesWithItsMessage(t *testing.T) {
 	valid, err := json.Marshal(w.NewRegistrar(Web))
 	w.Must(err)
 	for fields, want := range map[string]string{
-		`loadBalancerId: null, apiKey: null`:                      "name exactly one provider",
-		`haproxy: {` + socket + `}`:                               "name exactly one provider",
-		`apiKey: null`:                                            "choose one identity",
-		`oci: {auth: InstancePrincipal}`:                          "choose one identity",
-		`loadBalancerId: null, haproxy: {` + socket + `}`:         "for OCI only",
-		`port: null`:                                              "need a port",
-		`backendSetName: null`:                                    "need a set",
-		`minBackends: 3, maxBackends: 2`:                          "minBackends is above maxBackends",
+		`loadBalancerId: null, apiKey: null`:              "name exactly one provider",
+		`haproxy: {` + socket + `}`:                       "name exactly one provider",
+		`apiKey: null`:                                    "choose one identity",
+		`oci: {auth: InstancePrincipal}`:                  "choose one identity",
+		`loadBalancerId: null, haproxy: {` + socket + `}`: "for OCI only",
+		`service: {namespace: a, name: b, port: 80, targetType: Pod, useHealthCheckNodePort: true}`: "a pod has no healthCheckNodePort",
+		`port: null`:                     "need a port",
+		`backendSetName: null`:           "need a set",
+		`minBackends: 3, maxBackends: 2`: "minBackends is above maxBackends",
 		`loadBalancerId: ocid1.instance.oc1.eu-frankfurt-1.a`:     "ocid1.loadbalancer.",
 		`loadBalancerId: ocid1.loadbalancer.oc1.eu-1.a/../b`:      "ocid1.loadbalancer.",
 		`backendSetName: a/b`:                                     "the set's name",

@@ -12,7 +12,7 @@ spec:
   type: NodePort
   externalTrafficPolicy: POLICY
   selector: {app: web}
-  ports: [{port: 80, targetPort: 8080}]
+  ports: [{port: 80, targetPort: web}]
 ---
 apiVersion: apps/v1
 kind: KIND
@@ -25,6 +25,7 @@ spec:
     metadata:
       labels: {app: web}
     spec:
+      hostNetwork: false
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -36,6 +37,7 @@ spec:
         - name: web
           image: test.invalid/app:1
           args: [":8080"]
+          ports: [{name: web, containerPort: 8080}]
           readinessProbe:
             httpGet: {port: 8080}
             periodSeconds: 1

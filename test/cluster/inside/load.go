@@ -29,7 +29,8 @@ type load struct {
 }
 
 // startLoad opens a connection for each request. With keepAlive, half of the requests reuse one.
-func startLoad(keepAlive bool) *load {
+// It asks destination where to send each.
+func startLoad(keepAlive bool, destination func(n int) string) *load {
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &load{cancel: cancel}
 	fresh := &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
@@ -46,7 +47,7 @@ func startLoad(keepAlive bool) *load {
 			if n%longEvery == 0 {
 				path = "/long"
 			}
-			l.open.Go(func() { l.send(client, "http://"+host+path) })
+			l.open.Go(func() { l.send(client, "http://"+destination(n)+path) })
 		}
 	})
 	return l

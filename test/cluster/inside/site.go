@@ -18,6 +18,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/test/cluster/trial"
+	"github.com/lbreg/lbreg/test/ocisim"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 	"github.com/lbreg/lbreg/test/sandbox/process"
 )
@@ -39,6 +40,8 @@ type site struct {
 	lbreg     *process.Process
 	admission bool
 	replicas  int
+	// oci is nil unless the trial uses the simulator.
+	oci *ocisim.Balancer
 }
 
 func (s *site) start(ctx context.Context) error {
@@ -51,6 +54,11 @@ func (s *site) start(ctx context.Context) error {
 	if _, err := start("haproxy", exec.Command("haproxy", "-db", "-f", "haproxy.cfg")); err != nil {
 		return err
 	}
+	if s.OCI {
+		if err := s.startOCI(); err != nil {
+			return err
+		}
+	}
 	if err := s.installLbreg(ctx); err != nil {
 		return err
 	}
@@ -62,7 +70,7 @@ func (s *site) start(ctx context.Context) error {
 	if s.Workload == "DaemonSet" {
 		replicas = ""
 	}
-	fill := strings.NewReplacer("POLICY", s.Policy, "KIND", s.Workload, "REPLICAS", replicas)
+	fill := strings.NewReplacer(append(s.podEdits(), "POLICY", s.Policy, "KIND", s.Workload, "REPLICAS", replicas)...)
 	if err := apply(ctx, fill.Replace(appManifests)); err != nil {
 		return err
 	}
@@ -82,8 +90,13 @@ func (s *site) createRegistrar(ctx context.Context) error {
 		Service:        &v1alpha1.ServicePort{Namespace: "shop", Name: "web", Port: intstr.FromInt32(80)},
 		HAProxy:        &v1alpha1.HAProxy{Instances: []v1alpha1.HAProxyInstance{{Name: "a", Address: haproxySocket}}},
 	}
+	if s.Pods {
+		spec.Service.TargetType = v1alpha1.TargetPod
+	}
 	var err error
 	switch {
+	case s.OCI:
+		err = s.useOCI(ctx, &spec)
 	case s.SlowWrites:
 		spec.HAProxy, spec.Plugin = nil, &v1alpha1.Plugin{Name: slowPlugin}
 		err = startSlowPlugin()
@@ -103,7 +116,7 @@ func (s *site) createRegistrar(ctx context.Context) error {
 	return err
 }
 
-// awaitSteady waits until the app has all its pods, nothing is held, and the balancer has the right nodes.
+// awaitSteady waits until the app has all its pods, nothing is held, and the balancer has the right backends.
 func (s *site) awaitSteady(ctx context.Context) error {
 	return check.PollFor(ctx, patience, "the app and the balancer to be steady", func() error {
 		nodes, err := s.appNodes(ctx)
@@ -113,7 +126,12 @@ func (s *site) awaitSteady(ctx context.Context) error {
 		if holds, err := s.client.ListHolds(ctx); err != nil || len(holds) > 0 {
 			return errors.Join(err, fmt.Errorf("%d holds are left", len(holds)))
 		}
-		if s.Policy == "Cluster" {
+		switch {
+		case s.Pods:
+			if nodes, err = s.appPods(ctx); err != nil {
+				return err
+			}
+		case s.Policy == "Cluster":
 			nodes = sets.New("node-1", "node-2", "node-3")
 		}
 		r, err := s.client.FindRegistrar(ctx, "web")
@@ -122,8 +140,8 @@ func (s *site) awaitSteady(ctx context.Context) error {
 		}
 		serving := sets.New[string]()
 		for _, b := range r.Ledger.Backends() {
-			if serving.Insert(b.Node); ledger.StateOf(b) != ledger.Serving || !ledger.Good(&r.Spec, b) {
-				return fmt.Errorf("%s is %s, with the health %q", b.Node, ledger.StateOf(b), b.Health)
+			if serving.Insert(cmp.Or(string(b.PodUID), b.Node)); ledger.StateOf(b) != ledger.Serving || !ledger.Good(&r.Spec, b) {
+				return fmt.Errorf("%s is %s, with the health %q", b.Owner(), ledger.StateOf(b), b.Health)
 			}
 		}
 		if !serving.Equal(nodes) {

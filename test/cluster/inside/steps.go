@@ -29,8 +29,8 @@ func (s *site) take(step trial.Step) (result trial.Result, err error) {
 		}
 	}
 	appendLog("commands", fmt.Sprintf("%s: %s\n", clock(time.Now()), step))
-	// Only under Local can a balancer end the connections to one pod.
-	traffic := startLoad(s.Policy == "Local")
+	// Under Cluster, a balancer that has nodes cannot end the connections to one pod.
+	traffic := startLoad(s.Policy == "Local" || s.Pods, s.destination)
 	defer traffic.stop()
 	if err := traffic.await(ctx, warmUp); err != nil {
 		return result, err
@@ -114,6 +114,8 @@ func (a *actor) do(ctx context.Context, action trial.Action) error {
 			return err
 		}
 		return a.timed(func() error { return kubectl(ctx, "-n", "shop", "delete", "pod", pods.Items[0].Name) })
+	case trial.SwitchTargets:
+		return a.timed(func() error { return a.switchTargets(ctx) })
 	case trial.ScaleIn:
 		return a.timed(func() error {
 			return errors.Join(a.scale(ctx, 2), a.awaitApp(ctx))

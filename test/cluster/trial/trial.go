@@ -12,6 +12,12 @@ type Trial struct {
 	Policy string
 	// Workload is the app's kind: Deployment if it is empty, StatefulSet or DaemonSet.
 	Workload string
+	// Pods makes the pods the backends, and leaves their namespace without its label.
+	Pods bool
+	// HostNetwork runs the pods in their nodes' network, behind a headless Service.
+	HostNetwork bool
+	// OCI puts the OCI simulator in place of HAProxy. Clients send to the backends that it holds.
+	OCI bool
 	// SlowWrites delays each write to HAProxy by [WriteTime], as a cloud's balancer would.
 	SlowWrites bool
 	// InCluster installs deploy/standalone. Otherwise lbreg runs beside the cluster.
@@ -47,11 +53,12 @@ type Action string
 
 // The actions.
 const (
-	RebootOne Action = "drain and reboot one node"
-	RebootAll Action = "drain and reboot every node"
-	Rollout   Action = "rollout restart"
-	DeletePod Action = "delete a pod"
-	ScaleIn   Action = "scale in"
+	RebootOne     Action = "drain and reboot one node"
+	RebootAll     Action = "drain and reboot every node"
+	Rollout       Action = "rollout restart"
+	DeletePod     Action = "delete a pod"
+	SwitchTargets Action = "switch to nodes and back to pods"
+	ScaleIn       Action = "scale in"
 
 	UpgradeLbreg     Action = "upgrade lbreg during a drain"
 	RestartLbreg     Action = "restart lbreg during a rollout"
