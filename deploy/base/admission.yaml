@@ -49,7 +49,7 @@ rules:
       - mutatingadmissionpolicies
       - mutatingadmissionpolicybindings
     resourceNames: [lbreg-admission]
-    verbs: [create, patch]
+    verbs: [get, create, patch]
   # That CRD owns them, so that they go with it.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -66,3 +66,8 @@ rules:
     resources: [secrets]
     resourceNames: [lbreg-admission]
     verbs: [get, create, patch, update]
+  # No pod can have this name, so the eviction only tests the webhook.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    resourceNames: ["lbreg:doctor"]
+    verbs: [create]

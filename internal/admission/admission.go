@@ -106,7 +106,7 @@ func (s *Server) keepRegistered(ctx context.Context) {
 	for {
 		pause, registered := registerInterval, s.Check(ctx) == nil
 		pods := s.caches.podBackends()
-		err := s.register(ctx, pods)
+		complete, err := s.register(ctx, pods)
 		if !registered {
 			s.notReady.Store(&err)
 		}
@@ -115,9 +115,13 @@ func (s *Server) keepRegistered(ctx context.Context) {
 		case err != nil:
 			s.Log.ErrorContext(ctx, "cannot register the webhooks, so evictions and deletions may not be held; "+
 				"check that lbreg has the roles in deploy/base", "error", err)
-			pause = retryInterval
 		case !registered:
 			s.Log.InfoContext(ctx, "holding evictions and deletions", "address", s.Endpoint.listenAddress())
+		case !complete:
+			s.Log.WarnContext(ctx, "the API server does not reach the webhooks, so pods leave undrained; run lbreg doctor")
+		}
+		if !complete {
+			pause = retryInterval
 		}
 		if !s.awaitChange(ctx, pods, pause) {
 			return
@@ -142,13 +146,23 @@ func (s *Server) awaitChange(ctx context.Context, pods podBackends, pause time.D
 }
 
 // register makes sure that there is a certificate, and that the API server knows where to call.
-func (s *Server) register(ctx context.Context, pods podBackends) error {
+// It reports false if the webhooks that fail closed must wait.
+func (s *Server) register(ctx context.Context, pods podBackends) (complete bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, registerInterval)
 	defer cancel()
 	current, err := loadCredentials(ctx, s.Kube, s.Namespace, s.Endpoint.host(), time.Now())
 	if err != nil {
-		return err
+		return false, err
 	}
 	s.credentials.Store(current)
-	return applyConfiguration(ctx, s.Kube, s.Endpoint, current, pods)
+	if complete = len(pods.services) == 0; !complete {
+		if complete, err = s.mayRefuse(ctx); err != nil {
+			return false, fmt.Errorf("check that the API server reaches the webhooks: %w", err)
+		}
+	}
+	if !complete {
+		pods.services = nil
+	}
+	err = applyConfiguration(ctx, s.Kube, s.Endpoint, current, pods)
+	return complete && err == nil, err
 }

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -15,7 +14,6 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/projection"
-	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
 // caches let most reviews be answered with no call. They are the server's own, since a standby has no bridge.
@@ -75,47 +73,6 @@ func (c *caches) awaitSync(ctx context.Context) bool {
 func (c *caches) writers() []*v1alpha1.LBRegistrar {
 	return slices.DeleteFunc(projection.List[v1alpha1.LBRegistrar](c.registrars),
 		func(r *v1alpha1.LBRegistrar) bool { return !r.Writes() })
-}
-
-// fronting is the Services through which balancers reach a pod, and the registrars that name them.
-type fronting struct {
-	services   []string
-	registrars []*v1alpha1.LBRegistrar
-	// missing means that a registrar names a Service in the pod's namespace which does not exist yet.
-	missing bool
-	// direct has those registrars that register the pod itself. mayBeDirect means that a missing Service's would.
-	direct      []*v1alpha1.LBRegistrar
-	mayBeDirect bool
-}
-
-func (c *caches) fronting(registrars []*v1alpha1.LBRegistrar, namespace string, podLabels labels.Set) (f fronting) {
-	for _, r := range registrars {
-		for _, source := range r.Spec.Sources() {
-			ref := source.Service
-			if ref == nil || ref.Namespace != namespace {
-				continue
-			}
-			service := projection.Get[corev1.Service](c.services, snapshot.ServiceKey(namespace, ref.Name))
-			if service == nil {
-				f.missing, f.mayBeDirect = true, f.mayBeDirect || source.TargetsPods()
-			}
-			if service == nil || !selects(service, podLabels) {
-				continue
-			}
-			if source.TargetsPods() {
-				f.direct = append(f.direct, r)
-			}
-			f.services, f.registrars = append(f.services, ref.Name), append(f.registrars, r)
-		}
-	}
-	slices.Sort(f.services)
-	f.services = slices.Compact(f.services)
-	return f
-}
-
-// selects is false for a Service with no selector, whose endpoints someone else manages.
-func selects(service *corev1.Service, podLabels labels.Set) bool {
-	return len(service.Spec.Selector) > 0 && labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(podLabels)
 }
 
 func signal(c chan<- struct{}) {

@@ -24,6 +24,8 @@ const (
 	injectPath = "inject"
 	// injectBackendPath gates only pods that are backends.
 	injectBackendPath = "inject-backend"
+	// alivePath has no token before it. The error of a webhook that fails closed quotes its URL, and reaches Events.
+	alivePath = "alive"
 )
 
 // How long the API server waits for a webhook before it goes on without it.
@@ -53,9 +55,13 @@ func applyConfiguration(
 	}
 	validating := registration.ValidatingWebhookConfiguration(Name).WithOwnerReferences(owner).
 		WithWebhooks(evictionWebhook().WithClientConfig(callAt(evictPath)),
-			deletionWebhook().WithClientConfig(callAt(deletePath)))
-	for _, webhook := range pods.deletionWebhooks() {
-		validating.WithWebhooks(webhook.WithClientConfig(callAt(deletePath)))
+			deletionWebhook("deletions.lbreg.dev", injectedNamespaces()).WithClientConfig(callAt(deletePath)))
+	if len(pods.namespaces) > 0 {
+		validating.WithWebhooks(deletionWebhook("pod-backend-deletions.lbreg.dev", notInjected(pods.namespaces)).
+			WithClientConfig(callAt(deletePath)))
+	}
+	for _, webhook := range pods.refusingWebhooks() {
+		validating.WithWebhooks(webhook.WithClientConfig(endpoint.clientConfig("/"+alivePath, c.caBundle)))
 	}
 	if _, err := api.ValidatingWebhookConfigurations().Apply(ctx, validating, applyOptions); err != nil {
 		return fmt.Errorf("apply the ValidatingWebhookConfiguration %s: %w", Name, err)
@@ -63,7 +69,7 @@ func applyConfiguration(
 	mutating := registration.MutatingWebhookConfiguration(Name).WithOwnerReferences(owner).
 		WithWebhooks(injectionWebhook("gates.lbreg.dev", injectedNamespaces()).WithClientConfig(callAt(injectPath)))
 	if len(pods.namespaces) > 0 {
-		mutating.WithWebhooks(injectionWebhook("pod-backend-gates.lbreg.dev", namespacesNamed(pods.namespaces...)).
+		mutating.WithWebhooks(injectionWebhook("pod-backend-gates.lbreg.dev", notInjected(pods.namespaces)).
 			WithClientConfig(callAt(injectBackendPath)))
 	}
 	if _, err := api.MutatingWebhookConfigurations().Apply(ctx, mutating, applyOptions); err != nil {
@@ -84,9 +90,10 @@ func evictionWebhook() *registration.ValidatingWebhookApplyConfiguration {
 
 // deletionWebhook is not called for the kubelet's last deletion of a pod, or for a namespace's, so
 // those are not slowed down while lbreg cannot be reached.
-func deletionWebhook() *registration.ValidatingWebhookApplyConfiguration {
-	return holdingWebhook("deletions.lbreg.dev").WithRules(podRule(registrationv1.Delete, "pods")).
-		WithNamespaceSelector(injectedNamespaces()).
+func deletionWebhook(
+	name string, namespaces *applymetav1.LabelSelectorApplyConfiguration,
+) *registration.ValidatingWebhookApplyConfiguration {
+	return holdingWebhook(name).WithRules(podRule(registrationv1.Delete, "pods")).WithNamespaceSelector(namespaces).
 		WithMatchConditions(registration.MatchCondition().WithName("one-running-pod").WithExpression(oneRunningPod))
 }
 
@@ -112,6 +119,12 @@ func podRule(
 
 func injectedNamespaces() *applymetav1.LabelSelectorApplyConfiguration {
 	return applymetav1.LabelSelector().WithMatchLabels(map[string]string{v1alpha1.InjectLabel: "enabled"})
+}
+
+// notInjected selects those of the namespaces that [injectedNamespaces] does not, so that no request is reviewed twice.
+func notInjected(names []string) *applymetav1.LabelSelectorApplyConfiguration {
+	return namespacesNamed(names...).WithMatchExpressions(applymetav1.LabelSelectorRequirement().
+		WithKey(v1alpha1.InjectLabel).WithOperator(metav1.LabelSelectorOpNotIn).WithValues("enabled"))
 }
 
 // applyGatePolicy has the API server itself open a new pod's gate, when the kubelet first reports on the pod.

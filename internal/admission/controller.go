@@ -135,7 +135,8 @@ func nextGate(d hold.Decision, pod *corev1.Pod, now time.Time) (next corev1.PodC
 		return open, current.Type != "" && current.Reason != open.Reason && !staysClosed
 	}
 	next = corev1.PodCondition{Status: corev1.ConditionTrue, Reason: string(d.Status.Reason), Message: d.Status.Message}
-	if d.Status.GateClosed || staysClosed {
+	// Only a gate that has been open has a time of transition.
+	if d.Status.GateClosed || staysClosed && current.LastTransitionTime.IsZero() {
 		next.Status = corev1.ConditionFalse
 	}
 	silent := spec.Request == v1alpha1.Deletion &&

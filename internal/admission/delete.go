@@ -34,10 +34,12 @@ func (s *Server) reviewDeletion(ctx context.Context, req *request) (*response, e
 	if err := json.Unmarshal(req.Options.Raw, &options); err != nil && len(req.Options.Raw) > 0 {
 		return nil, fmt.Errorf("decode the options: %w", err)
 	}
-	f := s.caches.fronting(s.caches.writers(), req.Namespace, pod.Labels)
-	exempt := req.Name == "" || isDryRun(req, &options) || isForced(&pod, &options) || isStatic(&pod)
-	if exempt || len(f.services) == 0 || !serves(&pod) {
+	if req.Name == "" || isDryRun(req, &options) || isForced(&pod, &options) {
 		return allow(), nil
+	}
+	f, err := s.reaching(ctx, s.caches.writers(), &pod)
+	if len(f.registrars) == 0 || err != nil {
+		return allow(), err
 	}
 	h, refusal, err := s.holdDeletion(ctx, req, &pod, f)
 	if refusal != nil {

@@ -23,22 +23,14 @@ import (
 // Later ones do not: callers retry evictions anyway, and send a whole node's at once.
 const firstWait = 2 * time.Second
 
-// The API server ignores a webhook that it cannot reach, so only a warning shows that a call arrived.
-const (
-	// ProbePod is what lbreg doctor evicts. No pod can have this name, so permission to evict it changes nothing.
-	ProbePod = "lbreg:doctor"
-	// ProbeAnswer is the warning that the eviction gets.
-	ProbeAnswer = "lbreg's webhook answers"
-)
-
 // reviewEviction holds the eviction of a pod that a balancer reaches, and of any pod on a node that is being emptied.
 func (s *Server) reviewEviction(ctx context.Context, req *request) (*response, error) {
 	var eviction policyv1.Eviction
 	if err := json.Unmarshal(req.Object.Raw, &eviction); err != nil {
 		return nil, fmt.Errorf("decode the eviction: %w", err)
 	}
-	if req.Name == ProbePod {
-		return &response{Allowed: true, Warnings: []string{ProbeAnswer}}, nil
+	if req.Name == probePod {
+		return &response{Allowed: true, Warnings: []string{probeAnswer}}, nil
 	}
 	registrars := s.caches.writers()
 	if len(registrars) == 0 || isDryRun(req, eviction.DeleteOptions) {
@@ -99,12 +91,12 @@ func (s *Server) holdsFor(
 	if len(concerned) > 0 {
 		holds = append(holds, newHold(req, v1alpha1.Eviction, node, hold.Limit(concerned)))
 	}
-	f := s.caches.fronting(registrars, pod.Namespace, pod.Labels)
-	if len(f.services) > 0 && serves(pod) && !isStatic(pod) {
+	f, err := s.reaching(ctx, registrars, pod)
+	if len(f.registrars) > 0 {
 		limit := hold.Limit(slices.Concat(concerned, f.registrars))
 		holds = append(holds, forPod(newHold(req, v1alpha1.Eviction, node, limit), pod, f.services))
 	}
-	return holds, nil
+	return holds, err
 }
 
 // registrarsOf returns the registrars that may have a backend for the node.

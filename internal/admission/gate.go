@@ -136,15 +136,16 @@ func (g *gateOpener) next(ctx context.Context) (more bool) {
 
 // sync reads the pod and then its hold, both live. A hold is stored before its gate closes, so it is never missed.
 func (g *gateOpener) sync(ctx context.Context, name cache.ObjectName) error {
-	next := open
-	if cached := projection.Get[corev1.Pod](g.caches.gated, name.String()); cached != nil && awaitsBalancer(cached) {
+	next, cached := open, projection.Get[corev1.Pod](g.caches.gated, name.String())
+	checked := cached != nil && awaitsBalancer(cached)
+	if checked {
 		var due bool
 		if next, due = g.withoutLeader(cached); !due {
 			return nil
 		}
 	}
 	pod, err := kube.Find(ctx, g.client.CoreV1().Pods(name.Namespace).Get, name.Name)
-	if pod == nil || !hasGate(pod) || !needsOpening(pod) || awaitsBalancer(pod) && next == open {
+	if pod == nil || !hasGate(pod) || !needsOpening(pod) || awaitsBalancer(pod) && !checked {
 		return err
 	}
 	if projection.PodCondition(pod, v1alpha1.ServingGate).Status == corev1.ConditionFalse {

@@ -1,23 +1,21 @@
 package admission
 
 import (
-	applymetav1 "k8s.io/client-go/applyconfigurations/meta/v1"
-
-	registrationv1 "k8s.io/api/admissionregistration/v1"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
-
 	registration "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
+	applymetav1 "k8s.io/client-go/applyconfigurations/meta/v1"
 
-	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
@@ -25,19 +23,20 @@ import (
 // podBackends is where pods are backends. Those pods are held and gated in any namespace, labelled or not.
 type podBackends struct {
 	namespaces []string
-	// services are those that exist and have a selector.
+	// services have targetType Pod, exist and have a selector.
 	services []*corev1.Service
 }
 
 func (c *caches) podBackends() podBackends {
 	namespaces, keys := sets.New[string](), sets.New[string]()
 	for _, r := range c.writers() {
-		// After a change to targetType Node, pods stay backends until the nodes are healthy.
-		hasPods := r.Status.Backends != nil && r.Status.Backends.Pods > 0
-		switching := hasPods && !slices.ContainsFunc(r.Spec.Sources(), v1alpha1.Source.TargetsPods)
 		for _, source := range r.Spec.Sources() {
-			if ref := source.Service; source.TargetsPods() || switching && ref != nil {
+			ref := source.Service
+			// After a change to targetType Node, pods stay backends until the nodes are healthy.
+			if source.TargetsPods() || ref != nil && hasPods(r) {
 				namespaces.Insert(ref.Namespace)
+			}
+			if source.TargetsPods() {
 				keys.Insert(snapshot.ServiceKey(ref.Namespace, ref.Name))
 			}
 		}
@@ -80,10 +79,14 @@ func hasCondition(kind corev1.PodConditionType) string {
 		`oldObject.status.conditions.exists(c, c.type == %q && c.status == "True")`, kind)
 }
 
-// deletionWebhooks are the only ones that fail closed. A rollout without lbreg would leave the balancer with dead addresses.
-func (p podBackends) deletionWebhooks() (webhooks []*registration.ValidatingWebhookApplyConfiguration) {
+// refusingSuffix ends the name of each webhook that fails closed.
+const refusingSuffix = ".pod-backends.lbreg.dev"
+
+// refusingWebhooks are the only ones that fail closed. A rollout without lbreg would leave the balancer with dead
+// addresses. They only ask whether lbreg answers, and other webhooks hold the deletion.
+func (p podBackends) refusingWebhooks() (webhooks []*registration.ValidatingWebhookApplyConfiguration) {
 	for _, service := range p.services {
-		webhook := holdingWebhook(service.Name + "." + service.Namespace + ".pod-backends.lbreg.dev").
+		webhook := holdingWebhook(service.Name + "." + service.Namespace + refusingSuffix).
 			WithFailurePolicy(registrationv1.Fail).WithRules(podRule(registrationv1.Delete, "pods")).
 			WithNamespaceSelector(namespacesNamed(service.Namespace)).
 			WithObjectSelector(applymetav1.LabelSelector().WithMatchLabels(service.Spec.Selector))
@@ -93,6 +96,20 @@ func (p podBackends) deletionWebhooks() (webhooks []*registration.ValidatingWebh
 		webhooks = append(webhooks, webhook)
 	}
 	return webhooks
+}
+
+// mayRefuse reports whether webhooks that fail closed are registered already, or would be answered. Behind a
+// firewall they would stall every rollout while lbreg runs, and come back after an operator has deleted them.
+func (s *Server) mayRefuse(ctx context.Context) (bool, error) {
+	stored, err := kube.Find(ctx, s.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get, Name)
+	if stored == nil {
+		return false, err
+	}
+	refuses := func(w registrationv1.ValidatingWebhook) bool { return strings.HasSuffix(w.Name, refusingSuffix) }
+	if slices.ContainsFunc(stored.Webhooks, refuses) {
+		return true, nil
+	}
+	return Probe(ctx, s.Kube, s.Namespace)
 }
 
 func namespacesNamed(names ...string) *applymetav1.LabelSelectorApplyConfiguration {

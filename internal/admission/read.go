@@ -63,6 +63,13 @@ func readServices(ctx context.Context, client *kube.Client, caches projection.Ca
 			}
 		}
 	}
+	for _, r := range in.Registrars {
+		for _, source := range r.Spec.Sources() {
+			if source.TargetsPods() {
+				keys[snapshot.ServiceKey(source.Service.Namespace, source.Service.Name)] = true
+			}
+		}
+	}
 	for key := range keys {
 		object := projection.Get[corev1.Service](caches.Services, key)
 		if object == nil {

@@ -23,19 +23,26 @@ type (
 
 func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("POST /{token}/"+evictPath, s.serve(s.reviewEviction))
-	mux.Handle("POST /{token}/"+deletePath, s.serve(s.reviewDeletion))
-	mux.Handle("POST /{token}/"+injectPath, s.serve(s.reviewCreation))
-	mux.Handle("POST /{token}/"+injectBackendPath, s.serve(s.reviewBackendCreation))
+	mux.Handle("POST /{token}/"+evictPath, s.withToken(s.serve(s.reviewEviction)))
+	mux.Handle("POST /{token}/"+deletePath, s.withToken(s.serve(s.reviewDeletion)))
+	mux.Handle("POST /{token}/"+injectPath, s.withToken(s.serve(s.reviewCreation)))
+	mux.Handle("POST /{token}/"+injectBackendPath, s.withToken(s.serve(s.reviewBackendCreation)))
+	mux.Handle("POST /"+alivePath, s.serve(func(context.Context, *request) (*response, error) { return allow(), nil }))
 	return mux
 }
 
-func (s *Server) serve(answer reviewer) http.HandlerFunc {
+func (s *Server) withToken(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.PathValue("token")), []byte(s.credentials.Load().token)) != 1 {
 			http.NotFound(w, r)
 			return
 		}
+		next(w, r)
+	}
+}
+
+func (s *Server) serve(answer reviewer) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReview)).Decode(&review); err != nil ||
 			review.Request == nil {

@@ -7,12 +7,7 @@ import (
 	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/rest"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/admission"
@@ -67,15 +62,10 @@ func (d *doctor) reportAdmissionOff(r *report) {
 
 // probeWebhook has the API server call lbreg, with a dry run for a pod that cannot exist.
 func (d *doctor) probeWebhook(ctx context.Context, r *report) {
-	result := d.client.CoreV1().RESTClient().Post().WarningHandler(rest.NoWarnings{}).
-		Namespace(d.install.Namespace).Resource("pods").Name(admission.ProbePod).SubResource("eviction").
-		Param("dryRun", metav1.DryRunAll).
-		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: admission.ProbePod}}).Do(ctx)
-	answered := func(w net.WarningHeader) bool { return w.Text == admission.ProbeAnswer }
-	switch err := result.Error(); {
-	case slices.ContainsFunc(result.Warnings(), answered):
+	switch reached, err := admission.Probe(ctx, d.client, d.install.Namespace); {
+	case reached:
 		r.ok("the API server reaches the webhook")
-	case err != nil && !apierrors.IsNotFound(err):
+	case err != nil:
 		r.unknown("a call of the webhook", err)
 	default:
 		r.fail("a test eviction got no answer from the webhook, so evictions and deletions are not held").
