@@ -75,11 +75,6 @@ func (s *LBRegistrarSpec) TargetsPodsOf(namespace, name string) bool {
 	})
 }
 
-// TargetsNodes reports whether the spec registers nodes in any set.
-func (s *LBRegistrarSpec) TargetsNodes() bool {
-	return slices.ContainsFunc(s.Sources(), func(source Source) bool { return !source.TargetsPods() })
-}
-
 // BalancerIDs returns the balancers that the spec names.
 func (s *LBRegistrarSpec) BalancerIDs() []string {
 	if s.Plugin != nil {

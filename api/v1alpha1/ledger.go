@@ -72,6 +72,9 @@ type SetRecord struct {
 	// Wanted is how many backends the last plan called for.
 	// +optional
 	Wanted int32 `json:"wanted,omitempty"`
+	// Full means that the last plan had no room for all of them, within the limits of the balancer and the ledger.
+	// +optional
+	Full bool `json:"full,omitempty"`
 	// Baseline is what an edit of the spec is measured against.
 	// +optional
 	Baseline Baseline `json:"baseline,omitzero"`

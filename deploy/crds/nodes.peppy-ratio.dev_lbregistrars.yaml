@@ -1412,6 +1412,11 @@ spec:
                                   - nodeUID
                                   type: object
                                 type: array
+                              full:
+                                description: Full means that the last plan had no
+                                  room for all of them, within the limits of the balancer
+                                  and the ledger.
+                                type: boolean
                               name:
                                 description: Name of the set.
                                 type: string

@@ -109,7 +109,7 @@ func (s *balancerSync) checkNodes(ctx context.Context, d *decision) (differs fun
 	}, err
 }
 
-// checkPods returns a test of whether a pod that is added has stopped, or lost its address.
+// checkPods returns a test of whether a pod that is added is stopping, or has lost its address.
 // Removals need no check: the snapshot calls a pod gone only when the API server has said so.
 func (s *balancerSync) checkPods(ctx context.Context, d *decision) (differs func(event.Change) bool, err error) {
 	checked := func(c event.Change) bool { return c.Action == v1alpha1.ActionAdd && c.PodUID != "" }
@@ -136,6 +136,7 @@ func (s *balancerSync) checkPods(ctx context.Context, d *decision) (differs func
 	return func(c event.Change) bool {
 		pod := live[c.Pod]
 		return checked(c) && (pod == nil || pod.UID != c.PodUID || projection.Finished(pod) ||
+			pod.DeletionTimestamp != nil && !s.cluster.Pod(c.Pod, c.PodUID).Terminating ||
 			!slices.Contains(projection.PodAddresses(pod), c.After.Address))
 	}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/snapshot"
+	"github.com/lbreg/lbreg/provider"
 )
 
 // replacementWindow is how long a pod that is a backend waits for minBackends others.
@@ -18,15 +19,15 @@ const replacementWindow = 30 * time.Second
 
 // drainOwnBackends waits for the backends at the pod's own address. The hold alone makes the planner drain them.
 func (p *podHold) drainOwnBackends() (v verdict) {
-	backends, key := p.backends.of(p.pod.UID), p.registeredService()
-	if len(backends) == 0 && key == "" {
+	backends := p.backends.of(p.pod.UID)
+	if len(backends) == 0 && !p.isRegistered() {
 		return verdict{}
 	}
 	serves := false
 	for _, b := range backends {
 		serves = serves || b.Leaving == "" || b.Held != "" && b.DrainStart == nil
 		if b.awaitsPeers() || b.Held == v1alpha1.ReasonAwaitingReplacement || b.Held == v1alpha1.ReasonUnreachable {
-			v = v.and(p.awaitPeers(b, key))
+			v = v.and(p.awaitPeers(b))
 		} else {
 			v = v.and(b.drainVerdict(nil, p.Now))
 		}
@@ -41,37 +42,44 @@ func (p *podHold) drainOwnBackends() (v verdict) {
 	return v
 }
 
-// registeredService returns one of the pod's Services whose pods are registered, or "".
-func (p *podHold) registeredService() string {
-	for _, name := range p.pod.Services {
-		registers := func(r *v1alpha1.LBRegistrar) bool { return r.Spec.TargetsPodsOf(p.pod.Namespace, name) }
-		if slices.ContainsFunc(p.writers, registers) {
-			return snapshot.ServiceKey(p.pod.Namespace, name)
-		}
-	}
-	return ""
+// isRegistered reports whether a registrar registers the pods of one of the pod's Services.
+func (p *podHold) isRegistered() bool {
+	return slices.ContainsFunc(p.writers, func(r *v1alpha1.LBRegistrar) bool {
+		registers := func(service string) bool { return r.Spec.TargetsPodsOf(p.pod.Namespace, service) }
+		return slices.ContainsFunc(p.pod.Services, registers)
+	})
 }
 
 // awaitPeers is for a backend that a safeguard holds. The pod stops in the end whatever lbreg
 // does. So if no other pod is coming, a drain below minBackends is better than none.
-func (p *podHold) awaitPeers(b backend, service string) verdict {
+func (p *podHold) awaitPeers(b backend) verdict {
+	late := olderThan(&p.hold.Spec.Since, replacementWindow, p.Now)
 	serving := sets.New[types.UID]()
 	for peer := range b.peers() {
-		if ledger.Good(&b.registrar.Spec, peer) && (peer.Leaving == "" || peer.Held != "") {
+		unreported := provider.Health(peer.Health) == provider.HealthUnknown && !peer.Standby && peer.DrainStart == nil
+		if (ledger.Good(&b.registrar.Spec, peer) || late && unreported) && (peer.Leaving == "" || peer.Held != "") {
 			serving.Insert(peer.OwnerUID())
 		}
 	}
-	late := olderThan(&p.hold.Spec.Since, replacementWindow, p.Now)
-	coming := service == "" // The set is changing to nodes.
-	for uid, terminating := range p.Services[service].Pods {
-		// A StatefulSet replaces a pod only once it has gone. After a deletion, there may be no replacement at all.
-		replaced := !late || p.hold.Spec.Request == v1alpha1.Eviction
-		coming = coming || uid != p.pod.UID && !serving.Has(uid) && (!terminating || replaced)
+	// A StatefulSet replaces a pod only once it has gone. After a deletion, there may be no replacement at all.
+	replaced := !late || p.hold.Spec.Request == v1alpha1.Eviction
+	coming, service := false, ""
+	for _, source := range b.registrar.Spec.Sources() {
+		switch {
+		case source.Set != b.set.Name:
+		case !source.TargetsPods():
+			coming = true
+		default:
+			service = snapshot.ServiceKey(source.Service.Namespace, source.Service.Name)
+			for uid, terminating := range p.Services[service].Pods {
+				coming = coming || uid != p.pod.UID && !serving.Has(uid) && (!terminating || replaced)
+			}
+		}
 	}
 	switch {
 	case serving.Len() > 0 && (late || !coming):
 		p.status.NoReplacement = true
-	case !coming:
+	case !coming && service != "":
 		return onlyPod(service)
 	}
 	return b.awaitingReplacement()

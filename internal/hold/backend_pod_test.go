@@ -66,6 +66,24 @@ func TestAPodWaitsForMinBackendsOnlyWhileThatCanHelp(t *testing.T) {
 	expect(w, false)
 	w.after(second, "a1:AwaitingReplacement")
 	expect(w, true)
+
+	w = newPodWorld(t, "a1", "b1")
+	w.keep("a")
+	w.backend("a").Held, w.backend("b").Health = v1alpha1.ReasonHealthUnknown, "Unknown"
+	w.ask(v1alpha1.Deletion, "a1")
+	w.after(29*second, "a1:AwaitingReplacement")
+	expect(w, false)
+	w.after(second, "a1:AwaitingReplacement")
+	expect(w, true)
+}
+
+func TestANodeWaitsForAPodThatNobodyEvicts(t *testing.T) {
+	w := newPodWorld(t, "a1", "b1")
+	w.start("a2")
+	w.keep("a")
+	w.backend("a").Held = v1alpha1.ReasonHealthUnknown
+	w.ask(v1alpha1.Eviction, "a", "a2")
+	w.after(5*second, "a2:AwaitingReplacement+gate a:AwaitingReplacement")
 }
 
 func TestTheLastPodThatIsABackendWaitsForOneThatIsStarting(t *testing.T) {
@@ -112,6 +130,10 @@ func TestANewPodsGate(t *testing.T) {
 		{"opens if the set is full", func(w *world) {
 			w.set().Backends, w.set().Wanted, w.web.Spec.MaxBackends = nil, 2, new(int32(2))
 		}, 0, "NotSelected!", "is full"},
+		{"waits if only another set is full", func(w *world) {
+			absent(w)
+			w.web.Ledger.Balancers[0].Notices = []v1alpha1.Notice{{Severity: v1alpha1.SeverityWarning, Reason: v1alpha1.ReasonOverCapacity}}
+		}, 0, "Progressing", ""},
 		{"opens on a node that must drain", func(w *world) { absent(w); w.Cluster.Node("a").Deleting = true }, 0, "NotSelected!", "being deleted"},
 		{"opens if the registrar is suspended", func(w *world) { absent(w); w.web.Spec.Suspend = true }, 0, "NotSelected!", "no registrar wants"},
 	} {

@@ -25,7 +25,7 @@ type Input struct {
 	Holds      []*v1alpha1.LBHold
 	// Pods has the pods of the holds. One that is gone or terminating is left out.
 	Pods map[types.UID]Pod
-	// Services has the Services of the holds, by [snapshot.ServiceKey].
+	// Services has the Services of the holds, and those whose pods are backends, by [snapshot.ServiceKey].
 	Services map[string]Service
 }
 

@@ -52,7 +52,8 @@ func (g *Gates) Decide(pod *event.Pod, since, now time.Time) Gate {
 				continue
 			}
 			v := g.awaitHealth(r, source, pod, now)
-			switch wanted, unwanted = wanted || v.unmet.Code == "", cmp.Or(unwanted, v.unmet); {
+			wanted, unwanted = wanted || v.unmet.Code == "", cmp.Or(unwanted, v.unmet)
+			switch {
 			case v.waiting.Code == "":
 			case now.Sub(since) < r.Spec.GateTimeout():
 				waiting = cmp.Or(waiting, v.waiting)
@@ -82,9 +83,13 @@ func Unwanted(why string) target.Reason {
 func (g *Gates) awaitHealth(r *v1alpha1.LBRegistrar, source v1alpha1.Source, pod *event.Pod, now time.Time) (v verdict) {
 	rules := g.rules[r]
 	// A Node that is missing or not Ready may only be behind its pod, in another watch.
-	why := rules.PodDrainReason(pod, g.cluster.Node(pod.Node), now)
+	node := g.cluster.Node(pod.Node)
+	why := rules.PodDrainReason(pod, node, now)
 	if why.Code != "" && why.Code != v1alpha1.ReasonNodeGone && why.Code != v1alpha1.ReasonNodeNotReady {
 		return verdict{unmet: why}
+	}
+	if node != nil && len(g.backends[pod.UID]) == 0 {
+		v.waiting = rules.Readiness(node, now).CannotJoin
 	}
 	for _, id := range r.Spec.BalancerIDs() {
 		record := ledger.FindBalancer(r, id)
@@ -118,7 +123,7 @@ func healthVerdict(
 	switch {
 	case outdated != "":
 		return waitFor(outdated, "%s cannot be read (%s): see lbreg status", where, outdated)
-	case b == nil && ledger.IsFull(&r.Spec, record, set):
+	case b == nil && ledger.IsFull(&r.Spec, set):
 		// An old pod makes room only when the rollout goes on.
 		return giveUp(v1alpha1.ReasonOverCapacity, "%s is full", where)
 	case b != nil && b.Refusal != nil:

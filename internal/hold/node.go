@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/snapshot"
@@ -41,14 +43,19 @@ func (d *decider) decideNode(h *v1alpha1.LBHold) Decision {
 }
 
 func (d *decider) nodeVerdict(h *v1alpha1.LBHold, node *event.Node) (v verdict) {
-	evictsBackends := slices.ContainsFunc(d.Holds, func(h *v1alpha1.LBHold) bool {
-		return h.Spec.NodeUID == node.UID && h.Spec.Pod != nil
-	})
+	evictedFrom := sets.New[*v1alpha1.SetRecord]()
+	for _, h := range d.Holds {
+		if h.Spec.NodeUID == node.UID && h.Spec.Pod != nil {
+			for _, b := range d.backends[h.Spec.Pod.UID] {
+				evictedFrom.Insert(b.set)
+			}
+		}
+	}
 	for _, b := range d.backends[node.UID] {
 		switch {
 		case !b.registrar.Writes():
 			v = v.and(notWriting(b.registrar))
-		case b.Pod != "" && b.awaitsPeers() && evictsBackends:
+		case b.Pod != "" && b.awaitsPeers() && evictedFrom.Has(b.set):
 			// Its replacement starts only once a pod has left. Each eviction has a hold of its own.
 		case NodeIsLeaving(node.Cordoned, node.Taints, []*v1alpha1.LBRegistrar{b.registrar}):
 			// A taint in drain.taints makes a node leave only the registrars that list it.

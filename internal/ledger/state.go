@@ -94,8 +94,8 @@ func LeftBehind(record *v1alpha1.BalancerRecord) string {
 }
 
 // IsFull reports whether the last plan had no room in the set for one more backend.
-func IsFull(spec *v1alpha1.LBRegistrarSpec, record *v1alpha1.BalancerRecord, set *v1alpha1.SetRecord) bool {
-	return set != nil && (int(set.Wanted) >= spec.MaxSize() || HasNotice(record, v1alpha1.ReasonOverCapacity))
+func IsFull(spec *v1alpha1.LBRegistrarSpec, set *v1alpha1.SetRecord) bool {
+	return set != nil && (int(set.Wanted) >= spec.MaxSize() || set.Full)
 }
 
 // FindBalancer returns a registrar's record of a balancer, which is empty if there is none. It makes no copy.

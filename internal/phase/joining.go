@@ -76,7 +76,7 @@ func (v view) unregistered(
 			"another Node has the same address, and the backend in set %q is that Node's", set)
 	case b == nil && v.isFlapping(record, set):
 		why = target.Because(v1alpha1.ReasonFlapping, "its return to set %q is delayed, after repeated drains", set)
-	case b == nil && ledger.IsFull(v.Spec, record, ledger.FindSet(record, set)):
+	case b == nil && ledger.IsFull(v.Spec, ledger.FindSet(record, set)):
 		state, why = v1alpha1.StepNotStarted, target.OverCapacity
 	}
 	return step(v1alpha1.PhaseRegistered, state, why)

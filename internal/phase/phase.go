@@ -60,7 +60,7 @@ func Of(
 // progress is that of the node as a backend.
 func (v view) progress(now time.Time) (Progress, bool) {
 	r := v.registrar
-	addsNodes := v.Invalid == nil && !r.Spec.DryRun && r.DeletionTimestamp == nil && r.Spec.TargetsNodes()
+	addsNodes := v.Invalid == nil && !r.Spec.DryRun && r.DeletionTimestamp == nil && len(v.nodeSources()) > 0
 	if selects := addsNodes && v.node != nil && v.Selects(v.node); !selects && len(v.backends) == 0 {
 		return Progress{}, false
 	}
@@ -176,6 +176,19 @@ func (v view) protocolOf(name string) string {
 	return ""
 }
 
+// nodeSources includes a source of pods for as long as nodes stay at its node port.
 func (v view) nodeSources() []v1alpha1.Source {
-	return slices.DeleteFunc(v.Spec.Sources(), v1alpha1.Source.TargetsPods)
+	return slices.DeleteFunc(v.Spec.Sources(), func(source v1alpha1.Source) bool {
+		return source.TargetsPods() && !v.keepsNodes(source)
+	})
+}
+
+func (v view) keepsNodes(source v1alpha1.Source) bool {
+	port, err := v.Port(source, v.protocolOf(source.Set))
+	for set, b := range v.registrar.Ledger.Backends() {
+		if err == nil && set == source.Set && b.Pod == "" && b.Leaving == "" && b.AddrPort().Port() == port.Number {
+			return true
+		}
+	}
+	return false
 }

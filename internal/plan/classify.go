@@ -231,17 +231,19 @@ func whyUndesired(s *backendSet, r *row) (why target.Reason, cause string) {
 		return why, r.node.Cause
 	}
 	port, known := s.desired.Ports.Find(r.address.Port())
+	former, wasKnown := s.desired.Ports.FindFormer(r.address.Port())
 	switch {
 	case !s.active() || s.desired.Ports.MayBeUnknown(r.address.Port()):
 		return target.Reason{}, ""
 	case known && !port.Admits(r.node):
 		return port.WhyNot(r.node), r.node.Cause
+	case wasKnown && !former.Admits(r.node):
+		return former.WhyNot(r.node), r.node.Cause
 	case skipped.Code == v1alpha1.ReasonNoEndpoint || skipped.Code == v1alpha1.ReasonPodLeaving:
 		return skipped, r.node.Cause // It has none at its new port either, so nothing replaces it.
 	case s.overLimit[r.address] != nil:
 		return target.OverCapacity, ""
-	}
-	if replacedByPods(s, r) {
+	case wasKnown && !known || len(s.desired.Ports.Pods) > 0 && len(s.desired.Ports.Known) == 0:
 		return target.Because(v1alpha1.ReasonTargetTypeChanged, "the spec now registers pods in place of nodes"),
 			s.registrarCause()
 	}

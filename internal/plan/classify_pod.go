@@ -13,12 +13,12 @@ func (s *backendSet) podIsGone(r *row) bool { return r.isPod() && s.Cluster.PodI
 
 // podAddressLost is set if the backend's address is no longer its pod's. Any new pod may get it next.
 func podAddressLost(s *backendSet, r *row) (why target.Reason, cause string) {
-	switch {
+	switch pod := s.Cluster.Pod(r.next.Pod, r.next.PodUID); {
 	case s.podIsGone(r):
 		return target.Because(v1alpha1.ReasonPodGone, "the pod was deleted, or has finished"),
 			s.Cluster.Departed[r.next.PodUID]
-	case r.pod != nil && !slices.Contains(r.pod.Addresses, r.address.Addr()):
-		return target.Because(v1alpha1.ReasonAddressChanged, "the pod no longer has this address"), r.pod.Cause
+	case pod != nil && !slices.Contains(pod.Addresses, r.address.Addr()):
+		return target.Because(v1alpha1.ReasonAddressChanged, "the pod no longer has this address"), pod.Cause
 	}
 	return target.Reason{}, ""
 }
@@ -49,12 +49,4 @@ func whyPodUndesired(s *backendSet, r *row) (why target.Reason, cause string) {
 			s.registrarCause()
 	}
 	return target.Because(v1alpha1.ReasonNotSelected, "no Service of the set selects the pod"), r.pod.Cause
-}
-
-// replacedByPods reports whether a node's backend is at a port that the set now fills with pods.
-func replacedByPods(s *backendSet, r *row) bool {
-	ports := s.desired.Ports
-	return slices.ContainsFunc(ports.Pods, func(p target.PodPort) bool {
-		return len(ports.Known) == 0 || p.NodePort == r.address.Port()
-	})
 }

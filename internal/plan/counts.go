@@ -20,6 +20,8 @@ type setCounts struct {
 	// joining counts those backends, and failing is the first that fails its health check.
 	joining int
 	failing *row
+	// outgoing counts the good backends of the former target type. They serve until the new ones can.
+	outgoing int
 	// adding means that a backend which has not been refused is about to be added.
 	adding   bool
 	restored int
@@ -45,7 +47,11 @@ func count(s *backendSet, rows []row) *setCounts {
 			c.restored++
 		case r.intent == intentDrain && r.next.NodeUID == "":
 			unmanaged++
-		case r.intent == intentDrain && r.dependsOnSpec() && !r.changesTargetType():
+		case r.changesTargetType():
+			if r.good(&c.Registrar.Spec) {
+				c.outgoing++
+			}
+		case r.intent == intentDrain && r.dependsOnSpec():
 			displaced++
 		}
 	}

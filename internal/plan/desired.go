@@ -10,7 +10,7 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-// backendSet is what is known about one set. The stages after limit only read it.
+// backendSet is what is known about one set. The stages after fallback only read it.
 type backendSet struct {
 	*Input
 	rules *target.Rules

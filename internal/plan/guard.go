@@ -1,11 +1,9 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/target"
 	"github.com/lbreg/lbreg/provider"
 )
@@ -109,10 +107,7 @@ func holdForNewTargetType(c *setCounts, r *row) target.Reason {
 	case !r.changesTargetType() || r.observed.Drain || c.joining == 0:
 		return target.Reason{}
 	case failing != nil:
-		return target.Because(v1alpha1.ReasonUnreachable, "the %s %s fails its health check at %s (%s); "+
-			"check that the balancer can reach %[1]s addresses, or change targetType back",
-			failing.kind(), failing.next.Owner(), failing.next.Address,
-			cmp.Or(failing.observed.HealthDetail, "the balancer gives no reason"))
+		return unreachable(failing.kind(), failing.next.Owner(), failing.address, failing.observed)
 	}
 	return target.Because(v1alpha1.ReasonAwaitingReplacement, "not all of the new backends are healthy yet")
 }
@@ -134,7 +129,7 @@ func holdBelowMinBackends(c *setCounts, r *row) target.Reason {
 		need = max(need, (c.beforeEdit+1)/2)
 	}
 	switch {
-	case c.good >= need:
+	case c.good >= need || c.good+c.outgoing >= need && !r.changesTargetType():
 		return target.Reason{}
 	case c.good+c.healthUnknown >= need:
 		return target.Because(v1alpha1.ReasonHealthUnknown, "the health of the backends that stay is not known yet")
@@ -194,53 +189,6 @@ func toKeepHalf(c *setCounts, rows []row) []*row {
 	}
 	keep := max((tainted-c.good+1)/2, 0)
 	return serving[max(len(serving)-keep, 0):]
-}
-
-// toLetPodsLeave returns the held backends of leaving pods that the set can do without.
-//
-// The safeguards hold all backends or none. But a pod's replacement starts only once the pod has left, so
-// pods must go a few at a time, while the other held backends serve.
-func toLetPodsLeave(c *setCounts, rows []row) (released []*row) {
-	var leaving []*row
-	serving := c.good
-	for i := range rows {
-		r := &rows[i]
-		if r.held.Code == "" {
-			continue
-		}
-		if r.good(&c.Registrar.Spec) {
-			serving++
-		}
-		if r.intent == intentDrain && r.pod != nil && r.pod.Leaving() {
-			leaving = append(leaving, r)
-		}
-	}
-	// A terminating pod stops first, so it is the last that should be kept.
-	slices.SortStableFunc(leaving, func(a, b *row) int { return patience(a.pod) - patience(b.pod) })
-	for _, r := range leaving {
-		need, left := c.Registrar.Spec.MinSize(), serving
-		if r.pod.Terminating || r.pod.Hold.NoReplacement || r.drainIsOurs() {
-			need = min(need, 1)
-		}
-		if r.good(&c.Registrar.Spec) {
-			left--
-		}
-		if left >= need {
-			serving, released = left, append(released, r)
-		}
-	}
-	return released
-}
-
-// patience orders leaving pods by how long they can wait.
-func patience(pod *event.Pod) int {
-	switch {
-	case pod.Terminating:
-		return 0
-	case pod.Hold.NoReplacement:
-		return 1
-	}
-	return 2
 }
 
 // toMakeRoom returns the held backends that must leave anyway. In a full set,

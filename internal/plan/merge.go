@@ -40,8 +40,8 @@ func merge(s *backendSet) ([]row, effects) {
 		} else {
 			r.next.Address = address.String()
 		}
-		// A new pod at a dead pod's address gets a new backend, so that it inherits neither its health nor its name.
-		if r.observed != nil && s.podIsGone(r) && s.others.claimant(address) == nil {
+		// A pod at another's former address gets a new backend, so that it inherits neither its health nor its name.
+		if lost, _ := podAddressLost(s, r); lost.Code != "" && r.observed != nil && s.others.claimant(address) == nil {
 			r.desired = nil
 		}
 		r.inheritDrain(s.others.retiring[address])

@@ -8,6 +8,7 @@
 //
 //	desired   which targets belong in each set
 //	limit     the subset of them that fits
+//	fallback  adds the nodes, while pods that should replace them cannot be reached
 //	merge     one row for each backend: desired, observed and recorded
 //	classify  one intent and reason for each row
 //	admit     Weight hooks, and room for additions
@@ -57,6 +58,7 @@ type setResult struct {
 
 // planSet runs the stages for one set. It returns the room that is left for the next.
 func planSet(s *backendSet, free room) (setResult, room) {
+	s, fellBack := fallback(s)
 	rows, merged := merge(s)
 	rows = classify(s, rows)
 	rows, free, admitted := admit(s, rows, free)
@@ -70,7 +72,7 @@ func planSet(s *backendSet, free room) (setResult, room) {
 	withheld := approved.Held[len(set.Held):]
 	result := setResult{Set: approved, record: recordWithheld(record, withheld), named: s.named}
 	result.applied = !s.named || !edit.held && len(withheld) == 0 && !approved.hasNewChange()
-	result.add(merged, admitted, diffed, reported, approval)
+	result.add(fellBack, merged, admitted, diffed, reported, approval)
 	return result, free
 }
 

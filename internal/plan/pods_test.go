@@ -187,6 +187,10 @@ func TestPodsThatVanish(t *testing.T) {
 		{"leave nothing to the next pod of their name", withPods(pods("a1 b1")), []step{
 			{do: all(vanish("a1"), pods("a1", starting)), writes: writes("remove a1 (PodGone)"), set: "b1:8080"},
 		}},
+		{"pass on no backend when two swap their addresses", withPods(pods("a1 b1")), []step{{
+			do:     all(onPods("a1", podAt("10.2.2.1")), onPods("b1", podAt("10.2.1.1"))),
+			writes: writes("remove a1, b1 (AddressChanged)", "add a1, b1 (PodJoined)"),
+		}}},
 		{"include one that loses its address", withPods(pods("a1")), []step{
 			{do: onPods("a1", podAt("10.9.9.9")), writes: writes("remove a1 (AddressChanged); add a1 (PodJoined)"), set: "10.9.9.9:8080"},
 		}},
@@ -203,6 +207,13 @@ func TestLeavingPodsAndMinBackends(t *testing.T) {
 		{"with no replacement coming, all but the last go", withPods(pods("a1 b1"), edit(atLeast(2))), []step{
 			{do: onPods("a1 b1", held), notices: "Warning/BelowMinBackends"},
 			{do: onPods("a1 b1", noReplacement), writes: writes("drain a1 (PodLeaving)"), notices: "Warning/BelowMinBackends"},
+		}},
+		{"the earlier request goes first, so that every set keeps the same pod", withPods(pods("a1 b1")), []step{
+			{do: all(onPods("b1", held), onPods("a1", held)), writes: writes("drain b1 (PodLeaving)"), notices: "Warning/BelowMinBackends"},
+		}},
+		{"one that cannot wait needs no health report of the others", withPods(pods("a1 b1")), []step{
+			{do: all(health(provider.HealthUnknown, atPort(8080)), onPods("a1", held)), notices: "Warning/HealthUnknown"},
+			{do: onPods("a1", noReplacement), writes: writes("drain a1 (PodLeaving)")},
 		}},
 		{"a terminating pod goes before one that can wait", withPods(pods("a1 b1")), []step{
 			{do: all(onPods("a1", held), onPods("b1", terminating)), writes: writes("drain b1 (PodTerminating)"), notices: "Warning/BelowMinBackends"},
@@ -232,10 +243,23 @@ func TestChangingWhatIsRegistered(t *testing.T) {
 			{do: all(podsUnknown, edit(targets(v1alpha1.TargetPod))), writes: writes("add a1, b1 (PodJoined)"), notices: "Warning/AwaitingReplacement", check: confirmed(false)},
 			{
 				do: health(provider.Unhealthy, func(b provider.Backend) bool { return b.Address == podIP("b1") }), wait: time.Hour,
-				notices: "Warning/Unreachable", says: "the pod b1 fails its health check at 10.2.2.1:8080", check: confirmed(false),
+				notices: "Error/Unreachable", says: "the pod b1 fails its health check at 10.2.2.1:8080", check: confirmed(false),
 			},
 			{do: allHealthy, writes: writes("drain " + nodeNames + " (TargetTypeChanged)"), check: drains(11)},
 			{wait: time.Hour, writes: writes("+1m0s remove " + nodeNames + " (TargetTypeChanged)"), set: "a1:8080 b1:8080", check: confirmed(true)},
+		}},
+		{"nodes go on joining and leaving while the pods cannot be reached", given(nodes("a b"), app(), pods("a1"), edit(targets(v1alpha1.TargetNode))), []step{
+			{
+				do:     all(health(provider.Unhealthy, atPort(8080)), edit(targets(v1alpha1.TargetPod))),
+				writes: writes("add a1 (PodJoined)"), notices: "Error/Unreachable", check: confirmed(false),
+			},
+			{do: on("b", scaledDown), writes: writes("drain b (Tainted)"), notices: "Error/Unreachable"},
+			{do: nodes("c"), writes: writes("add c (NodeJoined)"), notices: "Error/Unreachable"},
+			{do: allHealthy, writes: writes("drain a, c (TargetTypeChanged)")},
+		}},
+		{"a node drains while the pods' health is unknown", given(nodes("a b"), app(), pods("a1"), edit(targets(v1alpha1.TargetNode))), []step{
+			{do: all(podsUnknown, edit(targets(v1alpha1.TargetPod))), writes: writes("add a1 (PodJoined)"), notices: "Warning/AwaitingReplacement"},
+			{do: on("b", scaledDown), writes: writes("drain b (Tainted)"), notices: "Warning/AwaitingReplacement"},
 		}},
 		{"nodes stay while there is no pod", asNodes, []step{
 			{do: all(vanish("a1 b1"), edit(targets(v1alpha1.TargetPod))), wait: time.Hour, notices: "Warning/BelowMinBackends Warning/NoNodes", check: drains(0)},

@@ -20,7 +20,7 @@ func recordSet(
 	record := v1alpha1.SetRecord{
 		Name: s.name, Backends: backends, Removed: s.recorded.Removed, Flaps: s.recorded.Flaps,
 		Protocol: s.observed.Protocol, PinnedPort: int32(s.staleHealthCheckPort()),
-		Wanted: int32(len(s.desired.Targets)), Baseline: baseline,
+		Wanted: int32(len(s.desired.Targets)), Full: s.isFull(rows), Baseline: baseline,
 		NotOurs: int32(len(set.NotOurs)), NotOursSample: set.NotOurs[:min(len(set.NotOurs), maxNotOurs)],
 	}
 	// The provider forgets its proof when lbreg restarts. It holds until the next reload.
@@ -34,6 +34,12 @@ func recordSet(
 		record.Planned = append(record.Planned, change.String())
 	}
 	return record
+}
+
+// isFull is false for a subset that maxBackends asked for.
+func (s *backendSet) isFull(rows []row) bool {
+	return len(s.overLimit) > 0 && len(s.desired.Targets) < s.Registrar.Spec.MaxSize() ||
+		slices.ContainsFunc(rows, func(r row) bool { return r.skipped.Code == v1alpha1.ReasonOverCapacity })
 }
 
 // recordWithheld marks the leaving backends whose change a Write hook holds.

@@ -191,14 +191,9 @@ func (r *reporter) reportRefused() {
 		text.Some(names), r.name, refusalRetry, refused[0].Refusal.Message)
 }
 
-// reportCapacity says nothing about a subset that maxBackends asked for.
 func (r *reporter) reportCapacity() {
-	waitsForRoom := slices.ContainsFunc(r.rows, func(r row) bool {
-		return r.skipped.Code == v1alpha1.ReasonOverCapacity
-	})
-	limited := len(r.overLimit) > 0 && len(r.desired.Targets) < r.Registrar.Spec.MaxSize()
 	switch {
-	case !waitsForRoom && !limited:
+	case !r.record.Full:
 	case r.observed.LimitHint != "":
 		r.warn(v1alpha1.ReasonOverCapacity, "set %q has no room for every %s, so it holds a subset: %s",
 			r.name, r.wantedKind(), r.observed.LimitHint)

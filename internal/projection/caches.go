@@ -78,7 +78,7 @@ func PodSelectors(registrars []*v1alpha1.LBRegistrar) map[string]PodSelector {
 	return selectors
 }
 
-// PodSelector is how to list some pods: by their labels, or one by its name.
+// PodSelector is how to list some pods: by their labels, one by its name, or with neither all of a namespace.
 type PodSelector struct{ Namespace, Labels, Name string }
 
 // ListOptions returns the selector as the API server takes it.

@@ -113,7 +113,8 @@ func (s *step) provenGone(pod *event.Pod, current *cachedPod) bool {
 	if current != nil && (current.UID == pod.UID || current.CreationTimestamp.After(pod.Created) && !pod.Created.IsZero()) {
 		return true
 	}
-	named := s.caches.Backends[byName(pod.Name)]
+	one := byName(pod.Name)
+	named := cmp.Or(s.caches.Backends[one], s.caches.Backends[PodSelector{Namespace: one.Namespace}])
 	if named == nil {
 		return pod.Terminating && !s.podsUnknown(pod)
 	}

@@ -14,8 +14,16 @@ import (
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
+// maxNamedWatches is how many pods of a namespace are watched by name. For more, the whole namespace is.
+const maxNamedWatches = 16
+
 // PodsOf returns the cache of a Service's pods. It is nil if no registrar registers them, or if they cannot be seen.
-func (c Caches) PodsOf(service *corev1.Service) cache.Indexer { return c.Backends[selectorOf(service)] }
+func (c Caches) PodsOf(service *corev1.Service) cache.Indexer {
+	if len(service.Spec.Selector) == 0 {
+		return nil
+	}
+	return c.Backends[selectorOf(service)]
+}
 
 func selectorOf(service *corev1.Service) PodSelector {
 	return PodSelector{Namespace: service.Namespace, Labels: labels.Set(service.Spec.Selector).String()}
@@ -61,7 +69,7 @@ func PodWatches(caches Caches, cluster *snapshot.Head, registrars []*v1alpha1.LB
 			unseen.Insert(selector.Namespace)
 		}
 	}
-	watches := selected.Clone()
+	watches, named := selected.Clone(), map[string][]PodSelector{}
 	for uid, pod := range listedPods(registrars) {
 		var shownBy []PodSelector
 		for selector, pods := range caches.Backends {
@@ -69,13 +77,19 @@ func PodWatches(caches Caches, cluster *snapshot.Head, registrars []*v1alpha1.LB
 				shownBy = append(shownBy, selector)
 			}
 		}
-		switch named := byName(pod.Name); {
+		switch one := byName(pod.Name); {
 		case cluster.PodIsGone(uid) || selected.HasAny(shownBy...):
 		case len(shownBy) > 0:
 			watches.Insert(shownBy...)
-		case !unseen.Has(named.Namespace):
-			watches.Insert(named)
+		case !unseen.Has(one.Namespace):
+			named[one.Namespace] = append(named[one.Namespace], one)
 		}
+	}
+	for namespace, pods := range named {
+		if len(pods) > maxNamedWatches {
+			pods = []PodSelector{{Namespace: namespace}}
+		}
+		watches.Insert(pods...)
 	}
 	return watches
 }

@@ -21,8 +21,8 @@ import (
 type PodPort struct {
 	// Service is the [snapshot.ServiceKey].
 	Service string
-	// NodePort is where the nodes serve the same port, or 0.
-	NodePort uint16
+	// OnNodes is where the nodes serve the same port. Its number is 0 if they do not.
+	OnNodes Port
 
 	// shared has what is the same for every pod.
 	shared Port
@@ -44,7 +44,8 @@ func (r *Rules) PodPort(source v1alpha1.Source, protocol string) (PodPort, error
 			"if this lasts, check that lbreg may list and watch them", key)
 	}
 	shared := Port{Weight: int(source.Weight), Cause: service.Cause, Created: service.Created}
-	return PodPort{Service: key, NodePort: uint16(found.NodePort), shared: shared, spec: found}, nil
+	onNodes, _ := r.Port(source, protocol)
+	return PodPort{Service: key, OnNodes: onNodes, shared: shared, spec: found}, nil
 }
 
 // Selects reports whether the pod belongs to the port's Service.

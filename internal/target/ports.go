@@ -67,6 +67,15 @@ func (p Ports) Find(number uint16) (Port, bool) {
 	return p.Known[i], true
 }
 
+// FindFormer returns the node port with that number, if the spec registers the Service's pods in its place.
+func (p Ports) FindFormer(number uint16) (Port, bool) {
+	i := slices.IndexFunc(p.Pods, func(port PodPort) bool { return port.OnNodes.Number == number })
+	if i < 0 {
+		return Port{}, false
+	}
+	return p.Pods[i].OnNodes, true
+}
+
 // MayBeUnknown reports whether the number could belong to a source whose port is unknown.
 func (p Ports) MayBeUnknown(number uint16) bool {
 	_, known := p.Find(number)

@@ -88,11 +88,7 @@ type Selection struct {
 // Select returns the targets for one set. The record is the registrar's ledger
 // for that set. If the spec is invalid, only the ports are filled in.
 func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selection {
-	s := Selection{
-		Targets: map[netip.AddrPort]*Target{}, Skipped: map[types.UID]Reason{},
-		Ports:    r.ports(record.Name, set.Protocol),
-		Unwanted: map[netip.AddrPort]*Target{}, Duplicates: map[netip.Addr][]string{},
-	}
+	s := newSelection(r.ports(record.Name, set.Protocol))
 	if r.Invalid != nil {
 		return s
 	}
@@ -103,6 +99,21 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 	}
 	r.selectPods(&s, set, members, now)
 	return s
+}
+
+// SelectNodes returns the nodes that would be targets at the ports, whatever the spec's target type.
+func (r *Rules) SelectNodes(ports []Port, set *Set, record v1alpha1.SetRecord, now time.Time) Selection {
+	s := newSelection(Ports{Known: ports})
+	members, taken := membersOf(set, record)
+	r.selectNodes(&s, set, members, taken, now)
+	return s
+}
+
+func newSelection(ports Ports) Selection {
+	return Selection{
+		Targets: map[netip.AddrPort]*Target{}, Skipped: map[types.UID]Reason{}, Ports: ports,
+		Unwanted: map[netip.AddrPort]*Target{}, Duplicates: map[netip.Addr][]string{},
+	}
 }
 
 func (r *Rules) targetsNodesIn(set string) bool {

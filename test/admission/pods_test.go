@@ -1,10 +1,13 @@
 package admission
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -15,8 +18,6 @@ import (
 	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/test/e2e/scenario"
 	"github.com/lbreg/lbreg/test/ocisim"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 const podPort = 8080
@@ -176,18 +177,65 @@ func TestEveryWayForAPodToLeave(t *testing.T) {
 	w.Contains(w.Lbreg("replay"), " 0 different")
 }
 
+func TestAPodIsHeldUntilItIsNoBackend(t *testing.T) {
+	w := newPodWorld(t)
+	w.LB.SetAddressHealth(podIP(4), ocisim.Critical)
+	w.runBackend(4, map[string]string{"app": "green"})
+	w.Kubectl("-n", shop, "set", "selector", "service", "web", "app=green")
+	w.AwaitSet(w.LB, scenario.Web, podsAt(1, 2, 3, 4))
+	w.Kubectl("-n", shop, "delete", "pod", "web-1", "--wait=false")
+	w.AwaitEvent("web-1", "Normal Drained")
+}
+
+func TestPreemptionWaitsForADrainInAnyNamespace(t *testing.T) {
+	w := newPodWorld(t)
+	w.Kubectl("-n", shop, "patch", "pod", "web-1", "--subresource=status",
+		`--patch={"status":{"conditions":[{"type":"DisruptionTarget","status":"True"}]}}`)
+	w.Kubectl("-n", shop, "delete", "pod", "web-1", "--wait=false", "--as=system:kube-scheduler", "--as-group=system:masters")
+	if !w.drainedBeforeRemoval(1) {
+		t.Fatal("the deletion passed before the pod had drained")
+	}
+}
+
+func (w *world) failsClosed() bool {
+	return strings.Contains(w.Kubectl("get", "validatingwebhookconfiguration", "-o=jsonpath={..failurePolicy}"), "Fail")
+}
+
+func TestNothingIsRefusedIfTheAPIServerCannotReachLbreg(t *testing.T) {
+	w := newPodWorld(t)
+	w.Stop()
+	w.Kubectl("delete", "validatingwebhookconfiguration", admission.Name)
+	w.Start("LBREG_ADMISSION_SERVICE=no-such-service")
+	w.Eventually("a warning", func() error {
+		if !strings.Contains(w.Logs(), "the API server does not reach the webhooks") {
+			return errors.New("the log has none")
+		}
+		return nil
+	})
+	if w.failsClosed() {
+		t.Fatal("a webhook fails closed")
+	}
+	w.Must(w.deleteOnce(w.Context(), "web-1", metav1.DeleteOptions{}).Error())
+}
+
 func TestWithoutLbregOnlyDeletionsOfBackendsAreRefused(t *testing.T) {
 	w := newPodWorld(t)
 	for n := 4; n <= 9; n++ {
 		w.runBackend(n, webApp)
 	}
 	w.runPod(shop, "other", 1, map[string]string{"app": "other"})
+	w.Eventually("a webhook that fails closed", func() error {
+		if !w.failsClosed() {
+			return errors.New("there is none")
+		}
+		return nil
+	})
 	w.Crash()
 
 	refused := func(name string) {
 		t.Helper()
 		err := w.deleteOnce(w.Context(), name, metav1.DeleteOptions{}).Error()
-		w.Contains(fmt.Sprint(err), "web.shop.pod-backends.lbreg.dev")
+		w.Contains(fmt.Sprint(err), "web.shop.pod-backends.lbreg.dev", w.url+"/alive?") // The URL has no token.
 	}
 	refused("web-1")
 	passes := func(name string, options metav1.DeleteOptions) {

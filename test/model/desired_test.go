@@ -40,6 +40,8 @@ type desired struct {
 	ports []uint16
 	// podApps has the label that each Service whose pods are backends selects.
 	podApps []string
+	// formerPorts has the node ports of those Services.
+	formerPorts []uint16
 	// unknown means that a Service is missing, so there may be more ports.
 	unknown bool
 }
@@ -59,6 +61,7 @@ func (v *view) desiredBy(r *v1alpha1.LBRegistrar, p place) desired {
 		d.named = true
 		if service := v.services[ref.Name]; service != nil && ref.TargetType == v1alpha1.TargetPod {
 			d.podApps = append(d.podApps, service.Spec.Selector[appLabel])
+			d.formerPorts = append(d.formerPorts, uint16(service.Spec.Ports[0].NodePort))
 		} else if service != nil {
 			d.ports = append(d.ports, uint16(service.Spec.Ports[0].NodePort))
 		} else {

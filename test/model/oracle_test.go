@@ -73,11 +73,11 @@ func (o *oracle) noteRead(name string, read *reading) {
 	for p, seen := range read.sets {
 		o.noteMembers(r, p, read)
 		d := o.worker.cluster.desiredBy(r, p)
-		for _, address := range slices.Concat(d.allowed(), d.podAddresses(d.selectsPod)) {
+		for _, address := range slices.Concat(d.withFallback(seen).allowed(), d.podAddresses(d.selectsPod)) {
 			past.mayOwn.Insert(slot{p, address})
 		}
 		// A selected node's backend is adopted even if the node must drain.
-		for _, address := range d.addresses(d.selects) {
+		for _, address := range d.withFallback(seen).addresses(d.selects) {
 			if _, present := seen[address]; present {
 				past.mayOwn.Insert(slot{p, address})
 			}

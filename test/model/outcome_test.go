@@ -248,7 +248,7 @@ func (c setCheck) checkLeft(b *backend) {
 func (c setCheck) countGood(d desired) (count int) {
 	for _, entry := range c.oracle.entries(d.registrar, c.set.place) {
 		b := c.set.backends[entry.Address]
-		if d.node(entry.NodeUID) == nil && !d.isAmong(c.users) {
+		if node := d.node(entry.NodeUID); (node == nil || d.mustLeave(node)) && !d.isAmong(c.users) {
 			continue // a registrar that is locked out takes on no new node at that address
 		}
 		if b != nil && (d.keeps(b.Name, entry.NodeUID) || slices.Contains(d.wantedPods(), b.Name)) && isGood(c.balancers[c.set.balancer].look(b)) {

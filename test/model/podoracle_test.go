@@ -66,6 +66,17 @@ func (d desired) lacksAPod(seen map[string]backend) bool {
 	return slices.ContainsFunc(d.certainPods(), func(address string) bool { return seen[address].Name == "" })
 }
 
+// withFallback also wants the nodes, if one still serves while a pod fails its health check.
+func (d desired) withFallback(seen map[string]backend) desired {
+	fails := slices.ContainsFunc(d.wantedPods(), func(address string) bool { return seen[address].Health == provider.Unhealthy })
+	for _, b := range seen {
+		if fails && slices.Contains(d.formerPorts, b.Port) && !slices.Contains(d.ports, b.Port) {
+			d.ports = append(slices.Clone(d.ports), b.Port)
+		}
+	}
+	return d
+}
+
 func (c writeCheck) checkPodAddition(address string) {
 	uid := c.podUIDs[address]
 	c.expect(c.read.live.Has(uid), "promise 4: %s is added for a pod that had stopped", address)
@@ -96,6 +107,9 @@ func (c writeCheck) checkPodLeaving(b backend) {
 	need := c.minBackends()
 	if hold := c.view.holds[string(uid)]; pod.DeletionTimestamp != nil || hold != nil && hold.Status.NoReplacement {
 		need = min(need, 1)
+		good += c.countStaying(func(address string, b backend) bool {
+			return c.owns(address) && !b.Drain && b.Health == provider.HealthUnknown
+		})
 	}
 	c.expect(good >= need || c.SetLimit > 0 && good > 0, "promise 3: %s is to leave, but only %d good backends stay", b.Name, good)
 

@@ -92,7 +92,7 @@ func (c writeCheck) checkAddition(added provider.Backend) {
 	}
 	c.expect(c.read.live.Has(c.nodes[address]), "promise 4: %s is added for a node that had been deleted", address)
 	c.checkAllowed(v1alpha1.WriteHook, v1alpha1.ActionAdd, address)
-	c.expect(slices.Contains(c.allowed(), address), "promise 2: %s is added, but is not wanted", address)
+	c.expect(slices.Contains(c.withFallback(c.seen).allowed(), address), "promise 2: %s is added, but is not wanted", address)
 	if node := c.nodeOf(address); node != nil {
 		member := c.read.members[c.place].Has(node.UID)
 		c.expect(member || c.canJoin(node),
@@ -133,7 +133,7 @@ func (c writeCheck) checkUpdate(after provider.Backend) {
 		"promise 6: an update of %s changes nothing", address)
 	if before.Weight != after.Weight {
 		stated := c.registrar.Spec.Weight != 0 || hookOf(c.registrar, v1alpha1.WeightHook) != nil
-		c.expect(stated && (slices.Contains(c.allowed(), address) || c.podUIDs[address] != ""),
+		c.expect(stated && (slices.Contains(c.withFallback(c.seen).allowed(), address) || c.podUIDs[address] != ""),
 			"promise 2: the weight of %s is changed, but no spec states one for it", address)
 		c.checkWeight(address, after.Weight)
 	}

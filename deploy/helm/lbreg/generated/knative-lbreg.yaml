@@ -41,6 +41,14 @@ rules:
   - create
   - patch
   - update
+- apiGroups:
+  - ""
+  resourceNames:
+  - lbreg:doctor
+  resources:
+  - pods/eviction
+  verbs:
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -214,6 +222,7 @@ rules:
   - mutatingadmissionpolicies
   - mutatingadmissionpolicybindings
   verbs:
+  - get
   - create
   - patch
 - apiGroups:

@@ -23,6 +23,14 @@ rules:
   - create
   - patch
   - update
+- apiGroups:
+  - ""
+  resourceNames:
+  - lbreg:doctor
+  resources:
+  - pods/eviction
+  verbs:
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -73,7 +81,7 @@ rules:
 - apiGroups:
   - ""
   resourceNames:
-  - lbreg-settings-8d2tf4442t
+  - lbreg-settings-995982mmf4
   - lbreg-nats-suffixes
   resources:
   - configmaps
@@ -201,6 +209,7 @@ rules:
   - mutatingadmissionpolicies
   - mutatingadmissionpolicybindings
   verbs:
+  - get
   - create
   - patch
 - apiGroups:
@@ -562,7 +571,7 @@ data:
   TMPDIR: /var/lib/lbreg
 kind: ConfigMap
 metadata:
-  name: lbreg-settings-8d2tf4442t
+  name: lbreg-settings-995982mmf4
   namespace: lbreg-system
 ---
 apiVersion: v1
@@ -662,7 +671,7 @@ spec:
         - run
         envFrom:
         - configMapRef:
-            name: lbreg-settings-8d2tf4442t
+            name: lbreg-settings-995982mmf4
         image: lbreg
         livenessProbe:
           httpGet:
@@ -770,7 +779,7 @@ spec:
         - run
         envFrom:
         - configMapRef:
-            name: lbreg-settings-8d2tf4442t
+            name: lbreg-settings-995982mmf4
         image: lbreg
         livenessProbe:
           httpGet:
