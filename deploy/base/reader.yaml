@@ -87,6 +87,7 @@ spec:
         !authorizer.group('').resource('pods').subresource('exec').namespace(request.namespace).name(request.name).check('create').allowed()
   validations:
     - expression: request.name.matches('^lbreg((-2)?-[a-z0-9]+-[a-z0-9]{5}|-nats-[0-9]+)$')
+      reason: Forbidden
       message: the role lbreg-reader may forward ports only to the pods that run lbreg's NATS
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -82,6 +82,9 @@ func pickLetters(all []bus.Letter, numbers []string) (picked []bus.Letter, err e
 }
 
 func redriveLetters(cmd *cobra.Command, b *bus.Bus, letters []bus.Letter, all bool) error {
+	if len(letters) == 0 {
+		return printLetters(cmd.OutOrStdout(), letters)
+	}
 	var errs []error
 	for _, letter := range letters {
 		switch err := b.Redrive(cmd.Context(), letter); {

@@ -24,7 +24,8 @@ and timeline read with --file. Gaps in the log are shown whatever the filter.`,
 		Args: cobra.NoArgs,
 	}
 	f := addFilteredLog(cmd, c)
-	cmd.Flags().StringVar(&f.filter.Node, "node", "", "only the changes, writes and health of this node, or of this NAMESPACE/POD")
+	cmd.Flags().StringVar(&f.filter.Node, "node", "",
+		"only the changes, writes and health of this node, or of this NAMESPACE/POD")
 	cmd.Flags().StringSliceVar(&f.filter.Types, "type", nil, "only these types, such as node.deleted or write")
 	cmd.Flags().BoolVar(&f.follow, "follow", false, "keep printing events as they come")
 	cmd.MarkFlagsMutuallyExclusive("follow", "file")

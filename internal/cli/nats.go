@@ -43,7 +43,9 @@ func (s *natsServer) connect(cmd *cobra.Command, purpose incluster.Purpose) (*in
 }
 
 // open ignores the addresses in the environment if onlyCluster is set, since they may be another cluster's.
-func (s *natsServer) open(cmd *cobra.Command, purpose incluster.Purpose, onlyCluster bool) (*incluster.Connection, error) {
+func (s *natsServer) open(
+	cmd *cobra.Command, purpose incluster.Purpose, onlyCluster bool,
+) (*incluster.Connection, error) {
 	settings, err := server.LoadSettings()
 	if err != nil {
 		return nil, err

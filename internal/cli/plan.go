@@ -129,7 +129,8 @@ func printSets(w io.Writer, sets []preview.Set) error {
 		return nil
 	}
 	hasPods := slices.ContainsFunc(sets, preview.Set.HasPods)
-	t := newTable(w, slices.Concat([]string{"  SET", "ACTION", "BACKEND"}, withPod(hasPods, "NODE", "POD"), []string{"WHY"})...)
+	t := newTable(w, slices.Concat([]string{"  SET", "ACTION", "BACKEND"}, withPod(hasPods, "NODE", "POD"),
+		[]string{"WHY"})...)
 	for _, set := range sets {
 		row := func(action string, n plan.Note) {
 			t.row(slices.Concat([]string{"  " + set.Name, action, n.Address}, withPod(hasPods, n.Node, n.Pod),

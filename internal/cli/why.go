@@ -64,8 +64,8 @@ has a gap since the backend was last seen, its state is unknown.`,
 				err = render(cmd.OutOrStdout(), o, answer, printAnswer)
 			}
 			if err == nil && answer.Empty() {
-				err = fmt.Errorf("the log has nothing on %q up to %s: check the spelling, give a pod as NAMESPACE/POD, "+
-					"or run lbreg status",
+				err = fmt.Errorf("the log has nothing on %q up to %s: "+
+					"check the spelling, give a pod as NAMESPACE/POD, or run lbreg status",
 					subject, when.Format(answer.At))
 			}
 			return err
@@ -79,12 +79,10 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 	if !a.Empty() {
 		say(w, "As of %s:", when.Format(a.At))
 	}
-	live := len(a.Backends)
-	if i := slices.IndexFunc(a.Backends, func(b *why.Backend) bool { return !a.Deleted[b.Registrar].IsZero() }); i >= 0 {
-		live = i
-	}
-	for _, b := range a.Backends[:live] {
-		printBackend(w, b, place(b.Target))
+	for _, b := range a.Backends {
+		if _, deleted := a.Deleted[b.Registrar]; !deleted {
+			printBackend(w, b, place(b.Target))
+		}
 	}
 	for _, inferred := range a.Inferred {
 		name := history.BackendName(inferred.Owner(), inferred.Address)
@@ -93,17 +91,21 @@ func printAnswer(w io.Writer, a *why.Answer) error {
 		say(w, "  %s: %s", inferred.Reason, inferred.Message)
 		say(w, "  No write shows this. It is inferred from what was read at %s.", when.Format(inferred.BasedOn))
 	}
-	for _, b := range a.Backends[live:] {
-		printBackend(w, b, place(b.Target))
-		printEvent(w, a.Deleted[b.Registrar], "deleted", "registrar %s, so the log has nothing later on this set", b.Registrar)
+	for _, b := range a.Backends {
+		if at, deleted := a.Deleted[b.Registrar]; deleted {
+			printBackend(w, b, place(b.Target))
+			printEvent(w, at, "deleted", "registrar %s, so the log has nothing later on this set", b.Registrar)
+		}
 	}
 	var names, health, reloads []why.Note
 	for _, n := range a.Names {
-		text := fmt.Sprintf("%s/%s is %s, in %s", n.Set, n.Name, history.BackendName(cmp.Or(n.Pod, n.Node), n.Address), place(n.Target))
+		backend := history.BackendName(cmp.Or(n.Pod, n.Node), n.Address)
+		text := fmt.Sprintf("%s/%s is %s, in %s", n.Set, n.Name, backend, place(n.Target))
 		names = append(names, why.Note{Time: n.Time, Text: text})
 	}
 	for _, c := range a.Health {
-		text := fmt.Sprintf("%s in %s %s", history.BackendName(c.Pod, c.Address), place(c.Target), history.DescribeHealth(c.HealthChange))
+		backend := history.BackendName(c.Pod, c.Address)
+		text := fmt.Sprintf("%s in %s %s", backend, place(c.Target), history.DescribeHealth(c.HealthChange))
 		health = append(health, why.Note{Time: c.Time, Text: text})
 	}
 	for _, r := range a.Reloads {

@@ -9,7 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/test/haproxytest"
+	"github.com/lbreg/lbreg/test/natstest"
 	"github.com/lbreg/lbreg/test/ocisim"
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/traffic"
@@ -21,7 +23,7 @@ func TestDoctorFindsEachFaultOfAnInstall(t *testing.T) {
 	s.expect(1, "doctor", "FAILED +CRDs .*lbregistrars.* is not installed\n +Fix: ", "FAILED +leader .*not installed",
 		"unknown +functions", "unknown +admission", "unknown +permissions")
 	lbreg, _ := s.startStandalone()
-	s.await(0, "doctor", "0 with a warning, 0 failed, 0 not checked")
+	s.await("doctor", "0 with a warning, 0 failed, 0 not checked")
 
 	s.Ctl("patch", "crd/nodecleans.nodes.peppy-ratio.dev", "--type=json", `--patch=[{"op": "remove",
 		"path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/drain/properties/force"}]`)
@@ -42,6 +44,10 @@ func TestDoctorFindsEachFaultOfAnInstall(t *testing.T) {
 	s.diagnose("failed pods: the Deployment lbreg-2 has 0 of 1 pods")
 	s.addPod("deployment/lbreg-2", second, "host-1", s.NATSURL())
 	s.diagnose("warning pods: every replica is on the node host-1")
+	_, js := natstest.Connect(t, s.NATSURL(), bus.LocalCredentials)
+	_, err = js.Publish(t.Context(), "lbreg.dead.status", []byte("not an event"))
+	s.Must(err)
+	s.diagnose("warning history: there are dead letters, 1 in all")
 	s.ctl("patch secret lbreg-nats-reader --type=merge", "--patch=stringData: {password: wrong}")
 	s.diagnose("failed history: .*Authorization Violation")
 
@@ -121,8 +127,8 @@ func TestDoctorTellsWhetherAReloadEmptiesABackend(t *testing.T) {
 	servers, err := slots.Proxy.Servers(ctx, traffic.Backend)
 	s.Must(err)
 	i := slices.IndexFunc(servers, func(server haproxytest.Server) bool { return server.Status == "UP" })
-	s.await(0, "why --registrar=slots web/"+servers[i].Name, `slots-1 \(.*\) is in set web`)
-	s.await(0, "why web/one", `static-1 \(.*\) is in set web`)
+	s.await("why --registrar=slots web/"+servers[i].Name, `slots-1 \(.*\) is in set web`)
+	s.await("why web/one", `static-1 \(.*\) is in set web`)
 
 	s.Must(slots.Proxy.Reload(ctx))
 	s.diagnose("failed reloads: slots at edge: .*the last one freed all its slots")

@@ -19,7 +19,7 @@ func TestOnKnative(t *testing.T) {
 	admin.register()
 	reader := admin.asReader()
 
-	reader.await(0, "why worker-1", "through pod lbreg-system/lbreg-nats-0", "is in set web")
+	reader.await("why worker-1", "through pod lbreg-system/lbreg-nats-0", "is in set web")
 	reader.expect(1, "deadletters redrive --all", "log in as operator, which lbreg-reader does not allow")
 	admin.expect(0, "deadletters redrive --all")
 	stale := []string{"LBREG_NATS_USER=reader", "LBREG_NATS_PASSWORD=of-another-cluster"}
@@ -39,7 +39,7 @@ func TestOnKnative(t *testing.T) {
 	activate("activator-1", "host-1")
 	admin.diagnose("warning functions: Knative's activators are on one node")
 	activate("activator-2", "host-2")
-	admin.await(0, "doctor", strings.Repeat("ok +permissions .*\n", 4), "0 with a warning, 0 failed, 0 not checked")
+	admin.await("doctor", strings.Repeat("ok +permissions .*\n", 4), "0 with a warning, 0 failed, 0 not checked")
 	admin.ctl("delete secret lbreg-nats-status")
 	admin.diagnose("failed Secrets: the Secret lbreg-nats-status does not exist")
 

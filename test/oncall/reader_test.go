@@ -22,7 +22,7 @@ func TestTheReadersRoleIsEnoughAndChangesNothing(t *testing.T) {
 	admin.expect(0, "drain worker-1 --force --wait")
 	s := admin.asReader()
 
-	s.await(0, "why worker-1", "is out of set web", "cause +node worker-1: admin asked for a drain, forced")
+	s.await("why worker-1", "is out of set web", "cause +node worker-1: admin asked for a drain, forced")
 	s.expect(0, "events", "write.confirmed")
 	s.expect(0, "timeline -o -", "worker-1")
 	s.expect(0, "replay", " 0 different, 0 unknown")
@@ -49,6 +49,7 @@ func TestTheReadersRoleIsEnoughAndChangesNothing(t *testing.T) {
 	s.ctl("delete pod --force", first)
 	check.Eventually(t, "the policy", func() error { return s.run("events").match(1, "gateway", "may forward ports only") })
 	admin.expect(0, "events", "through pod edge/gateway")
+	s.diagnose("unknown history: .*forbidden") // a refusal says nothing about the install
 }
 
 // checkRules goes through all that the API server allows the reader, so a rule that is added later is checked too.

@@ -95,6 +95,7 @@ func TestTheLeaderAnswersAndElseAnyReplica(t *testing.T) {
 	s.expect(1, "events", second+": .*connection refused", first+": .*connection refused")
 	s.giveLease("default", "another")
 	s.expect(1, "events", "more than one lbreg, in the namespaces default, edge")
+	s.diagnose("failed leader: the cluster has more than one lbreg")
 }
 
 func TestANamedClusterIsNeverAnsweredByAnothersNATS(t *testing.T) {

@@ -136,11 +136,11 @@ func (s site) expect(code int, line string, patterns ...string) result {
 }
 
 // await is for what lbreg has yet to notice.
-func (s site) await(code int, line string, patterns ...string) (r result) {
+func (s site) await(line string, patterns ...string) (r result) {
 	s.t.Helper()
 	check.Eventually(s.t, "lbreg "+line, func() error {
 		r = s.run(line)
-		return r.match(code, patterns...)
+		return r.match(0, patterns...)
 	})
 	return r
 }

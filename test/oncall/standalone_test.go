@@ -63,7 +63,7 @@ func (s site) register() *ocisim.Balancer {
 	registrar.Spec.NodeSelector = shopNodes
 	_, err = s.Kube.Registrars.Create(s.t.Context(), registrar, metav1.CreateOptions{})
 	s.Must(err)
-	s.await(0, "wait nodeclean/worker-1 --timeout=5s")
+	s.await("wait nodeclean/worker-1 --timeout=5s")
 	return balancer
 }
 

@@ -21,11 +21,11 @@ var fixes = map[v1alpha1.Reason]string{
 	v1alpha1.ReasonBalancerUnavailable: "make sure that the balancer is up, and that no firewall or NetworkPolicy " +
 		"keeps lbreg from it",
 	v1alpha1.ReasonCredentialsInvalid: "correct the registrar's credentials, or what the balancer accepts",
-	v1alpha1.ReasonBalancerNotFound:   "correct loadBalancerId and the region, or let the identity's policy use the balancer",
+	v1alpha1.ReasonBalancerNotFound:   "correct loadBalancerId and the region, or the identity's policy",
 	v1alpha1.ReasonUnreachable:        "route the pods' addresses to the balancer, or set targetType back to Node",
 	v1alpha1.ReasonThrottled:          "raise LBREG_RESYNC, or find who else calls the balancer's API",
 	v1alpha1.ReasonBalancerBusy:       "wait for the other write to end; lbreg tries again by itself",
-	v1alpha1.ReasonWriteFailed:        "remove the cause that the balancer gives; lbreg events --type write.failed has each answer",
+	v1alpha1.ReasonWriteFailed:        "remove the cause; lbreg events --type write.failed has each answer",
 }
 
 func fixFor(reason v1alpha1.Reason, registrar string) string {
@@ -73,7 +73,8 @@ func (d *doctor) checkBalancers(ctx context.Context, r *report) {
 	case d.unlisted != nil:
 		r.unknown("their access", d.unlisted)
 	case len(d.registrars) == 0:
-		r.warn("there is no registrar, so lbreg manages no balancer").fix("preview one with lbreg plan -f FILE, and apply it")
+		r.warn("there is no registrar, so lbreg manages no balancer").
+			fix("preview one with lbreg plan -f FILE, and apply it")
 	}
 	for _, b := range d.balancers() {
 		stale, failure := d.whyNoRead(b), b.record.Failure
@@ -85,7 +86,8 @@ func (d *doctor) checkBalancers(ctx context.Context, r *report) {
 			r.fail("%s: nothing is changed until its ledger can be saved: %s", b, unsaved).
 				fix("upgrade or apply lbreg's manifests again, which restores its CRDs and roles")
 		case stale != nil:
-			r.unknown(b.String(), stale).fix("remove that cause; lbreg plan %s reads the balancer from this machine", b.Name)
+			r.unknown(b.String(), stale).
+				fix("remove that cause; lbreg plan %s reads the balancer from this machine", b.Name)
 		case failure != nil && failure.Reason != v1alpha1.ReasonRefused: // a notice names a refused backend
 			r.fail("%s: %s", b, failure.Message).fix("%s", fixFor(failure.Reason, b.Name))
 		default:
@@ -108,7 +110,8 @@ func (d *doctor) checkAccess(ctx context.Context, r *report, b balancer) {
 	reason, refusal := d.readNow(ctx, b)
 	switch write := b.record.LastWrite; {
 	case refusal != nil:
-		r.fail("%s: a read from this machine with lbreg's key failed: %v", b, refusal).fix("%s", fixFor(reason, b.Name))
+		r.fail("%s: a read from this machine with lbreg's key failed: %v", b, refusal).
+			fix("%s", fixFor(reason, b.Name))
 	case slices.ContainsFunc(b.record.Notices, ledger.IsFailure):
 	case b.Spec.HAProxy != nil:
 		r.ok("%s: lbreg's last read succeeded, on a socket of level admin", b)
@@ -131,7 +134,7 @@ func (d *doctor) readNow(ctx context.Context, b balancer) (v1alpha1.Reason, erro
 	defer cancel()
 	opened, err := d.opener().Open(ctx, &b.Spec, b.record.ID)
 	if err != nil {
-		return "", nil //nolint:nilerr // the check of the Secrets reports it
+		return "", nil // the check of the Secrets reports it
 	}
 	switch _, err = opened.Read(ctx, nil); provider.CodeOf(err) {
 	case provider.Unauthenticated:

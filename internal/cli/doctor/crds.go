@@ -94,7 +94,8 @@ func (d *doctor) checkCRD(ctx context.Context, r *report, resource schema.GroupV
 	case err != nil:
 		r.unknown(name, err)
 	case found.Metadata.DeletionTimestamp != nil:
-		r.fail("%s is being deleted", name).fix("stop lbreg, run lbreg release --all so that it goes, and install again")
+		r.fail("%s is being deleted", name).
+			fix("stop lbreg, run lbreg release --all so that it goes, and install again")
 	case served < 0 || !meta.IsStatusConditionTrue(found.Status.Conditions, "Established"):
 		r.fail("%s does not serve %s", name, resource.Version).fix(apply)
 	default:

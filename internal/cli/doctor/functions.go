@@ -87,7 +87,8 @@ func (d *doctor) checkKnativeServices(ctx context.Context, r *report) {
 		case ready == nil:
 			r.fail("Knative has not seen the Service %s", name).fix("see kubectl -n knative-serving get pods")
 		case ready.Status != metav1.ConditionTrue:
-			r.fail("the Knative Service %s is not ready: %s", name, strings.Trim(ready.Reason+": "+ready.Message, ": ")).
+			cause := strings.Trim(ready.Reason+": "+ready.Message, ": ")
+			r.fail("the Knative Service %s is not ready: %s", name, cause).
 				fix("kubectl -n %s describe ksvc %s", namespace, name)
 		}
 	}
@@ -119,7 +120,7 @@ func (d *doctor) awaitWork(ctx context.Context) (undone work, err error) {
 	_ = wait.PollUntilContextTimeout(ctx, time.Second/2, d.Patience, true, func(context.Context) (bool, error) {
 		var now work
 		if now, err = d.undoneWork(ctx); err != nil {
-			return true, nil
+			return false, err
 		}
 		left := 0
 		for function := range now {

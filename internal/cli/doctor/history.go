@@ -14,7 +14,7 @@ func (d *doctor) checkHistory(ctx context.Context, r *report) {
 	}
 	c, err := d.OpenHistory(d.install)
 	if err != nil {
-		err = oneLine{err}
+		err = oneLineError{err}
 	}
 	switch {
 	case apierrors.IsForbidden(err):
@@ -24,7 +24,8 @@ func (d *doctor) checkHistory(ctx context.Context, r *report) {
 		r.unknown("NATS", err).fix("run lbreg doctor where lbreg runs")
 		return
 	case err != nil:
-		r.fail("%v", err).fix("repair the pods that run NATS; if they are ready, see whether kubectl port-forward works")
+		r.fail("%v", err).
+			fix("repair the pods that run NATS; if they are ready, see whether kubectl port-forward works")
 		return
 	}
 	defer c.Close()
@@ -39,8 +40,8 @@ func (d *doctor) checkHistory(ctx context.Context, r *report) {
 	}
 }
 
-// oneLine is an error whose lines are joined.
-type oneLine struct{ error }
+// oneLineError is an error whose lines are joined.
+type oneLineError struct{ error }
 
-func (e oneLine) Error() string { return strings.ReplaceAll(e.error.Error(), "\n", "; ") }
-func (e oneLine) Unwrap() error { return e.error }
+func (e oneLineError) Error() string { return strings.ReplaceAll(e.error.Error(), "\n", "; ") }
+func (e oneLineError) Unwrap() error { return e.error }

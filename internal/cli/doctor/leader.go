@@ -27,7 +27,8 @@ func (d *doctor) checkLeader(ctx context.Context, r *report) {
 	case d.missing != nil || d.leaderUnknown != nil:
 		r.unknown("the Lease", cmp.Or(d.missing, d.leaderUnknown))
 	case d.outage != nil && d.outage.Component == "" && d.inPods():
-		r.fail("%s", d.outage.Describe(time.Now())).fix("repair its pods, below. If they run, read their log: %s", d.logs())
+		r.fail("%s", d.outage.Describe(time.Now())).
+			fix("repair its pods, below. If they run, read their log: %s", d.logs())
 	case d.outage != nil && d.outage.Component == "":
 		r.fail("%s", d.outage.Describe(time.Now())).fix("install it as docs/install.md says, or start lbreg run")
 	case d.outage != nil && d.outage.Component == "bridge":
@@ -71,7 +72,8 @@ func (d *doctor) checkPods(ctx context.Context, r *report) {
 		r.warn("there is one replica, so balancers stop following the cluster if its node dies").
 			fix("run two, as the shipped manifests do")
 	case nodes.Len() == 1:
-		r.warn("every replica is on the node %s, so balancers stop following the cluster if it dies", sets.List(nodes)[0]).
+		r.warn("every replica is on the node %s, so balancers stop following the cluster if it dies",
+			sets.List(nodes)[0]).
 			fix("move a replica to another node: see docs/install.md")
 	default:
 		r.ok("%d replicas are ready, on %d nodes", wanted, nodes.Len())
@@ -95,14 +97,16 @@ func checkEachPod(r *report, pods []corev1.Pod) sets.Set[string] {
 			nodes.Insert(pod.Spec.NodeName)
 		case !isEnding(*pod):
 			cause, look := whyNotReady(pod)
-			r.fail("the pod %s is not ready: %s", pod.Name, cause).fix("kubectl -n %s %s %s", pod.Namespace, look, pod.Name)
+			r.fail("the pod %s is not ready: %s", pod.Name, cause).
+				fix("kubectl -n %s %s %s", pod.Namespace, look, pod.Name)
 		}
 	}
 	return nodes
 }
 
 func isEnding(pod corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+	phase := pod.Status.Phase
+	return pod.DeletionTimestamp != nil || phase == corev1.PodFailed || phase == corev1.PodSucceeded
 }
 
 // whyNotReady also returns the kubectl command that shows more.

@@ -95,19 +95,19 @@ func (d *doctor) shippedPermissions(account string) ([]permission, error) {
 
 // denied asks the API server, so it does not matter which roles grant a permission.
 func (d *doctor) denied(ctx context.Context, account string, needed []permission) ([]permission, error) {
-	namespace, allowed := d.install.Namespace, make([]bool, len(needed))
+	user := "system:serviceaccount:" + d.install.Namespace + ":" + account
+	groups := []string{
+		"system:serviceaccounts", "system:serviceaccounts:" + d.install.Namespace, "system:authenticated",
+	}
+	reviews, allowed := d.client.AuthorizationV1().SubjectAccessReviews(), make([]bool, len(needed))
 	asking, ctx := errgroup.WithContext(ctx)
 	asking.SetLimit(8)
 	for i := range needed {
 		asking.Go(func() error {
-			review, err := d.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
-				Spec: authorizationv1.SubjectAccessReviewSpec{
-					User:   "system:serviceaccount:" + namespace + ":" + account,
-					Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:authenticated"},
-
-					ResourceAttributes: &needed[i],
-				},
-			}, metav1.CreateOptions{})
+			question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: user, Groups: groups, ResourceAttributes: &needed[i],
+			}}
+			review, err := reviews.Create(ctx, question, metav1.CreateOptions{})
 			allowed[i] = err == nil && review.Status.Allowed
 			return err
 		})

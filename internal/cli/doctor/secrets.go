@@ -47,7 +47,8 @@ func (d *doctor) checkOwnSecrets(ctx context.Context, r *report) {
 	for _, pod := range pods {
 		for _, container := range pod.Containers {
 			for _, v := range container.Env {
-				if ref := cmp.Or(v.ValueFrom, &corev1.EnvVarSource{}).SecretKeyRef; ref != nil && !ptr.Deref(ref.Optional, false) {
+				ref := cmp.Or(v.ValueFrom, &corev1.EnvVarSource{}).SecretKeyRef
+				if ref != nil && !ptr.Deref(ref.Optional, false) {
 					names.Insert(ref.Name)
 				}
 			}
@@ -59,7 +60,8 @@ func (d *doctor) checkOwnSecrets(ctx context.Context, r *report) {
 			r.unknown("the Secret "+name, err)
 		case secret == nil:
 			r.fail("the Secret %s does not exist, so a new pod of lbreg cannot start", name).
-				fix("restore it; for the shipped NATS, run lbreg credentials -n %s and restart NATS", d.install.Namespace)
+				fix("restore it; for the shipped NATS, run lbreg credentials -n %s and restart NATS",
+					d.install.Namespace)
 		}
 	}
 }

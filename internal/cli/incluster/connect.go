@@ -28,7 +28,9 @@ type Connection struct {
 
 // Connect tries each server until one answers. It logs in with own if that has credentials, and otherwise with
 // those in the cluster. The install must have Deployments.
-func (in *Install) Connect(ctx context.Context, purpose Purpose, own bus.Access, log *slog.Logger) (*Connection, error) {
+func (in *Install) Connect(
+	ctx context.Context, purpose Purpose, own bus.Access, log *slog.Logger,
+) (*Connection, error) {
 	settings, err := in.Settings(ctx)
 	if err != nil {
 		return nil, err
@@ -107,12 +109,13 @@ func (in *Install) connect(ctx context.Context, s server, access bus.Access, log
 	}
 	var b *bus.Bus
 	var err error
-	if s.pod != nil {
+	switch {
+	case s.pod != nil:
 		access.NatsCaFile = ""
 		b, err = (&tunnel{Install: in, server: s}).connect(dial)
-	} else if s.caSecret != "" && access.NatsCaFile == "" {
+	case s.caSecret != "" && access.NatsCaFile == "":
 		b, err = dial(s.url, in.trust(ctx, s.caSecret))
-	} else {
+	default:
 		b, err = dial(s.url)
 	}
 	if err != nil {

@@ -7,9 +7,12 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
@@ -117,6 +120,11 @@ func (t *tunnel) upgrade() (httpstream.Connection, error) {
 	plain := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url)
 	connection, _, err := portforward.NewFallbackDialerForStreaming(overWebSocket, plain, cannotUpgrade).
 		Dial(portforward.PortForwardProtocolV1Name)
+	// client-go gives only the text of a refused upgrade.
+	if err != nil && strings.Contains(err.Error(), " is forbidden: ") {
+		refusal := metav1.Status{Reason: metav1.StatusReasonForbidden, Message: err.Error()}
+		err = &apierrors.StatusError{ErrStatus: refusal}
+	}
 	return connection, err
 }
 

@@ -41,10 +41,10 @@ func (s server) String() string {
 
 // servers lists those that may answer, the likeliest first.
 func (in *Install) servers(ctx context.Context, settings Settings) ([]server, error) {
-	switch {
-	case settings.NatsURL == hidden:
+	switch settings.NatsURL {
+	case hidden:
 		return nil, errors.New("lbreg's LBREG_NATS_URL is not in its ConfigMap: give --nats URL, and no --context")
-	case settings.NatsURL == "":
+	case "":
 		_, port, _ := net.SplitHostPort(settings.NatsListen)
 		return running(in.Namespace, in.Pods, func(pod *corev1.Pod) server {
 			return server{pod: pod, port: cmp.Or(port, natsPort), embedded: true}

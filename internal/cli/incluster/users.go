@@ -85,7 +85,8 @@ func (in *Install) adminPassword(ctx context.Context, pod *corev1.Pod) (string, 
 	var stdout, stderr strings.Builder
 	ctx, cancel := context.WithTimeout(ctx, 2*forwardTimeout)
 	defer cancel()
-	if err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: &stdout, Stderr: &stderr}); err != nil {
+	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: &stdout, Stderr: &stderr})
+	if err != nil {
 		return "", fmt.Errorf("log in as %s, which takes pods/exec and more than lbreg-reader: %w", bus.AdminUser, err)
 	}
 	_, password, _ := strings.Cut(stdout.String(), "LBREG_NATS_PASSWORD=")

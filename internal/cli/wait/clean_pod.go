@@ -46,7 +46,8 @@ func (t *Tracker) cleanPod(ctx context.Context, target Target) error {
 }
 
 func (w *wait) findPod(ctx context.Context) (*unstructured.Unstructured, error) {
-	pod, err := w.client.Resource(w.target.resource).Namespace(w.target.namespace).Get(ctx, w.target.name, metav1.GetOptions{})
+	pod, err := w.client.Resource(w.target.resource).Namespace(w.target.namespace).
+		Get(ctx, w.target.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}

@@ -66,7 +66,8 @@ func (q *query) applyRead(in *plan.Input, write lastWrite) {
 		if state == history.Unknown || q.subject.holders != nil && !q.subject.is(backendKey{b.Target, b.Address}) {
 			continue
 		}
-		if byAddress := q.subject.addr.IsValid() || q.subject.holders != nil; (!byAddress || b.PodUID != "") && addressReused(in, b) {
+		byAddress := q.subject.addr.IsValid() || q.subject.holders != nil
+		if (!byAddress || b.PodUID != "") && addressReused(in, b) {
 			state = history.Out
 		}
 		if state != b.State || q.gap.Hides(b.seen, write.decided) {

@@ -11,7 +11,7 @@ import (
 	"github.com/lbreg/lbreg/event"
 )
 
-// subject is a node's name, a pod's name or UID, an IP address, one with a port, or the balancer's own name of a backend.
+// subject is a node's name, a pod's name or UID, an address, or the balancer's own name of a backend.
 type subject struct {
 	text string
 	addr netip.Addr

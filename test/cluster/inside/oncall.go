@@ -30,7 +30,8 @@ func (s *site) askOnCall(ctx context.Context) error {
 	}
 	leader, _, _ := strings.Cut(string(lease), "_")
 	node := s.nodes[0].name
-	named, err := expectLbreg(ctx, 0, "why "+node+asReader, "through pod lbreg-system/"+leader, `is in set web(?s:.*)(web/lbreg\d+) is`)
+	named, err := expectLbreg(ctx, 0, "why "+node+asReader, "through pod lbreg-system/"+leader,
+		`is in set web(?s:.*)(web/lbreg\d+) is`)
 	if err != nil {
 		return err
 	}
@@ -80,7 +81,8 @@ func expectLbreg(ctx context.Context, code int, line string, patterns ...string)
 	appendLog("commands", fmt.Sprintf("%s to %s: lbreg %s\n%.4000s", clock(began), clock(time.Now()), line, output))
 	found := regexp.MustCompile(strings.Join(patterns, "(?s:.*)")).FindStringSubmatch(string(output))
 	if got := cmd.ProcessState.ExitCode(); got != code || found == nil {
-		return "", fmt.Errorf("lbreg %s: got exit code %d, want %d and %q in:\n%.4000s", line, got, code, patterns, output)
+		return "", fmt.Errorf("lbreg %s: got exit code %d, want %d and %q in:\n%.4000s",
+			line, got, code, patterns, output)
 	}
 	return found[len(found)-1], nil
 }

@@ -1061,6 +1061,7 @@ spec:
   - expression: request.name.matches('^lbreg((-2)?-[a-z0-9]+-[a-z0-9]{5}|-nats-[0-9]+)$')
     message: the role lbreg-reader may forward ports only to the pods that run lbreg's
       NATS
+    reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
