@@ -298,12 +298,13 @@ type ReadinessGate struct {
 	Failed []string `json:"failed,omitempty"`
 	// StabilizeFor is how long a value must last before it moves the node in or out.
 	// ---
-	// Older API servers ignore maxLength when they estimate a rule's cost here, so matches() in a list costs too much.
+	// Older API servers ignore maxLength when they estimate a rule's cost here, so in a list each must be short.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,3}$`
-	// +kubebuilder:validation:XValidation:rule="type(self) == string && !self.startsWith('-') && ['s', 'm', 'h'].exists(unit, self.endsWith(unit))",message="must be a duration with a unit, such as 60s or 5m"
+	// +kubebuilder:validation:XValidation:rule=`type(self) != string || self.matches(r'^\d\S*$')`,message="must be a duration with a unit, such as 60s or 5m"
+	// +kubebuilder:validation:XValidation:rule="type(self) == string && self.matches('[smh]$')",message="must be a duration with a unit, such as 60s or 5m"
 	// +optional
 	StabilizeFor *metav1.Duration `json:"stabilizeFor,omitempty"`
 }

@@ -672,8 +672,9 @@ spec:
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
                       - message: must be a duration with a unit, such as 60s or 5m
-                        rule: type(self) == string && !self.startsWith('-') && ['s',
-                          'm', 'h'].exists(unit, self.endsWith(unit))
+                        rule: type(self) != string || self.matches(r'^\d\S*$')
+                      - message: must be a duration with a unit, such as 60s or 5m
+                        rule: type(self) == string && self.matches('[smh]$')
                   required:
                   - jsonPath
                   - name

@@ -111,7 +111,7 @@ func badInput(t *testing.T, f fixture) {
 		"node/":                        "is not KIND/NAME",
 		"nod/a":                        `no kind "nod"`,
 		"tokenreview/a":                "cannot watch tokenreviews",
-		"service/a --for=clean":            "only a node can be clean",
+		"service/a --for=clean":        "only a node can be clean",
 		"node/a --for=up":              "give ready, deleted or clean",
 		"node/a -o yaml":               "give text or json",
 		"node/a --timeout=-1s":         "cannot be negative",
@@ -131,7 +131,7 @@ func ownRules(t *testing.T, f fixture) {
 	c := f.wait("no/cached", "--rules", rules)
 	c.Shows(t, "metadata labels cache is missing")
 	f.kubectl("label", "node/cached", "cache=warm")
-	c.exits(t, 0, `is "warm"`)
+	c.exits(t, 0, "is warm")
 
 	f.wait("ns/default", "--rules", rules).exits(t, 0, "none of the given rules is for the kind Namespace")
 }

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -36,7 +38,7 @@ func TestANumberForADurationGetsAHint(t *testing.T) {
 		if cases[path] == "" {
 			t.Fatalf("add a case for %s", path)
 		}
-		for value, hint := range map[string]string{"60": "60s", `"90"`: "90s", "2d": "60s", "-1s": "60s", "1m30s": ""} {
+		for value, hint := range map[string]string{"60": "60s", `"90"`: "90s", "2d": "60s", "30 seconds": "60s", "500ms": "", "-1s": "60s", "1m30s": ""} {
 			document, err := jsonpatch.MergePatch(asJSON(t, registrar), asJSON(t, "spec: {"+fmt.Sprintf(cases[path], value)+"}"))
 			check.NoError(t, err)
 			_, ours := manifest.Load([]string{"-"}, bytes.NewReader(document))
@@ -50,6 +52,22 @@ func TestANumberForADurationGetsAHint(t *testing.T) {
 				t.Errorf("%s: %s: Load says %v, and the API server %v", path, value, ours, theirs)
 			}
 		}
+	}
+}
+
+// Older API servers ignore the maxLength of an int-or-string. Without it, this one estimates as they do.
+func TestTheDurationsRulesAreCheapEnoughForOlderServers(t *testing.T) {
+	cluster := sandbox.New(t, sandbox.Options{WithoutCRDs: true})
+	crd, err := os.ReadFile("../../../deploy/crds/nodes.peppy-ratio.dev_lbregistrars.yaml")
+	check.NoError(t, err)
+	limit := regexp.MustCompile(` +maxLength: \d+\n((?: +pattern: .*\n)? +x-kubernetes-int-or-string)`)
+	if !limit.Match(crd) {
+		t.Fatal("no duration was found")
+	}
+	create := cluster.KubectlCommand(t.Context(), "create", "--filename=-")
+	create.Stdin = bytes.NewReader(limit.ReplaceAll(crd, []byte("$1")))
+	if output, err := create.CombinedOutput(); err != nil {
+		t.Errorf("%s", output)
 	}
 }
 

@@ -29,6 +29,7 @@ func TestReadDescribesSetsAndCountsTheWholeBalancer(t *testing.T) {
 
 		got := f.state("web", "missing")
 		equal(f, "state", got, provider.State{
+			Existing:     []string{"other", "web"},
 			Limit:        map[string]int{lbID: 512, nlbID: 1024}[f.cloud.ID],
 			Total:        5,
 			Capabilities: provider.Capabilities{TrustEmptyRead: true, SetsOffline: true},
