@@ -91,7 +91,8 @@ func (n *newcomer) block(page, part string) string {
 
 func TestTheReadmeLeadsToADrainThatFailsNoRequest(t *testing.T) {
 	n := newNewcomer(t, "standalone", "Cluster")
-	n.add("drain a node", trial.With, n.readme("kubectl drain"), "lbreg doctor")
+	n.add("drain a node", trial.With, n.readme("kubectl drain"),
+		"kubectl -n lbreg-system rollout status deployment", "lbreg doctor")
 	n.Steps = append(n.Steps, trial.Steps(trial.With, trial.RebootOne)...)
 	run(t, n.Trial)
 }
