@@ -20,6 +20,12 @@ import (
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
 
+// A node remembers for two minutes that it sent a connection to a pod that was gone. A connection of
+// a later step that has the same source port would go there too.
+const forgetFailedConnections = `for n in 1 2 3; do
+	ip netns exec node-$n conntrack --delete --proto tcp --state SYN_SENT || true
+done`
+
 // newcomer is a trial that starts with static HAProxy servers, and takes the steps of the README.
 type newcomer struct {
 	trial.Trial
@@ -60,11 +66,12 @@ func newNewcomer(t *testing.T, layout, policy string) *newcomer {
 	n.add("install, and adopt the servers", trial.With, n.install, n.readme("haproxy init"),
 		"cat >>/etc/haproxy/haproxy.cfg <<END", n.readme("server-template"), "END",
 		n.readme("systemctl"), n.readme("kubectl create"))
-	restart := trial.With
-	if policy == "Cluster" {
-		restart = trial.Ungated
+	if policy == "Local" {
+		n.add("restart the app once", trial.With, n.readme("rollout restart"))
+	} else {
+		n.add("restart the app once", trial.Ungated, n.readme("rollout restart"))
+		n.add("forget that restart's failed connections", trial.Ungated, forgetFailedConnections)
 	}
-	n.add("restart the app once", restart, n.readme("rollout restart"))
 	return n
 }
 
