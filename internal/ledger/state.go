@@ -105,7 +105,7 @@ func FindBalancer(r *v1alpha1.LBRegistrar, id string) *v1alpha1.BalancerRecord {
 			return &l.Balancers[i]
 		}
 	}
-	return &v1alpha1.BalancerRecord{}
+	return &v1alpha1.BalancerRecord{ID: id}
 }
 
 // FindSet returns the record of a set, or nil.

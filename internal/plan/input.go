@@ -40,7 +40,7 @@ type Registrar struct {
 }
 
 // NewInput gathers the input for one registrar at one balancer. All may include
-// the registrar itself, and registrars of other balancers.
+// the registrar itself, and registrars of other balancers. The input shares their records, which no plan changes.
 func NewInput(
 	now time.Time, cluster *snapshot.Snapshot, balancer string, r *v1alpha1.LBRegistrar, all []*v1alpha1.LBRegistrar,
 ) *Input {
@@ -60,14 +60,14 @@ func registrarAt(balancer string, r *v1alpha1.LBRegistrar) Registrar {
 		Generation:     r.Generation,
 		Deleting:       r.DeletionTimestamp != nil,
 		Spec:           r.Spec,
-		Record:         r.Ledger.Balancer(balancer),
+		Record:         *ledger.FindBalancer(r, balancer),
 		NamedSetsServe: namedSetsServe(r),
 	}
 }
 
 func namedSetsServe(r *v1alpha1.LBRegistrar) bool {
 	for _, id := range r.Spec.BalancerIDs() {
-		record := r.Ledger.Balancer(id)
+		record := ledger.FindBalancer(r, id)
 		if record.ConfirmedGeneration != r.Generation {
 			return false
 		}

@@ -48,6 +48,9 @@ func merge(s *backendSet) ([]row, effects) {
 		if flagCameBack(s, r) {
 			r.next.OwnsDrain, r.next.OwnsOffline = true, r.observed.Offline
 		}
+		if awaitsFirstCheck(s, r) {
+			fx.recheckAt(s.Observed.Started.Add(firstCheckTime))
+		}
 		r.recordRead(s)
 		if until := r.next.DoubtUntil; until != nil {
 			fx.recheckAt(s.nextPoll(until.Add(-ledger.LateWriteTime)))
@@ -97,8 +100,10 @@ func (r *row) recordRead(s *backendSet) {
 	if !next.Registered {
 		next.Since, next.Suspect, next.Refusal = s.stamp(), false, nil
 	}
+	if !awaitsFirstCheck(s, r) {
+		next.Health = string(r.observed.Health)
+	}
 	next.Registered = true
-	next.Health = string(r.observed.Health)
 	weightless := r.observed.Weight == 0 && !r.observed.Incomplete
 	next.Standby = r.observed.Standby && !r.offlineIsOurs() || r.observed.Drain && !next.OwnsDrain || weightless
 	if !r.observed.Address.IsValid() {

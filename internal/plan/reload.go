@@ -42,6 +42,19 @@ func lostInReload(s *backendSet, r *row) bool {
 	return r.recorded.Held != "" || why.Code == "" && r.recorded.Since != nil
 }
 
+// firstCheckTime is how long a new worker gets to check every backend.
+const firstCheckTime = time.Minute
+
+// awaitsFirstCheck reports whether a backend's health is unknown only because the worker is new. Its record
+// then keeps the last result, which the restored backend also goes by. The safeguards still go by the read.
+func awaitsFirstCheck(s *backendSet, r *row) bool {
+	if !s.Observed.Capabilities.RevertsOnReload || r.recorded == nil || !r.recorded.Registered || !r.open() {
+		return false
+	}
+	checked := r.recorded.Health == string(provider.Healthy) || r.recorded.Health == string(provider.Unhealthy)
+	return checked && r.observed.Health == provider.HealthUnknown && s.Now.Sub(s.Observed.Started) < firstCheckTime
+}
+
 // oldWorkersUntil returns how long a worker from before the last reload may have
 // connections to the backend that deserve their drain time. It is zero if none can.
 // A backend that was added since is no exception: the old worker may have had its address too.

@@ -50,6 +50,25 @@ func TestReloadOfHAProxy(t *testing.T) {
 	})
 }
 
+func TestHealthOutlastsAReloadUntilTheFirstCheck(t *testing.T) {
+	recorded := func(want provider.Health) func(*testing.T, *world) {
+		return func(t *testing.T, w *world) {
+			equal(t, "health", provider.Health(w.plans[w.registrars[0].Name].Record.Sets[0].Backends[0].Health), want)
+		}
+	}
+	unchecked := health(provider.HealthUnknown, atPort(80))
+	tell(t, []story{
+		{"for a minute at most", given(haproxy, nodes("a")), []step{
+			{do: all(reloadKeeping, unchecked), wait: 59 * time.Second, check: recorded(provider.Healthy)},
+			{wait: time.Second, check: recorded(provider.HealthUnknown)},
+		}},
+		{"but not past a check that fails", given(haproxy, nodes("a b")), []step{
+			{do: all(reloadKeeping, health(provider.Unhealthy, atPort(80))), notices: "Warning/NoHealthyBackend", check: recorded(provider.Unhealthy)},
+		}},
+		{"and not without a reload", given(haproxy, nodes("a")), []step{{do: unchecked, check: recorded(provider.HealthUnknown)}}},
+	})
+}
+
 func TestConnectionsOfOldWorkers(t *testing.T) {
 	idle := byHand("10.0.0.1:80", connections(0))
 	createdNow := func(w *world) { w.cluster.Service("default", "x").Created = w.now }

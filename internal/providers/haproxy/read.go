@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/maphash"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -113,6 +114,11 @@ func (s *session) readBackends(ctx context.Context, names []string) ([]*backend,
 
 // readStates returns backends with only what "show servers state" has.
 func (s *session) readStates(ctx context.Context, names []string) ([]*backend, error) {
+	return s.readChangedStates(ctx, names, map[string]uint64{})
+}
+
+// readChangedStates leaves out the backends whose [stateDigest] is in seen, and puts the others' there.
+func (s *session) readChangedStates(ctx context.Context, names []string, seen map[string]uint64) ([]*backend, error) {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !validName.MatchString(name) })
 	commands := make([]string, len(names))
 	for i, name := range names {
@@ -124,17 +130,40 @@ func (s *session) readStates(ctx context.Context, names []string) ([]*backend, e
 	}
 	var backends []*backend
 	for i, reply := range replies {
-		if strings.HasPrefix(reply, replyNoBackend) {
+		const formatVersion = "1\n"
+		reply = strings.TrimPrefix(reply, formatVersion)
+		digest := stateDigest(reply)
+		if strings.HasPrefix(reply, replyNoBackend) || seen[names[i]] == digest {
 			continue
 		}
-		const formatVersion = "1\n"
-		b, err := parseState(names[i], parseTable(commands[i], strings.TrimPrefix(reply, formatVersion), ' '))
+		b, err := parseState(names[i], parseTable(commands[i], reply, ' '))
 		if err != nil {
+			clear(seen) // The caller gets none of the backends.
 			return nil, err
 		}
-		backends = append(backends, b)
+		backends, seen[names[i]] = append(backends, b), digest
 	}
 	return backends, nil
+}
+
+var digestSeed = maphash.MakeSeed()
+
+// stateDigest hashes a table of servers without its one column that counts seconds. That is far cheaper than parsing it.
+func stateDigest(table string) uint64 {
+	header, rows, _ := strings.Cut(table, "\n")
+	age := slices.Index(strings.Fields(header), "srv_time_since_last_change") - 1 // The header begins with "#".
+	var digest maphash.Hash
+	digest.SetSeed(digestSeed)
+	for row := range strings.Lines(rows) {
+		rest := row
+		for range age {
+			_, rest, _ = strings.Cut(rest, " ")
+		}
+		_, _ = digest.WriteString(row[:len(row)-len(rest)])
+		_, rest, _ = strings.Cut(rest, " ")
+		_, _ = digest.WriteString(rest)
+	}
+	return digest.Sum64()
 }
 
 func parseState(name string, t *table) (*backend, error) {

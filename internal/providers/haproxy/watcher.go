@@ -38,6 +38,8 @@ type watcher struct {
 	session *session
 	// memory has the servers of each watched backend, as worker last showed them.
 	memory map[string][]*server
+	// digests tell which of those backends have not changed.
+	digests map[string]uint64
 	// lastReload is by backend.
 	lastReload  map[string]slotsAfterReload
 	worker      workerID
@@ -50,7 +52,7 @@ type watcher struct {
 func newWatcher(all *Watchers, log *slog.Logger, stop context.CancelFunc) *watcher {
 	return &watcher{
 		all: all, log: log, stop: stop, lock: make(chan struct{}, 1),
-		memory: map[string][]*server{}, lastReload: map[string]slotsAfterReload{},
+		memory: map[string][]*server{}, digests: map[string]uint64{}, lastReload: map[string]slotsAfterReload{},
 	}
 }
 
@@ -87,6 +89,7 @@ func (w *watcher) poll(ctx context.Context) {
 	if err == nil && time.Since(w.lastRead) >= statePoll {
 		sets := setsOf(subscribers)
 		maps.DeleteFunc(w.memory, func(name string, _ []*server) bool { return !slices.Contains(sets, name) })
+		maps.DeleteFunc(w.digests, func(name string, _ uint64) bool { return !slices.Contains(sets, name) })
 		if err = w.refill(ctx, subscribers); err == nil {
 			err = w.remember(ctx, sets)
 		}
@@ -181,7 +184,7 @@ func (w *watcher) remember(ctx context.Context, sets []string) error {
 	if w.session.worker.workerID != w.worker {
 		return nil
 	}
-	backends, err := w.session.readStates(ctx, sets)
+	backends, err := w.session.readChangedStates(ctx, sets, w.digests)
 	if err != nil {
 		return err
 	}
