@@ -97,6 +97,16 @@ func (b *bench) lbreg(balancers []*ocisim.Balancer, pool string) *process.Proces
 	return b.startLbreg()
 }
 
+// released returns the last release as a contender.
+func (b *bench) released() contender {
+	program := get(sandbox.BuildReleased(b.ctx))
+	return func(balancers []*ocisim.Balancer, pool string) *process.Process {
+		defer func(current string) { b.Binary = current }(b.Binary)
+		b.Binary = program
+		return b.lbreg(balancers, pool)
+	}
+}
+
 // baseline returns the contender that lbreg is measured against.
 func (b *bench) baseline() contender {
 	binary := filepath.Join(b.Dir, "baseline")

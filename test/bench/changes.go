@@ -26,14 +26,13 @@ func (b *bench) timeToWrite(balancer *ocisim.Balancer, change func()) time.Durat
 // latency times one node's way to an idle balancer, from before the call that creates it.
 func latency(b *bench) {
 	const samples, gap = 100, 300 * time.Millisecond
-	measure := func(pool string, start contender, report bool) (times []time.Duration) {
+	measure := func(pool string, start contender) (times []time.Duration) {
 		defer b.reset()
 		b.addNodes(3, pool)
 		balancers := b.newBalancers(1)
 		p := start(balancers, pool)
 		b.awaitBackends(balancers, 3)
 		b.awaitIdle(p)
-		api, provider := b.apiCalls(), b.providerCalls()
 		for range samples {
 			node := b.newNode(pool)
 			times = append(times, b.timeToWrite(balancers[0], func() { b.create(node) }))
@@ -42,22 +41,38 @@ func latency(b *bench) {
 			b.awaitBackends(balancers, 3)
 			b.pace(time.Now().Add(gap))
 		}
-		if report {
-			note("Calls to the provider, for each node that joins or is deleted", "%s",
-				b.providerCalls().per(provider, 2*samples))
-			note("Calls to the API server, for the same", "%s", b.apiCalls().per(api, 2*samples))
-		}
 		return times
 	}
-	baseline := measure("a", b.baseline(), false)
-	lbreg := measure("b", b.lbreg, true)
+	baseline := measure("a", b.baseline())
+	lbreg := measure("b", b.lbreg)
 	row{
 		work: "Idle, one Node created, until the write arrives: median of 100", unit: millis,
-		lbreg: quantile(lbreg, .5), baseline: quantile(baseline, .5), target: .028,
+		lbreg: quantile(lbreg, .5), baseline: quantile(baseline, .5), target: 1.7 * quantile(baseline, .5),
 	}.print()
 	row{
 		work: "The same: p99", unit: millis, lbreg: quantile(lbreg, .99), baseline: quantile(baseline, .99), target: .1,
 	}.print()
+}
+
+// joins counts all the calls that follow from a node's creation, until lbreg is idle again.
+func joins(b *bench) {
+	const samples = 20 // Further Events would be over their limit, and not be created.
+	b.addNodes(3, "edge")
+	balancers := b.newBalancers(1)
+	p := b.lbreg(balancers, "edge")
+	b.awaitBackends(balancers, 3)
+	b.awaitIdle(p)
+	api, provider := b.apiCalls(), b.providerCalls()
+	for range samples {
+		b.create(b.newNode("edge"))
+		b.pace(time.Now().Add(time.Second))
+	}
+	b.awaitBackends(balancers, 3+samples)
+	api, provider = b.apiCalls().per(api, samples), b.providerCalls().per(provider, samples)
+	row{work: "One node joins: reads at the API server", unit: mean, lbreg: api["reads"], target: 5}.print()
+	row{work: "The same: writes", unit: mean, lbreg: api["writes"], target: 5}.print()
+	row{work: "The same: calls to the provider", unit: mean, lbreg: provider.total(), target: 5}.print()
+	note("The same, by kind", "%s", provider)
 }
 
 // fanout times one node's way into many slow balancers.
@@ -65,8 +80,9 @@ func fanout(b *bench) {
 	baseline := b.baseline()
 	for _, size := range []struct {
 		balancers int
-		target    float64
-	}{{20, 3.6}, {200, 6}} {
+		// ratio is the target, against the baseline.
+		ratio float64
+	}{{20, 1.15}, {200, 1.25}} {
 		once := func(start contender) time.Duration {
 			defer b.reset()
 			pool := fmt.Sprint("pool-", b.nodes)
@@ -85,9 +101,10 @@ func fanout(b *bench) {
 		measure := func(start contender) float64 {
 			return quantile([]time.Duration{once(start), once(start), once(start)}, .5)
 		}
+		bare := measure(baseline)
 		row{
 			work: fmt.Sprintf("One node joins %d NLBs whose writes take 3 s: median of 3", size.balancers), unit: secs,
-			baseline: measure(baseline), lbreg: measure(b.lbreg), floor: writeTime.Seconds(), target: size.target,
+			baseline: bare, lbreg: measure(b.lbreg), floor: writeTime.Seconds(), target: size.ratio * bare,
 		}.print()
 	}
 }

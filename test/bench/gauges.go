@@ -103,6 +103,16 @@ func (b *bench) apiCalls() calls {
 	return counts
 }
 
+// countRequests is the API server's count of the requests whose labels match.
+func (b *bench) countRequests(labels string) (total float64) {
+	metrics := get(b.Client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(b.ctx))
+	pattern := regexp.MustCompile(`(?m)^apiserver_request_total\{` + labels + `\} (\S+)$`)
+	for _, match := range pattern.FindAllStringSubmatch(string(metrics), -1) {
+		total += get(strconv.ParseFloat(match[1], 64))
+	}
+	return total
+}
+
 func (b *bench) providerCalls() calls {
 	counts := calls{}
 	for _, call := range b.Sim.Calls() {
@@ -111,13 +121,28 @@ func (b *bench) providerCalls() calls {
 	return counts
 }
 
-// per describes the calls made since before, for each of n changes.
-func (c calls) per(before calls, n int) string {
+// per returns the calls made since before, for each of n changes.
+func (c calls) per(before calls, n int) calls {
+	made := calls{}
+	for kind, count := range c {
+		if count > before[kind] {
+			made[kind] = (count - before[kind]) / float64(n)
+		}
+	}
+	return made
+}
+
+func (c calls) total() (sum float64) {
+	for _, count := range c {
+		sum += count
+	}
+	return sum
+}
+
+func (c calls) String() string {
 	var parts []string
 	for _, kind := range slices.Sorted(maps.Keys(c)) {
-		if made := c[kind] - before[kind]; made > 0 {
-			parts = append(parts, fmt.Sprintf("%.1f %s", made/float64(n), kind))
-		}
+		parts = append(parts, mean(c[kind])+" "+kind)
 	}
 	return strings.Join(parts, ", ")
 }

@@ -47,6 +47,10 @@ func growth(b *bench) {
 				"all synced in %s; peak %s; a drain takes %s (median of 9), with %d wake-ups waiting",
 				secs(firstSync.Seconds()), megabytes(peakMemory(p)), millis(quantile(drains, .5)),
 				b.streamState(bus.WorkStream).Msgs)
+			if nodes == 15000 && registrars == 100 {
+				row{work: "The same: peak memory", unit: megabytes, lbreg: peakMemory(p), target: 250e6}.print()
+				row{work: "The same: a drain", unit: secs, lbreg: quantile(drains, .5), target: .3}.print()
+			}
 			b.reset()
 		}
 	}

@@ -17,15 +17,9 @@ import (
 
 // haproxy measures backends without slots, which every reload empties.
 func haproxy(b *bench) {
-	const registrars = 50
 	nodePort := get(port.Reserve(port.Loopback))
 	defer nodePort.Release()
-	defer b.addLocalNodes(1, "idle", nodePort.Port())()
-	crowded := b.newHAProxy(registrars, "idle", nodePort.Port())
-	defer crowded.Stop()
 	p := b.startLbreg()
-	b.idleRegistrars(p, registrars)
-
 	defer b.addLocalNodes(10, "small", nodePort.Port())()
 	defer b.addLocalNodes(1000, "large", nodePort.Port())()
 	small, large := b.newHAProxy(1, "small", nodePort.Port()), b.newHAProxy(1, "large", nodePort.Port())
@@ -119,20 +113,4 @@ func (b *bench) awaitQuiet(p *process.Process) {
 		last = cpuTime(p)
 		return last-before <= 50*time.Millisecond
 	})
-}
-
-func (b *bench) idleRegistrars(p *process.Process, registrars int) {
-	const window = 20 * time.Second
-	b.awaitIdle(p)
-	// Each server's first health check is a change, which is synced.
-	b.pace(time.Now().Add(5 * time.Second))
-	b.awaitQuiet(p)
-	total := func(c calls) float64 { return c["reads"] + c["writes"] }
-	callsBefore, cpuBefore := total(b.apiCalls()), cpuTime(p)
-	b.pace(time.Now().Add(window))
-	cpu := (cpuTime(p) - cpuBefore).Seconds() / window.Seconds()
-
-	work := fmt.Sprintf("%d idle registrars on one HAProxy, for %s between resyncs", registrars, window)
-	row{work: work + ": API calls", unit: count, lbreg: total(b.apiCalls()) - callsBefore, zeroIsTarget: true}.print()
-	row{work: work + ": CPU time a second", unit: millis, lbreg: cpu}.print()
 }

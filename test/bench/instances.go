@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -85,13 +83,5 @@ func instances(b *bench) {
 	}.print()
 }
 
-var conflictCount = regexp.MustCompile(`(?m)^apiserver_request_total\{code="409",.*resource="lb\w+",.*\} (\S+)$`)
-
-// conflicts is the API server's own count of the writes to registrars and ledgers that it refused as out of date.
-func (b *bench) conflicts() (total float64) {
-	metrics := get(b.Client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(b.ctx))
-	for _, match := range conflictCount.FindAllStringSubmatch(string(metrics), -1) {
-		total += get(strconv.ParseFloat(match[1], 64))
-	}
-	return total
-}
+// conflicts counts the writes to registrars and ledgers that the API server refused as out of date.
+func (b *bench) conflicts() float64 { return b.countRequests(`code="409",.*resource="lb\w+",.*`) }

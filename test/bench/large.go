@@ -10,13 +10,20 @@ import (
 
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/test/ocisim"
+	"github.com/lbreg/lbreg/test/sandbox/port"
 	"github.com/lbreg/lbreg/test/sandbox/process"
 )
 
 // large measures a cluster of 5,000 nodes, 100 of them backends.
 func large(b *bench) {
 	const nodes, backends = 5000, 100
-	baseline := b.baseline()
+	webhooks := get(port.Reserve(port.Loopback))
+	defer webhooks.Release()
+	baseline, released := b.baseline(), b.released()
+	current := func(balancers []*ocisim.Balancer, pool string) *process.Process {
+		b.register(balancers, pool)
+		return b.startLbreg("LBREG_ADMISSION_URL=https://" + webhooks.String())
+	}
 	b.addNodes(backends, "edge")
 	b.addNodes(nodes-backends, "other")
 
@@ -24,32 +31,35 @@ func large(b *bench) {
 	get(b.Client.CoreV1().Nodes().List(b.ctx, metav1.ListOptions{}))
 	oneList := time.Since(listed).Seconds()
 
-	// The last start is left running.
-	firstSync := func(start contender) (p *process.Process, started time.Time, median float64) {
-		var times []time.Duration
-		for range 5 {
-			b.reset()
-			balancers := b.newBalancers(1)
-			p = start(balancers, "edge")
-			started = time.Now()
-			times = append(times, b.awaitBackends(balancers, backends).Sub(started))
-		}
-		return p, started, quantile(times, .5)
+	// The contenders take turns, and every start counts. Each has an empty NATS. The last is left running.
+	var p *process.Process
+	var started time.Time
+	firstSync := func(start contender) time.Duration {
+		b.reset()
+		balancers := b.newBalancers(1)
+		p = start(balancers, "edge")
+		started = time.Now()
+		return b.awaitBackends(balancers, backends).Sub(started)
 	}
-	p, _, baselineTime := firstSync(baseline)
-	b.awaitIdle(p)
-	baselineMemory := peakMemory(p)
-
-	p, started, lbregTime := firstSync(b.lbreg)
+	var baselineTimes, releasedTimes, times []time.Duration
+	var baselineMemory float64
+	for range 5 {
+		baselineTimes = append(baselineTimes, firstSync(baseline))
+		baselineMemory = peakMemory(p)
+		releasedTimes = append(releasedTimes, firstSync(released))
+		times = append(times, firstSync(current))
+	}
 	row{
-		work: "5,000 nodes, 100 of them backends: start to first sync: median of 5", unit: secs, lbreg: lbregTime,
-		baseline: baselineTime, floor: oneList, target: 1.4,
+		work: "5,000 nodes, 100 of them backends: start to first sync: median of 5", unit: secs,
+		lbreg: quantile(times, .5), baseline: quantile(baselineTimes, .5), floor: oneList,
+		target: .75 * quantile(releasedTimes, .5),
 	}.print()
+	note("The same, for the last release", "%s", secs(quantile(releasedTimes, .5)))
 	b.await("the NodeCleans", time.Second, func() bool { return b.streamState(bus.WorkStream).Msgs == 0 })
 	note("The same: until all 5,000 NodeCleans are made", "%s", secs(time.Since(started).Seconds()))
 	b.pace(started.Add(time.Minute))
 	row{
-		work: "The same: peak memory over the first minute, NATS included", unit: megabytes, lbreg: peakMemory(p),
+		work: "The same: peak memory over the first minute, with NATS and admission", unit: megabytes, lbreg: peakMemory(p),
 		baseline: baselineMemory, target: 100e6,
 	}.print()
 	note("The same: clean pages of the binary among that", "%s",

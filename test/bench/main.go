@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"regexp"
 	"runtime"
+	"strings"
 	"syscall"
 )
 
@@ -19,11 +20,14 @@ var benchmarks = []struct {
 	run  func(*bench)
 }{
 	{"latency", latency},
+	{"joins", joins},
 	{"fanout", fanout},
 	{"burst", burst},
 	{"large", large},
 	{"growth", growth},
 	{"haproxy", haproxy},
+	{"idle", idle},
+	{"reload", reload},
 	{"instances", instances},
 	{"admission", admission},
 	{"drains", drains},
@@ -33,9 +37,11 @@ var benchmarks = []struct {
 var profileAddr = flag.String("profile", "", "loopback address on which lbreg serves pprof meanwhile")
 
 func main() {
-	only := flag.String("run", "",
-		"only the benchmarks that match: "+
-			"latency, fanout, burst, large, growth, haproxy, instances, admission, drains, rollout")
+	var names []string
+	for _, benchmark := range benchmarks {
+		names = append(names, benchmark.name)
+	}
+	only := flag.String("run", "", "only the benchmarks that match: "+strings.Join(names, ", "))
 	soakFor := flag.Duration("soak", 0, "in place of the benchmarks, churn nodes for this long")
 	plot := flag.String("plot", "soak.svg", "where the soak draws its plot")
 	flag.Parse()

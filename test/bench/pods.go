@@ -6,18 +6,15 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	corev1 "k8s.io/api/core/v1"
-
-	admissionapi "github.com/lbreg/lbreg/internal/admission"
-
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/internal/projection"
+	admissionapi "github.com/lbreg/lbreg/internal/admission"
+	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/test/ocisim"
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox/port"
@@ -132,7 +129,7 @@ func (b *bench) awaitGates(want int) {
 	b.await("the gates", 500*time.Millisecond, func() bool {
 		open, gated := 0, metav1.ListOptions{LabelSelector: v1alpha1.GatedLabel}
 		for _, pod := range get(b.Kube.CoreV1().Pods(podNamespace).List(b.ctx, gated)).Items {
-			if projection.PodCondition(&pod, v1alpha1.ServingGate).Reason == string(v1alpha1.ReasonServing) {
+			if kube.PodCondition(&pod, v1alpha1.ServingGate).Reason == string(v1alpha1.ReasonServing) {
 				open++
 			}
 		}

@@ -13,6 +13,7 @@ type unit func(float64) string
 func millis(seconds float64) string  { return fmt.Sprintf("%.1f ms", seconds*1000) }
 func secs(seconds float64) string    { return fmt.Sprintf("%.2f s", seconds) }
 func megabytes(bytes float64) string { return fmt.Sprintf("%.0f MB", bytes/1e6) }
+func mean(n float64) string          { return fmt.Sprintf("%.1f", n) }
 func count(n float64) string         { return fmt.Sprintf("%.0f", n) }
 
 // row is one line of the table. A baseline, floor or target of 0 is none.

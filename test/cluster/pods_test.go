@@ -19,7 +19,7 @@ func TestRolloutsOfOtherPodBackendsFailNoRequest(t *testing.T) {
 	t.Run("StatefulSet", func(t *testing.T) {
 		run(t, trial.Trial{Pods: true, Policy: "Cluster", Workload: "StatefulSet", Steps: withAndWithout(trial.Rollout)})
 	})
-	// Each new pod has the address of the one before it, and no drain evicts it.
+	// Each new pod has the address of the one before it, and no drain evicts it. The eviction of another pod drains it.
 	t.Run("DaemonSet", func(t *testing.T) {
 		steps := append(trial.Steps(trial.With, trial.RebootOne), withAndWithout(trial.Rollout)...)
 		run(t, trial.Trial{Pods: true, HostNetwork: true, Workload: "DaemonSet", Steps: steps})

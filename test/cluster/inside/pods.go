@@ -8,14 +8,14 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/test/cluster/trial"
 	"github.com/lbreg/lbreg/test/ocisim"
 	"github.com/lbreg/lbreg/test/rig"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // The simulator's times are shorter than OCI's, in the same order.
@@ -35,6 +35,17 @@ func (s *site) podEdits() (edits []string) {
 			"type: NodePort", "clusterIP: None", "externalTrafficPolicy: POLICY", "")
 	}
 	return edits
+}
+
+// runOtherPods gives each node a pod to evict. Without one, kubectl drain only cordons, and asks nobody.
+func (s *site) runOtherPods(ctx context.Context) error {
+	for _, n := range s.nodes {
+		spec := fmt.Sprintf(`--overrides={"spec":{"nodeName":%q}}`, n.name)
+		if err := kubectl(ctx, "run", n.name, "--image="+trial.AppImage, spec, "--", ":8081"); err != nil {
+			return err
+		}
+	}
+	return kubectl(ctx, "wait", "--for=condition=Ready", "pods", "--all", "--timeout=2m")
 }
 
 // appPods returns the UIDs of the app's pods.

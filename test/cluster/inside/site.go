@@ -74,6 +74,11 @@ func (s *site) start(ctx context.Context) error {
 	if err := apply(ctx, fill.Replace(appManifests)); err != nil {
 		return err
 	}
+	if s.HostNetwork {
+		if err := s.runOtherPods(ctx); err != nil {
+			return err
+		}
+	}
 	if s.Budget {
 		err := kubectl(ctx, "-n", "shop", "create", "pdb", "web", "--selector=app=web", "--max-unavailable=1")
 		if err != nil {

@@ -138,7 +138,7 @@ func (a *actor) do(ctx context.Context, action trial.Action) error {
 
 // reboot does what kured does. Like kured, it goes on to the next node without waiting for the balancer.
 func (a *actor) reboot(ctx context.Context, n *node) error {
-	if err := a.timed(func() error { return kubectl(ctx, "drain", n.name, "--ignore-daemonsets") }); err != nil {
+	if err := a.timed(func() error { return kubectl(ctx, "drain", n.name, "--ignore-daemonsets", "--force") }); err != nil {
 		return err
 	}
 	if err := errors.Join(n.powerOff(ctx), a.load.await(ctx, downtime), n.powerOn(ctx)); err != nil {

@@ -22,7 +22,7 @@ type Trial struct {
 	SlowWrites bool
 	// InCluster installs deploy/standalone. Otherwise lbreg runs beside the cluster.
 	InCluster bool
-	// Released starts an [Trial.InCluster] with the manifests and the program of [ReleasedCommit].
+	// Released starts an [Trial.InCluster] with the manifests and the program of the last release.
 	Released bool
 	// Knative makes an [Trial.InCluster] install deploy/knative, with a Deployment in place of each Knative Service.
 	Knative bool
@@ -116,7 +116,7 @@ const (
 	ControlPlaneDir = "/opt/controlplane"
 	ClusterDir      = "/opt/cluster"
 	DeployDir       = "/opt/deploy"
-	// ReleasedDeployDir is deploy as of [ReleasedCommit].
+	// ReleasedDeployDir is deploy as of the last release.
 	ReleasedDeployDir = "/opt/released"
 	// FilesDir has lbreg, the program that runs the trial, and the images.
 	FilesDir = "/opt/files"
@@ -133,6 +133,5 @@ const (
 
 // What only some trials have.
 const (
-	ReleasedCommit = "8891cc3"
-	ReleasedImage  = "test.invalid/lbreg:released"
+	ReleasedImage = "test.invalid/lbreg:released"
 )
