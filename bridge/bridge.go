@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/backoff"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/projection"
@@ -41,6 +42,8 @@ type Bridge struct {
 	// Resync is how often every function is woken for everything.
 	Resync time.Duration
 	Log    *slog.Logger
+	// Watching, if set, is given the caches of lbreg's own kinds, once they are filled.
+	Watching func(*kube.Stores)
 	// Observed, if set, is given the cluster after each batch, whether or not NATS takes it. It must not wait.
 	Observed func(projection.View)
 	// Published, if set, is told of each snapshot that has been stored.
@@ -77,6 +80,9 @@ func (b *Bridge) Run(ctx context.Context) error {
 	}
 	if err := b.Bus.WatchUnlogged(ctx, r.journal.unlogged); err != nil {
 		return err
+	}
+	if w := r.watches; b.Watching != nil {
+		b.Watching(&kube.Stores{Registrars: w.registrars, Ledgers: w.ledgers, NodeCleans: w.nodeCleans})
 	}
 	running.Go(func() { r.journal.run(ctx) })
 	r.projector = projection.New(cluster, r.previous.snapshot)
@@ -136,7 +142,7 @@ func (r *run) loop(ctx context.Context) {
 		if !r.batch(ctx) {
 			rest = min(9*time.Since(began), quietTime)
 		}
-		if !pause(ctx, rest) {
+		if !backoff.Pause(ctx, rest) {
 			return
 		}
 		changed, retry := r.watches.changed, (<-chan time.Time)(nil)
@@ -240,7 +246,7 @@ func (r *run) send(ctx context.Context, current *snapshot.Snapshot) error {
 		}
 		r.stored, r.unstored = current.Head, false
 	}
-	if err := r.sendWakes(ctx, bus.Reconcile); err != nil {
+	if err := r.sendWakes(ctx, func() bool { return false }, bus.Reconcile); err != nil {
 		return err
 	}
 	if r.bookkeeping == nil && len(r.wakes) > 0 {
@@ -261,8 +267,12 @@ func (r *run) sendBookkeeping(ctx context.Context) {
 	if r.unstored {
 		return // the next batch that is published starts the wait again
 	}
-	if err := r.sendWakes(ctx, bus.NodeEvents, bus.Status); err != nil {
+	// Thousands of them take long to send, so a change that may need a drain goes first.
+	changed := func() bool { return len(r.watches.changed) > 0 }
+	if err := r.sendWakes(ctx, changed, bus.NodeEvents, bus.Status); err != nil {
 		r.fail(ctx, err)
+	} else if len(r.wakes) > 0 {
+		r.bookkeeping = time.After(0)
 	}
 }
 
@@ -271,14 +281,4 @@ func (r *run) fail(ctx context.Context, err error) {
 		r.Log.ErrorContext(ctx, "cannot publish to NATS, so balancers stay as they are; retrying", "error", err)
 	}
 	r.failing = true
-}
-
-// pause reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/backoff"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/parallel"
 	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
@@ -105,7 +107,7 @@ func (j *journal) record(ctx context.Context, events []projection.Unsent, after 
 	if !wait {
 		return
 	}
-	signal(j.queued)
+	parallel.Signal(j.queued)
 	select {
 	case <-flushed:
 	case <-ctx.Done():
@@ -171,7 +173,7 @@ func (j *journal) runCheckpoints(ctx context.Context) {
 		case <-j.advanced:
 		case <-time.After(heartbeat):
 		}
-		if !pause(ctx, checkpointDelay) {
+		if !backoff.Pause(ctx, checkpointDelay) {
 			return
 		}
 		j.storeCheckpoint(ctx)
@@ -189,7 +191,7 @@ func (j *journal) setUp(ctx context.Context) {
 	}
 	if loss.Work {
 		j.checkpointLost = true
-		signal(j.advanced)
+		parallel.Signal(j.advanced)
 	}
 	j.setResult(ctx, &j.setupErr, err)
 }
@@ -214,7 +216,7 @@ func (j *journal) flush(ctx context.Context) {
 	switch {
 	case err == nil:
 		if j.logged = latest; hasWork {
-			signal(j.advanced)
+			parallel.Signal(j.advanced)
 		}
 	case ctx.Err() == nil:
 		j.addGap(gapUnwritable, began)
@@ -287,11 +289,4 @@ func (j *journal) setResult(ctx context.Context, result *error, err error) {
 	}
 	j.failing = err != nil
 	j.report(!j.failing)
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/parallel"
 	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
@@ -135,10 +136,7 @@ func (w *watches) note(mark func()) {
 	w.mu.Lock()
 	mark()
 	w.mu.Unlock()
-	select {
-	case w.changed <- struct{}{}:
-	default:
-	}
+	parallel.Signal(w.changed)
 }
 
 func (w *watches) currentScope() snapshot.Scope {

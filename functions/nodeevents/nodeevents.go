@@ -44,7 +44,7 @@ func (f *Function) Handle(ctx context.Context, e event.Event) error {
 
 func (f *Function) sync(ctx context.Context, name string, deleted *event.Node) error {
 	// The record is read first. Read second, it might be that of a Node created in between.
-	record, err := kube.Find(ctx, f.Kube.NodeCleans.Get, name)
+	record, err := kube.Find(ctx, f.Kube.Recent().NodeCleans.Get, name)
 	if err != nil {
 		return fmt.Errorf("get NodeClean %s: %w", name, err)
 	}

@@ -135,7 +135,7 @@ func (s *balancerSync) checkPods(ctx context.Context, d *decision) (differs func
 	}
 	return func(c event.Change) bool {
 		pod := live[c.Pod]
-		return checked(c) && (pod == nil || pod.UID != c.PodUID || projection.Finished(pod) ||
+		return checked(c) && (pod == nil || pod.UID != c.PodUID || kube.PodIsFinished(pod) ||
 			pod.DeletionTimestamp != nil && !s.cluster.Pod(c.Pod, c.PodUID).Terminating ||
 			!slices.Contains(projection.PodAddresses(pod), c.After.Address))
 	}, nil

@@ -23,22 +23,19 @@ type ledgerError struct{ error }
 
 func (e ledgerError) Unwrap() error { return e.error }
 
-// saved returns a copy of the record as it was last saved.
-func (r *registrar) saved() v1alpha1.BalancerRecord { return r.Ledger.Balancer(r.record.ID) }
-
 // save stores the record if it has changed. It fails if another worker has saved one since it was read.
 func (s *balancerSync) save(ctx context.Context, r *registrar) error {
 	// Trimming comes before the comparison, or a record that needs it would be saved at every sync.
 	ledger.Fit(&r.record)
-	before := r.saved()
-	if equality.Semantic.DeepEqual(before, r.record) {
-		s.logObserved(ctx, r, &before)
+	before := ledger.FindBalancer(r.LBRegistrar, r.record.ID)
+	if equality.Semantic.DeepEqual(before, &r.record) {
+		s.logObserved(ctx, r, before)
 		return nil
 	}
 	if err := s.store(ctx, r); err != nil {
 		return err
 	}
-	s.logObserved(ctx, r, &before)
+	s.logObserved(ctx, r, before)
 	all := &v1alpha1.Ledger{Cluster: s.cluster.Cluster}
 	if r.object != nil {
 		all.Balancers = append(all.Balancers, r.object.Spec.Record)

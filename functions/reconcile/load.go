@@ -41,9 +41,11 @@ func (f *Function) load(ctx context.Context, wake bus.BalancerWake) (_ *balancer
 func (s *balancerSync) loadRegistrar(ctx context.Context, name string) (*registrar, error) {
 	var live *v1alpha1.LBRegistrar
 	var objects []*v1alpha1.LBLedger
+	// These need not be live. Each save has a precondition, and each write is confirmed.
+	recent := s.Kube.Recent()
 	err := s.Parallel.All(
-		func() (err error) { live, err = kube.Find(ctx, s.Kube.Registrars.Get, name); return err },
-		func() (err error) { objects, err = s.Kube.FindLedgers(ctx, name, s.balancer); return err },
+		func() (err error) { live, err = kube.Find(ctx, recent.Registrars.Get, name); return err },
+		func() (err error) { objects, err = recent.FindLedgers(ctx, name, s.balancer); return err },
 	)
 	if live != nil && apierrors.IsForbidden(err) {
 		err = s.reportLedgerError(ctx, live, ledgerError{err})

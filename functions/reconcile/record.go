@@ -20,7 +20,7 @@ func (s *balancerSync) record(ctx context.Context, d *decision) error {
 	}
 	err := s.save(ctx, d.registrar)
 	if err != nil {
-		d.record = d.saved() // the write is never sent, so it must not hold up the other registrars
+		d.record = d.Ledger.Balancer(s.balancer) // the write is never sent, so it must not hold up the other registrars
 	}
 	return err
 }

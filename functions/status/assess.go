@@ -45,14 +45,14 @@ func assess(r *v1alpha1.LBRegistrar, cluster types.UID) assessment {
 	}
 	all := assessment{confirmed: true}
 	for _, id := range r.BalancerIDs() {
-		record := r.Ledger.Balancer(id)
-		one := assessBalancer(r, &record)
+		record := ledger.FindBalancer(r, id)
+		one := assessBalancer(r, record)
 		status := v1alpha1.BalancerStatus{
 			Name: r.Spec.BalancerName(id), Synced: one.unsynced.reason == "",
 			Reason: cmp.Or(one.unsynced.reason, v1alpha1.ReasonSynced), Message: one.unsynced.message,
 		}
 		if record.LastWrite != nil {
-			status.LastChange = &record.LastWrite.At
+			status.LastChange = new(record.LastWrite.At)
 		}
 		all.balancers = append(all.balancers, status)
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/util/resourceversion"
-
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/ledger"
@@ -28,13 +26,13 @@ func (c *registrarCache) since(
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case !atLeast(c.at.Registrars, want.Registrars):
+	case !kube.AtLeast(c.at.Registrars, want.Registrars):
 		list, at, err := client.ListRegistrars(ctx)
 		if err != nil {
 			return nil, err
 		}
 		c.list, c.at = list, at
-	case !atLeast(c.at.Ledgers, want.Ledgers):
+	case !kube.AtLeast(c.at.Ledgers, want.Ledgers):
 		objects, version, err := client.ListLedgers(ctx, "")
 		if err != nil {
 			return nil, err
@@ -42,10 +40,4 @@ func (c *registrarCache) since(
 		c.list, c.at.Ledgers = ledger.JoinAll(c.list, objects), version
 	}
 	return c.list, nil
-}
-
-// atLeast is false if either version is empty.
-func atLeast(have, want string) bool {
-	order, err := resourceversion.CompareResourceVersion(have, want)
-	return err == nil && order >= 0
 }

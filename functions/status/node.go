@@ -16,11 +16,11 @@ import (
 )
 
 func (f *Function) syncNode(ctx context.Context, name string, since kube.Versions) error {
-	before, err := kube.Find(ctx, f.Kube.NodeCleans.Get, name)
+	before, err := kube.Find(ctx, f.Kube.Recent().NodeCleans.Get, name)
 	if err != nil || before == nil {
 		return err
 	}
-	registrars, err := f.registrars.since(ctx, f.Kube, since)
+	registrars, err := f.registrars.since(ctx, f.Kube.Recent(), since)
 	if err != nil {
 		return err
 	}

@@ -20,11 +20,11 @@ func (f *Function) syncRegistrar(ctx context.Context, name string, balancers []s
 	lock := &f.patching[crc32.ChecksumIEEE([]byte(name))%uint32(len(f.patching))]
 	lock.Lock()
 	defer lock.Unlock()
-	stored, err := kube.Find(ctx, f.Kube.Registrars.Get, name)
+	stored, err := kube.Find(ctx, f.Kube.Recent().Registrars.Get, name)
 	if err != nil || stored == nil {
 		return err
 	}
-	objects, err := f.Kube.FindLedgers(ctx, name,
+	objects, err := f.Kube.Recent().FindLedgers(ctx, name,
 		sets.List(sets.New(balancers...).Insert(stored.Spec.BalancerIDs()...))...)
 	if err != nil {
 		return err

@@ -18,13 +18,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lbreg/lbreg/internal/backoff"
 	"github.com/lbreg/lbreg/internal/kube"
 )
 
 const (
 	// registerInterval is how often the certificate and the webhooks are checked.
 	registerInterval = time.Minute
-	retryInterval    = 5 * time.Second
+	// firstWarning is how many probes may fail while the Service has yet to lead to a new replica.
+	firstWarning = 5
 	// stopTime is how long open reviews get, and the gates of the pods that were admitted last.
 	stopTime = 500 * time.Millisecond
 )
@@ -103,7 +105,7 @@ func (s *Server) keepRegistered(ctx context.Context) {
 	if !s.caches.awaitSync(ctx) {
 		return
 	}
-	for {
+	for failures := 0; ; {
 		pause, registered := registerInterval, s.Check(ctx) == nil
 		pods := s.caches.podBackends()
 		complete, err := s.register(ctx, pods)
@@ -117,11 +119,13 @@ func (s *Server) keepRegistered(ctx context.Context) {
 				"check that lbreg has the roles in deploy/base", "error", err)
 		case !registered:
 			s.Log.InfoContext(ctx, "holding evictions and deletions", "address", s.Endpoint.listenAddress())
-		case !complete:
+		case !complete && failures == firstWarning:
 			s.Log.WarnContext(ctx, "the API server does not reach the webhooks, so pods leave undrained; run lbreg doctor")
 		}
-		if !complete {
-			pause = retryInterval
+		if failures++; complete {
+			failures = 0
+		} else {
+			pause = backoff.After(failures)
 		}
 		if !s.awaitChange(ctx, pods, pause) {
 			return

@@ -68,7 +68,7 @@ func (c *Controller) syncGates(
 	var changes []change
 	gates, now, stillCached := hold.NewGates(view.Cluster, view.Registrars), time.Now(), sets.New[string]()
 	for pod, object := range waiting {
-		since, current := waitingSince(object), projection.PodCondition(object, v1alpha1.ServingGate)
+		since, current := waitingSince(object), kube.PodCondition(object, v1alpha1.ServingGate)
 		gate := gates.Decide(pod, since, now)
 		switch next := gateCondition(gate); {
 		case written.Has(object.ResourceVersion):

@@ -15,7 +15,6 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/hold"
 	"github.com/lbreg/lbreg/internal/kube"
-	"github.com/lbreg/lbreg/internal/projection"
 )
 
 // The API server asks webhooks before it checks an eviction against the pod's disruption budget.
@@ -103,7 +102,7 @@ func (s *Server) checkBudget(ctx context.Context, pod *corev1.Pod, name string) 
 
 func hasRoom(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod, held int32) bool {
 	status := budget.Status
-	if projection.PodCondition(pod, corev1.PodReady).Status != corev1.ConditionTrue {
+	if kube.PodCondition(pod, corev1.PodReady).Status != corev1.ConditionTrue {
 		always := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
 		if always || status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy {
 			return true

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/parallel"
 	"github.com/lbreg/lbreg/internal/projection"
 )
 
@@ -56,7 +57,7 @@ func startCaches(ctx context.Context, client *kube.Client, gates *gateOpener, ru
 		running.Go(func() { informer.RunWithContext(ctx) })
 		return store
 	}
-	note := func(any) { signal(c.changed) }
+	note := func(any) { parallel.Signal(c.changed) }
 	noted := cache.ResourceEventHandlerFuncs{AddFunc: note, UpdateFunc: func(_, _ any) { note(nil) }, DeleteFunc: note}
 	c.registrars = start(listWatch(client.Registrars, ""), &v1alpha1.LBRegistrar{}, noted)
 	c.services = start(listWatch(client.CoreV1().Services(""), ""), &corev1.Service{}, noted)
@@ -73,11 +74,4 @@ func (c *caches) awaitSync(ctx context.Context) bool {
 func (c *caches) writers() []*v1alpha1.LBRegistrar {
 	return slices.DeleteFunc(projection.List[v1alpha1.LBRegistrar](c.registrars),
 		func(r *v1alpha1.LBRegistrar) bool { return !r.Writes() })
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

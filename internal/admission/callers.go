@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbreg/lbreg/internal/hold"
-	"github.com/lbreg/lbreg/internal/projection"
+	"github.com/lbreg/lbreg/internal/kube"
 )
 
 // builtInControllers are the accounts with which kube-controller-manager deletes pods.
@@ -35,5 +35,5 @@ func asksOnce(req *request, pod *corev1.Pod) bool {
 // isUrgent reports whether the deletion must not be refused. Taint eviction gives up after five
 // quick tries, and preemption must not wait. Both set this condition first.
 func isUrgent(req *request, pod *corev1.Pod) bool {
-	return projection.PodCondition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue && isController(req)
+	return kube.PodCondition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue && isController(req)
 }

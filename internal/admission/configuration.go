@@ -17,6 +17,12 @@ import (
 // Name is that of the Secret, the two webhook configurations, and the admission policy and its binding.
 const Name = "lbreg-admission"
 
+// The webhooks that hold requests in every install.
+const (
+	EvictionWebhook = "evictions.lbreg.dev"
+	DeletionWebhook = "deletions.lbreg.dev"
+)
+
 // The last segment of each webhook's path.
 const (
 	evictPath  = "evict"
@@ -55,7 +61,7 @@ func applyConfiguration(
 	}
 	validating := registration.ValidatingWebhookConfiguration(Name).WithOwnerReferences(owner).
 		WithWebhooks(evictionWebhook().WithClientConfig(callAt(evictPath)),
-			deletionWebhook("deletions.lbreg.dev", injectedNamespaces()).WithClientConfig(callAt(deletePath)))
+			deletionWebhook(DeletionWebhook, injectedNamespaces()).WithClientConfig(callAt(deletePath)))
 	if len(pods.namespaces) > 0 {
 		validating.WithWebhooks(deletionWebhook("pod-backend-deletions.lbreg.dev", notInjected(pods.namespaces)).
 			WithClientConfig(callAt(deletePath)))
@@ -85,7 +91,7 @@ func holdingWebhook(name string) *registration.ValidatingWebhookApplyConfigurati
 }
 
 func evictionWebhook() *registration.ValidatingWebhookApplyConfiguration {
-	return holdingWebhook("evictions.lbreg.dev").WithRules(podRule(registrationv1.Create, "pods/eviction"))
+	return holdingWebhook(EvictionWebhook).WithRules(podRule(registrationv1.Create, "pods/eviction"))
 }
 
 // deletionWebhook is not called for the kubelet's last deletion of a pod, or for a namespace's, so

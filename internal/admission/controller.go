@@ -16,6 +16,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/hold"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/parallel"
 	"github.com/lbreg/lbreg/internal/projection"
 )
 
@@ -44,8 +45,8 @@ func NewController(client *kube.Client, log *slog.Logger) *Controller {
 // Observe takes the bridge's latest view.
 func (c *Controller) Observe(view projection.View) {
 	c.view.Store(&view)
-	signal(c.changed)
-	signal(c.gatesChanged)
+	parallel.Signal(c.changed)
+	parallel.Signal(c.gatesChanged)
 }
 
 // Run works until ctx ends.
@@ -128,7 +129,7 @@ func (c *Controller) apply(ctx context.Context, d hold.Decision, pod *corev1.Pod
 // nextGate shows the hold in the pod's condition, even if the pod has no gate. Any change of a pod
 // makes its workload controller try again at once, however long its backoff has grown.
 func nextGate(d hold.Decision, pod *corev1.Pod, now time.Time) (next corev1.PodCondition, changed bool) {
-	current, spec := projection.PodCondition(pod, v1alpha1.ServingGate), d.Hold.Spec
+	current, spec := kube.PodCondition(pod, v1alpha1.ServingGate), d.Hold.Spec
 	// A hold never opens a gate that awaits a balancer. The pod's backend must be healthy first.
 	staysClosed := awaitsBalancer(pod) && current.Status != corev1.ConditionTrue
 	if d.Over {

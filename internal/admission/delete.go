@@ -75,7 +75,7 @@ func (s *Server) holdDeletion(
 		return h, nil, err
 	}
 	node, err := kube.Find(ctx, s.Kube.CoreV1().Nodes().Get, pod.Spec.NodeName)
-	if node == nil || !nodeIsReady(node) {
+	if node == nil || !kube.NodeIsReady(node) {
 		return nil, nil, err
 	}
 	namespace, err := kube.Find(ctx, s.Kube.CoreV1().Namespaces().Get, pod.Namespace)

@@ -42,7 +42,7 @@ func (s *Server) reviewEviction(ctx context.Context, req *request) (*response, e
 	}
 	// The node is read live. A cache may not show the cordon yet, since evictions follow it at once.
 	node, err := kube.Find(ctx, s.Kube.CoreV1().Nodes().Get, pod.Spec.NodeName)
-	if node == nil || !nodeIsReady(node) {
+	if node == nil || !kube.NodeIsReady(node) {
 		return allow(), err
 	}
 	wanted, err := s.holdsFor(ctx, req, pod, node, registrars)

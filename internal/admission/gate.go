@@ -34,7 +34,7 @@ func setGate(ctx context.Context, client *kube.Client, pod *corev1.Pod, next cor
 	gate := applycorev1.PodCondition().WithType(v1alpha1.ServingGate).WithStatus(next.Status).
 		WithReason(next.Reason).WithMessage(next.Message).WithLastProbeTime(now)
 	// A gate that is not set is closed, and saying why must not move its deadline.
-	if cmp.Or(projection.PodCondition(pod, v1alpha1.ServingGate).Status, corev1.ConditionFalse) != next.Status {
+	if cmp.Or(kube.PodCondition(pod, v1alpha1.ServingGate).Status, corev1.ConditionFalse) != next.Status {
 		gate.WithLastTransitionTime(now)
 	}
 	return patchGate(ctx, client, pod, gate)
@@ -67,8 +67,8 @@ func patchGate(
 
 // needsOpening reports whether a pod that still matters has a gate which is not open.
 func needsOpening(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && !projection.Finished(pod) &&
-		projection.PodCondition(pod, v1alpha1.ServingGate).Status != corev1.ConditionTrue
+	return pod.DeletionTimestamp == nil && !kube.PodIsFinished(pod) &&
+		kube.PodCondition(pod, v1alpha1.ServingGate).Status != corev1.ConditionTrue
 }
 
 // gateOpener opens the gate of every pod that has no hold. A new pod's gate opens at once,
@@ -148,7 +148,7 @@ func (g *gateOpener) sync(ctx context.Context, name cache.ObjectName) error {
 	if pod == nil || !hasGate(pod) || !needsOpening(pod) || awaitsBalancer(pod) && !checked {
 		return err
 	}
-	if projection.PodCondition(pod, v1alpha1.ServingGate).Status == corev1.ConditionFalse {
+	if kube.PodCondition(pod, v1alpha1.ServingGate).Status == corev1.ConditionFalse {
 		h, err := kube.Find(ctx, g.client.Holds.Get, hold.Name(pod.UID))
 		if err != nil {
 			return err

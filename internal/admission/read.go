@@ -94,7 +94,7 @@ func readServices(ctx context.Context, client *kube.Client, caches projection.Ca
 			}
 		}
 		for _, pod := range pods {
-			if !projection.Finished(pod) {
+			if !kube.PodIsFinished(pod) {
 				service.Pods[pod.UID] = pod.DeletionTimestamp != nil
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -106,9 +105,7 @@ func (c *Copier) copyEvents(ctx context.Context, batch []Stored) error {
 		if !created.IsZero() && !created.Equal(c.ours.created) {
 			return errors.New("this replica's log was lost and has begun again")
 		}
-		err := c.appendMissing(ctx, batch)
-		refusal, refused := errors.AsType[*jetstream.APIError](err)
-		if !refused || !slices.Contains(wrongLastSequence, refusal.ErrorCode) {
+		if err := c.appendMissing(ctx, batch); !isWrongLastSequence(err) {
 			return err
 		}
 	}
@@ -121,12 +118,12 @@ func (c *Copier) appendMissing(ctx context.Context, batch []Stored) error {
 	if uint64(len(c.held)) > 2*state.Msgs {
 		maps.DeleteFunc(c.held, func(_ digest, sequence uint64) bool { return sequence < state.FirstSeq })
 	}
-	last, oldest := state.LastSeq, c.oldestWanted()
+	last := state.LastSeq
 	for i, stored := range batch {
 		_, held := c.held[digestOf(stored.Data)]
 		// The other log's gap is ours only if ours ends before it.
 		covered := stored.subject == missingSubject && !stored.Time.After(c.newest)
-		if held || covered || stored.Missing != "" || stored.Time.Before(oldest) {
+		if held || covered || stored.Missing != "" || c.hasAgedOut(stored) {
 			continue
 		}
 		late := stored.Time.Before(c.newest)
@@ -147,15 +144,11 @@ func (c *Copier) appendMissing(ctx context.Context, batch []Stored) error {
 	return nil
 }
 
-// oldestWanted keeps what has aged out here from being copied back.
-func (c *Copier) oldestWanted() (oldest time.Time) {
-	if c.maxAge > 0 {
-		oldest = time.Now().Add(-c.maxAge)
-	}
-	if state := c.ours.state; state.FirstSeq > 1 && state.FirstTime.After(oldest) {
-		return state.FirstTime
-	}
-	return oldest
+// hasAgedOut keeps what has left our log from being copied back. An event that is newer than all of ours never has.
+func (c *Copier) hasAgedOut(stored Stored) bool {
+	state := c.ours.state
+	trimmed := state.FirstSeq > 1 && stored.Time.Before(state.FirstTime) && stored.Time.Before(c.newest)
+	return trimmed || c.maxAge > 0 && time.Since(stored.Time) > c.maxAge
 }
 
 func agedOut(before time.Time) Stored {

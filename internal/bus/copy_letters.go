@@ -64,13 +64,3 @@ func (l *letterCopier) copy(ctx context.Context) error {
 	l.shared, l.versions = shared, versions
 	return nil
 }
-
-func (b *Bus) storedLetters(ctx context.Context) (letters []Stored, err error) {
-	err = (&cursor{bus: b, stream: DeadStream, visit: func(stored Stored) error {
-		if stored.Missing == "" { // else it was redriven
-			letters = append(letters, stored)
-		}
-		return nil
-	}}).run(ctx)
-	return letters, err
-}

@@ -79,6 +79,17 @@ func (r *replica) shows(want string) {
 
 func (r *replica) stream(name string) jetstream.Stream { return must(r.js.Stream(r.t.Context(), name)) }
 
+func TestALogThatFillsDuringACopyKeepsTheNewestEvents(t *testing.T) {
+	t.Parallel()
+	full, small := newReplica(t), newReplica(t)
+	config := small.stream(bus.EventStream).CachedInfo().Config
+	config.MaxMsgs = 2
+	must(small.js.UpdateStream(t.Context(), config))
+	full.log(strings.Repeat("old ", 600) + "1 2")
+	small.copyFrom(full)
+	small.shows("... 1 2")
+}
+
 func TestReplicasEndWithOneLogWhoeverLedWhen(t *testing.T) {
 	t.Parallel()
 	a, b := newReplica(t), newReplica(t)

@@ -75,8 +75,7 @@ func (b *Bus) Redrive(ctx context.Context, letter Letter) error {
 	// It must not replace a wake-up that is waiting, which may be valid.
 	msg := &nats.Msg{Subject: letter.Subject, Data: letter.Message, Header: nats.Header{"Content-Type": {contentType}}}
 	_, err := b.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(0))
-	refusal, refused := errors.AsType[*jetstream.APIError](err)
-	if refused && slices.Contains(wrongLastSequence, refusal.ErrorCode) {
+	if isWrongLastSequence(err) {
 		return errors.New("a newer wake-up for the same place is waiting: try again once it is handled")
 	}
 	if err != nil {
@@ -92,5 +91,12 @@ func (b *Bus) Redrive(ctx context.Context, letter Letter) error {
 	return nil
 }
 
-// wrongLastSequence is how one server, and a replicated stream, refuse a compare-and-set.
-var wrongLastSequence = []jetstream.ErrorCode{10071, 10164}
+func (b *Bus) storedLetters(ctx context.Context) (letters []Stored, err error) {
+	err = (&cursor{bus: b, stream: DeadStream, visit: func(stored Stored) error {
+		if stored.Missing == "" { // else it was redriven
+			letters = append(letters, stored)
+		}
+		return nil
+	}}).run(ctx)
+	return letters, err
+}

@@ -12,9 +12,6 @@ import (
 // ErrLeaseHeld means that another worker has the lease.
 var ErrLeaseHeld = errors.New("the lease is held")
 
-// errLostRace is how a replicated bucket refuses the second taker of a released key. Create passes it on as it is.
-var errLostRace = &jetstream.APIError{ErrorCode: jetstream.JSErrCodeStreamWrongLastSequenceConstant}
-
 // Lease takes the named lease, which lasts longer than any handler may run.
 //
 // It avoids conflicts between workers. It is not a fence, because NATS can lose
@@ -28,7 +25,8 @@ func (b *Bus) Lease(ctx context.Context, name string) (release func(), err error
 	}
 	key := Token(name)
 	revision, err := leases.Create(ctx, key, nil)
-	if errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, errLostRace) {
+	// A replicated bucket refuses the second taker of a released key with an error that Create passes on as it is.
+	if errors.Is(err, jetstream.ErrKeyExists) || isWrongLastSequence(err) {
 		return nil, ErrLeaseHeld
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -72,4 +73,11 @@ func publish[T any](ctx context.Context, b *Bus, items []T, encode func(T) (*nat
 		}
 	}
 	return nil
+}
+
+// isWrongLastSequence reports whether one server, or a replicated stream, has refused a compare-and-set.
+func isWrongLastSequence(err error) bool {
+	refusal, refused := errors.AsType[*jetstream.APIError](err)
+	return refused && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
+		refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
 }

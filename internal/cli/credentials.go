@@ -20,7 +20,7 @@ import (
 )
 
 // natsUsers are those of deploy/knative/nats, and the one that its servers use with each other.
-var natsUsers = []string{"bridge", "nodeevents", "reconcile", "status", bus.ReaderUser, "operator", "route"}
+var natsUsers = []string{"bridge", "nodeevents", "reconcile", "status", bus.ReaderUser, bus.OperatorUser, "route"}
 
 func newCredentials(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
@@ -96,20 +96,19 @@ type natsCredentials struct {
 func newNATSCredentials(namespace string) (natsCredentials, error) {
 	c := natsCredentials{suffixes: &corev1.ConfigMap{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "lbreg-nats-suffixes"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: bus.SuffixesConfigMap},
 		Data:       map[string]string{},
 	}}
 	addSecret := func(name string, kind corev1.SecretType, data map[string]string) {
 		c.secrets = append(c.secrets, &corev1.Secret{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "lbreg-nats-" + name},
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 			Type:       kind, StringData: data,
 		})
 	}
 	for _, user := range natsUsers {
-		// NATS parses a variable's value, and would take one that begins with a digit for a number.
-		addSecret(user, corev1.SecretTypeBasicAuth, map[string]string{
-			corev1.BasicAuthUsernameKey: user, corev1.BasicAuthPasswordKey: "p" + rand.Text(),
+		addSecret(bus.SecretOf(user), corev1.SecretTypeBasicAuth, map[string]string{
+			corev1.BasicAuthUsernameKey: user, corev1.BasicAuthPasswordKey: bus.NewPassword(),
 		})
 		c.suffixes.Data[user] = rand.Text()
 	}
@@ -117,7 +116,7 @@ func newNATSCredentials(namespace string) (natsCredentials, error) {
 	// The loopback names are for kubectl port-forward.
 	bundle, err := pki.NewCluster("lbreg-nats", service, service+".svc", service+".svc.cluster.local",
 		"*.lbreg-nats-peers", "localhost", "127.0.0.1", "::1")
-	addSecret("tls", corev1.SecretTypeTLS, map[string]string{
+	addSecret("lbreg-nats-tls", corev1.SecretTypeTLS, map[string]string{
 		"ca.crt": string(bundle.CA), corev1.TLSCertKey: string(bundle.Server.Cert),
 		corev1.TLSPrivateKeyKey: string(bundle.Server.Key),
 	})

@@ -78,7 +78,7 @@ func newStatus(c *cluster) *cobra.Command {
 
 // findOutage returns nil if lbreg is running. If it cannot tell, it also warns.
 func findOutage(cmd *cobra.Command, client *kube.Client) *election.Outage {
-	outage, err := election.FindOutage(cmd.Context(), client)
+	outage, err := election.FindOutage(cmd.Context(), client, "")
 	if err != nil {
 		say(cmd.ErrOrStderr(), "Warning: %v", err)
 	}

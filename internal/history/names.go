@@ -17,7 +17,8 @@ func observeNames(s Sync, previous map[backendKey]*v1alpha1.BackendRecord) (even
 	for _, set := range s.After.Sets {
 		joined := map[string]*v1alpha1.BackendRecord{}
 		for i, b := range set.Backends {
-			if was := previous[backendKey{set.Name, b.Address}]; was == nil || !was.Registered || was.PodUID != b.PodUID || s.reloaded() {
+			was := previous[backendKey{set.Name, b.Address}]
+			if was == nil || !was.Registered || was.PodUID != b.PodUID || s.reloaded() {
 				joined[b.Address] = &set.Backends[i]
 			}
 		}

@@ -61,6 +61,11 @@ type Client struct {
 	Parallel parallel.Runner
 	// Host is the API server's address, for messages.
 	Host string
+
+	recent    *Client
+	nodes     *sharedReads[*corev1.Node]
+	nodeLists *sharedReads[*corev1.NodeList]
+	secrets   *sharedReads[*corev1.Secret]
 }
 
 // New returns a client. It makes no call.
@@ -76,7 +81,10 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{Host: config.Host}
+	c := &Client{
+		Host: config.Host, nodes: newSharedReads[*corev1.Node](), nodeLists: newSharedReads[*corev1.NodeList](),
+		secrets: newSharedReads[*corev1.Secret](),
+	}
 	if c.Interface, err = kubernetes.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -59,6 +60,13 @@ func Find[T any](
 		return nil, err
 	}
 	return object, nil
+}
+
+// FindSecret returns a Secret as it is right now, or nil. It must not be changed.
+func (c *Client) FindSecret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+	return c.secrets.do(ctx, namespace+"/"+name, func(ctx context.Context) (*corev1.Secret, error) {
+		return Find(ctx, c.CoreV1().Secrets(namespace).Get, name)
+	})
 }
 
 // IsName reports whether text can be the name of a node or a registrar.

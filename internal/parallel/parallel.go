@@ -53,3 +53,11 @@ func (r Runner) Each(n int, do func(i int) error) (err error) {
 func (r Runner) All(calls ...func() error) error {
 	return r.Each(len(calls), func(i int) error { return calls[i]() })
 }
+
+// Signal puts a value in a channel, unless the channel is full. It never waits.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -68,18 +68,3 @@ func PodAddresses(pod *corev1.Pod) (addresses []netip.Addr) {
 	}
 	return addresses
 }
-
-// PodCondition returns a pod's condition, which is blank if the pod has none of that type.
-func PodCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}
-
-// Finished reports whether the pod has stopped for good. Its addresses are then free for others.
-func Finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}

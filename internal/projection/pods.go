@@ -15,6 +15,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/hold"
+	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
@@ -50,7 +51,7 @@ func (s *step) projectPods(registrars []*v1alpha1.LBRegistrar, deleted sets.Set[
 		_, isListed := listed[before.UID]
 		current := cached[before.Name]
 		switch known := s.last.Pod(before.Name, before.UID) != nil; {
-		case current != nil && current.UID == before.UID && !Finished(current.Pod):
+		case current != nil && current.UID == before.UID && !kube.PodIsFinished(current.Pod):
 		case deleted.Has(before.UID) || s.provenGone(before, current):
 			s.departed[before.UID] = s.podChanged(event.PodDeleted, event.PodChange{Before: before, Gone: true})
 		case !known:
@@ -83,7 +84,8 @@ func (s *step) cachedPods(listed map[types.UID]event.Pod) map[string]*cachedPod 
 	}
 	selected := sets.New[PodSelector]()
 	for _, service := range s.next.Services {
-		if selector := (PodSelector{Namespace: service.Namespace, Labels: service.Selector}); service.Selector != "" && !service.PodsUnknown {
+		if service.Selector != "" && !service.PodsUnknown {
+			selector := PodSelector{Namespace: service.Namespace, Labels: service.Selector}
 			selected.Insert(selector)
 			for _, pod := range List[corev1.Pod](s.caches.Backends[selector]) {
 				note(pod, snapshot.ServiceKey(service.Namespace, service.Name))
@@ -132,14 +134,14 @@ func (s *step) podsUnknown(pod *event.Pod) bool {
 // projectPod leaves out a new pod until it has an address, since no plan depends on it before that.
 func (s *step) projectPod(name string, pod *cachedPod, isListed bool) {
 	before := s.last.Pod(name, pod.UID)
-	if Finished(pod.Pod) || before == nil && !isListed && len(pod.Status.PodIPs) == 0 {
+	if kube.PodIsFinished(pod.Pod) || before == nil && !isListed && len(pod.Status.PodIPs) == 0 {
 		return
 	}
 	delete(s.departed, pod.UID)
 	after := &event.Pod{
 		Name: name, UID: pod.UID, Created: pod.CreationTimestamp.UTC(), Node: pod.Spec.NodeName,
 		Addresses: PodAddresses(pod.Pod), Ports: namedPorts(pod.Pod), Services: pod.services,
-		Ready:       PodCondition(pod.Pod, corev1.ContainersReady).Status == corev1.ConditionTrue,
+		Ready:       kube.PodCondition(pod.Pod, corev1.ContainersReady).Status == corev1.ConditionTrue,
 		Terminating: pod.DeletionTimestamp != nil,
 	}
 	if h := Get[v1alpha1.LBHold](s.caches.Holds, hold.Name(pod.UID)); h != nil {

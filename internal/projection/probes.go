@@ -13,6 +13,7 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/internal/text"
 )
@@ -96,7 +97,7 @@ func (p probe) subjects(node *Node, caches Caches) []runtime.Object {
 	pods, _ := caches.Pods[p.pods].ByIndex(byOwner, node.Name)
 	for _, object := range pods {
 		pod := object.(*corev1.Pod)
-		if pod.DeletionTimestamp == nil && !Finished(pod) {
+		if pod.DeletionTimestamp == nil && !kube.PodIsFinished(pod) {
 			live = append(live, pod)
 		}
 	}

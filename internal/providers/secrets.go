@@ -38,7 +38,7 @@ func (s secrets) value(ctx context.Context, ref v1alpha1.SecretValue, optional b
 		return nil, unusable("%q cannot be a Secret's namespace and name: correct the spec", name)
 	}
 	if s.read[name] == nil {
-		secret, err := kube.Find(ctx, s.kube.CoreV1().Secrets(namespace).Get, ref.SecretKeyRef.Name)
+		secret, err := s.kube.FindSecret(ctx, namespace, ref.SecretKeyRef.Name)
 		switch {
 		case apierrors.IsForbidden(err):
 			return nil, unusable("lbreg may not read the Secret %s: "+

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/functions/reconcile"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/server/overhttp"
 )
@@ -24,7 +26,13 @@ var workers = map[bus.Queue]int{
 
 // handlers has one for each function whose queues the process pulls from.
 func (p *process) handlers(b *bus.Bus) (map[bus.Function]event.Handler, error) {
-	handlers, local := map[bus.Function]event.Handler{}, functions(p.settings, p.client, b, p.log)
+	client := p.client
+	if p.embedded != nil {
+		// With a NATS of its own, no other process runs functions during this one's term.
+		client = client.WithStores(p.stores.Load, time.Now)
+	}
+	handlers, local := map[bus.Function]event.Handler{}, functions(p.settings, client, b, p.log)
+	p.stopWatching = local[bus.Reconcile].(*reconcile.Function).StopWatching
 	for _, function := range p.components.local {
 		handlers[function] = p.metrics.Handlers.Watch(function, local[function])
 	}

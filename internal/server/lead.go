@@ -24,12 +24,12 @@ func (p *process) lead(term context.Context, b *bus.Bus, published func()) error
 	p.standby.Store(false)
 	p.metrics.Cluster.Lead(true)
 	defer p.metrics.Cluster.Lead(false)
-	minder := &knative.Minder{Client: p.client, Namespace: p.settings.Namespace, Log: p.log}
+	monitor := &knative.Monitor{Client: p.client, Namespace: p.settings.Namespace, Log: p.log}
 	if len(p.components.remote) > 0 {
-		go minder.Run(term)
+		go monitor.Run(term)
 	}
-	go p.watchComponents(term, b, minder)
-	activators := metrics.Activators{Ready: func() (int, bool) { a := minder.Activators(); return a.Ready, a.Found }}
+	go p.watchComponents(term, b, monitor)
+	activators := metrics.Activators{Ready: func() (int, bool) { a := monitor.Activators(); return a.Ready, a.Found }}
 	p.metrics.MustRegister(activators)
 	defer p.metrics.Unregister(activators)
 	queues := metrics.Queues{Bus: b}
@@ -49,11 +49,13 @@ func (p *process) lead(term context.Context, b *bus.Bus, published func()) error
 	defer p.publishedAt.Store(nil)
 	observe, stopHolding := p.startHolding(term)
 	defer stopHolding()
+	defer p.stores.Store(nil)
 	return (&bridge.Bridge{
 		Kube: p.client, Bus: b, Resync: p.settings.Resync, Log: p.log.With("component", bridgeComponent),
 		Storage:         p.storage(),
 		Leadership:      leadership,
 		HistoryWritable: history.SetWritable,
+		Watching:        p.stores.Store,
 		Observed:        observe,
 		Published: func(s *snapshot.Snapshot, registrars []*v1alpha1.LBRegistrar) {
 			p.stored.Store(new(s.Head))

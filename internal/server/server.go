@@ -38,6 +38,10 @@ type process struct {
 	replica *peers.Replica
 	// admission is nil unless the process serves webhooks.
 	admission *admission.Server
+	// stopWatching ends reconcile's watches of HAProxy.
+	stopWatching func()
+	// stores are the bridge's, while it runs.
+	stores atomic.Pointer[kube.Stores]
 
 	// The rest is what health checks read.
 	stored  atomic.Pointer[snapshot.Head]
@@ -104,7 +108,11 @@ func Run(
 	p.candidate.Standby = func() {
 		p.standby.Store(true)
 		p.metrics.Cluster.StandBy()
-		if !ownNats {
+		if ownNats {
+			// Our snapshot stops changing, so nothing would tell a watch that its registrar is gone.
+			// The end of our term is too early: reloads must be restored while the API server is away.
+			p.stopWatching()
+		} else {
 			shared.start()
 		}
 	}

@@ -58,14 +58,14 @@ func (w *watchdog) observe(now time.Time, a activity) time.Time {
 }
 
 // watchComponents has the Lease name a silent component, for lbreg status and lbreg wait, until the term ends.
-func (p *process) watchComponents(term context.Context, b *bus.Bus, minder *knative.Minder) {
+func (p *process) watchComponents(term context.Context, b *bus.Bus, monitor *knative.Monitor) {
 	defer p.candidate.SetSilence(election.Silence{})
 	components := []string{bridgeComponent, string(bus.Reconcile), string(bus.Status)}
 	watchdogs := make([]watchdog, len(components))
 	wait.UntilWithContext(term, func(ctx context.Context) {
 		var silence election.Silence
 		// It comes first, because it is why the functions would be silent.
-		if since := minder.Activators().NoneSince; !since.IsZero() {
+		if since := monitor.Activators().NoneSince; !since.IsZero() {
 			silence = election.Silence{Component: election.Activator, Since: since}
 		}
 		for i, component := range components {

@@ -15,7 +15,6 @@ import (
 	"github.com/lbreg/lbreg/internal/admission"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/ledger"
-	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/test/e2e/scenario"
 	"github.com/lbreg/lbreg/test/ocisim"
 )
@@ -73,7 +72,7 @@ func (w *world) awaitGateOf(name, want string, parts ...string) {
 	w.Helper()
 	var gate corev1.PodCondition
 	w.Eventually("the gate to be "+want, func() error {
-		if gate = projection.PodCondition(w.pod(name), v1alpha1.ServingGate); string(gate.Status)+" "+gate.Reason != want {
+		if gate = kube.PodCondition(w.pod(name), v1alpha1.ServingGate); string(gate.Status)+" "+gate.Reason != want {
 			return fmt.Errorf("it is %+v", gate)
 		}
 		return nil

@@ -129,7 +129,7 @@ func TestValues(t *testing.T) {
 			{"PersistentVolumeClaim/lbreg", "", absent},
 			{"ConfigMap/lbreg-settings", ".data['LBREG_NATS_URL','LBREG_NATS_REPLICAS','LBREG_PEERS']", "tls://nats:4222 1"},
 			{"Deployment/lbreg", container + ".ports[*].name", "ops admission"},
-			{"Deployment/lbreg", pod + ".volumes[*].name", "nats-ca"},
+			{"Deployment/lbreg", pod + ".volumes[*].name", "data nats-ca"},
 		}},
 		"knative with an external NATS": {"layout: knative\n" + external, []field{
 			{"StatefulSet/lbreg-nats", "", absent},

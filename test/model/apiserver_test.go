@@ -205,22 +205,12 @@ func (*store[T]) Watch(context.Context, metav1.ListOptions) (watch.Interface, er
 func (w *world) client() *kube.Client {
 	return &kube.Client{
 		Interface: clientset{w: w}, Metadata: metadataClient{w: w}, Parallel: inOrder,
-		Registrars: registrarClient{w.registrars}, Ledgers: ledgerClient{w.ledgers},
+		Registrars: toldRegistrars{registrarClient{w.registrars}, w}, Ledgers: ledgerClient{w.ledgers},
 		NodeCleans: recordClient{w.records},
 	}
 }
 
 type registrarClient struct{ *store[*v1alpha1.LBRegistrar] }
-
-func (c registrarClient) Get(
-	ctx context.Context, name string, options metav1.GetOptions,
-) (*v1alpha1.LBRegistrar, error) {
-	r, err := c.store.Get(ctx, name, options)
-	if err == nil && c.worker.registrars[name] == nil {
-		c.worker.registrars[name] = clone(r)
-	}
-	return r, err
-}
 
 func (c registrarClient) List(context.Context, metav1.ListOptions) (*v1alpha1.LBRegistrarList, error) {
 	return callAPI(c.world, "list registrars", func() (*v1alpha1.LBRegistrarList, error) {

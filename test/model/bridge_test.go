@@ -63,6 +63,9 @@ type bridge struct {
 	due, sweep bool
 	// podWatches are those that run, whether or not they have listed their pods.
 	podWatches sets.Set[projection.PodSelector]
+	// recordsVersion is how far the watch of NodeCleans has come.
+	recordsVersion string
+	shared         *kube.Client
 }
 
 func newBridge(w *world) *bridge {
@@ -146,6 +149,9 @@ func (b *bridge) batch() {
 	}
 	if _, stalled := b.stalled[b.ledgers.kind]; !stalled {
 		b.seenLedgers, b.watched.Ledgers = sorted(b.ledgers.objects), strconv.Itoa(b.version)
+	}
+	if _, stalled := b.stalled[b.records.kind]; !stalled {
+		b.recordsVersion = strconv.Itoa(b.version)
 	}
 	joined, orphans := b.joiner.Join(sorted(b.published.registrars), b.seenLedgers)
 	catchUp(b, b.services, &b.published.services, b.caches.Services)

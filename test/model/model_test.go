@@ -67,6 +67,7 @@ func drawSettings(t *rapid.T) settings {
 		StabilizeFor: rapid.SampledFrom([]time.Duration{0, 10 * time.Second}).Draw(t, "stabilizeFor"),
 		ClockAhead:   rapid.SampledFrom([]time.Duration{0, 0, 0, 24 * time.Hour}).Draw(t, "clock ahead"),
 		Pods:         rapid.SampledFrom([]bool{false, true, false}).Draw(t, "pods"),
+		OneProcess:   rapid.Bool().Draw(t, "one process"),
 	}
 }
 

@@ -34,6 +34,9 @@ func (w *world) takeInstance() instance {
 		return warm
 	}
 	client, log, now := w.client(), slog.New(slog.DiscardHandler), w.clock
+	if w.OneProcess {
+		client = w.bridge.sharedClient()
+	}
 	hooks := plugins.Client{Connect: func() (plugins.Caller, error) { return w.hooks, nil }}
 	return instance{
 		bus.NodeEvents: &nodeevents.Function{Kube: client, Log: log},

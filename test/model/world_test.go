@@ -30,6 +30,8 @@ type settings struct {
 	ClockAhead time.Duration
 	// Pods means that the cluster has pods, and that registrars mostly register those.
 	Pods bool
+	// OneProcess means that the functions run beside the bridge, and read from its caches.
+	OneProcess bool
 }
 
 // world is one cluster, its balancers and lbreg, on a virtual clock. One thing happens at a time.

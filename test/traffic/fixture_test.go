@@ -21,6 +21,7 @@ import (
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox"
 	"github.com/lbreg/lbreg/test/sandbox/check"
+	"github.com/lbreg/lbreg/test/sandbox/process"
 	"github.com/lbreg/lbreg/test/traffic"
 )
 
@@ -60,6 +61,20 @@ func shared(t *testing.T) *rig.Rig {
 	r, err := startShared()
 	check.NoError(t, err)
 	return r
+}
+
+// startOwn is [shared] for a test that disturbs the cluster or lbreg.
+func startOwn(t *testing.T) (*rig.Rig, *process.Process) {
+	t.Helper()
+	haproxytest.Require(t)
+	t.Parallel()
+	r, err := rig.New(t.Context(), sandbox.New(t, sandbox.Options{}))
+	check.NoError(t, err)
+	t.Cleanup(r.Close)
+	controller, err := r.Run()
+	check.NoError(t, err)
+	t.Cleanup(controller.Kill)
+	return r, controller
 }
 
 // site has a registrar and nodes of its own.

@@ -12,9 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
-	"github.com/lbreg/lbreg/test/haproxytest"
 	"github.com/lbreg/lbreg/test/rig"
-	"github.com/lbreg/lbreg/test/sandbox"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 	"github.com/lbreg/lbreg/test/traffic"
 )
@@ -63,14 +61,7 @@ func awaitNoAPICalls(t *testing.T, r *rig.Rig) {
 
 // The steps share a cluster, and take away more at each.
 func TestReloadsWhilePartsAreAway(t *testing.T) {
-	haproxytest.Require(t)
-	t.Parallel()
-	r, err := rig.New(t.Context(), sandbox.New(t, sandbox.Options{}))
-	check.NoError(t, err)
-	t.Cleanup(r.Close)
-	controller, err := r.Run()
-	check.NoError(t, err)
-	t.Cleanup(controller.Kill)
+	r, controller := startOwn(t)
 	slots, dynamic := newSiteOn(t, r, traffic.Options{}), newSiteOn(t, r, traffic.Options{Lines: lines()})
 	dynamic.join(2)
 
@@ -160,18 +151,32 @@ func TestNothingIsRestoredForARegistrarThatMayNotWrite(t *testing.T) {
 			site.join(1)
 			site.kubectl(append(args, "lbregistrar", site.Name)...)
 
-			// Until lbreg has seen the change, each reload is undone.
-			var emptySince time.Time
-			check.Eventually(t, "a reload to last", func() error {
-				if state := site.command("show servers state web"); strings.Contains(state, "lbreg-") {
-					site.reload()
-					emptySince = time.Now()
-				}
-				if time.Since(emptySince) < 2*time.Second {
-					return fmt.Errorf("it has been empty only since %s", emptySince)
-				}
-				return nil
-			})
+			site.awaitAReloadToLast()
 		})
 	}
+}
+
+func TestAFormerLeaderRestoresNothing(t *testing.T) {
+	r, _ := startOwn(t)
+	site := newSiteOn(t, r, traffic.Options{Lines: lines()})
+	site.join(1)
+	site.kubectl("-n", rig.Namespace, "patch", "lease", "lbreg",
+		`--patch={"spec":{"holderIdentity":"other","leaseDurationSeconds":3600}}`)
+	site.awaitAReloadToLast()
+}
+
+// awaitAReloadToLast reloads again for as long as lbreg undoes that.
+func (s *site) awaitAReloadToLast() {
+	s.t.Helper()
+	var emptySince time.Time
+	check.Eventually(s.t, "a reload to last", func() error {
+		if state := s.command("show servers state web"); strings.Contains(state, "lbreg-") {
+			s.reload()
+			emptySince = time.Now()
+		}
+		if time.Since(emptySince) < 2*time.Second {
+			return fmt.Errorf("it has been empty only since %s", emptySince)
+		}
+		return nil
+	})
 }

@@ -36,7 +36,7 @@ func (d *doctor) checkAdmission(ctx context.Context, r *report) {
 			fix("lbreg applies them every minute; look for \"cannot register the webhooks\" in %s", d.logs())
 	}
 	if !unregistered {
-		d.probeWebhook(ctx, r)
+		d.probeWebhook(ctx, r, admission.Refuses(validating))
 	}
 	d.checkNamespaces(ctx, r)
 }
@@ -46,7 +46,7 @@ func holdsBoth(configuration *registrationv1.ValidatingWebhookConfiguration) boo
 	for _, webhook := range configuration.Webhooks {
 		names.Insert(webhook.Name)
 	}
-	return names.HasAll("evictions.lbreg.dev", "deletions.lbreg.dev")
+	return names.HasAll(admission.EvictionWebhook, admission.DeletionWebhook)
 }
 
 func (d *doctor) reportAdmissionOff(r *report) {
@@ -61,7 +61,7 @@ func (d *doctor) reportAdmissionOff(r *report) {
 }
 
 // probeWebhook has the API server call lbreg, with a dry run for a pod that cannot exist.
-func (d *doctor) probeWebhook(ctx context.Context, r *report) {
+func (d *doctor) probeWebhook(ctx context.Context, r *report, refuses bool) {
 	switch reached, err := admission.Probe(ctx, d.client, d.install.Namespace); {
 	case reached:
 		r.ok("the API server reaches the webhook")
@@ -71,6 +71,10 @@ func (d *doctor) probeWebhook(ctx context.Context, r *report) {
 		r.fail("a test eviction got no answer from the webhook, so evictions and deletions are not held").
 			fix("let the control plane reach port 9443 of lbreg's pods through the Service %s, past any firewall "+
 				"or NetworkPolicy; if lbreg is older than this command, upgrade it", admission.Name)
+		if refuses {
+			r.fail("the API server refuses to delete pods that are backends, so their rollouts stall").
+				fix("repair lbreg, or lift the refusal: kubectl delete validatingwebhookconfiguration %s", admission.Name)
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,26 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/cli/manifest"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/text"
 )
-
-func checkVersion(r *report, reported string) {
-	const minimum = "1.30"
-	switch parsed, err := version.ParseGeneric(reported); {
-	case err != nil || parsed.Major() == 0:
-		r.add(Unknown, "the API server answers, and gives its version as %q", reported).
-			fix("make sure that it is Kubernetes %s or later", minimum)
-	case parsed.LessThan(version.MustParseGeneric(minimum)):
-		r.fail("Kubernetes %s is too old", reported).fix("upgrade the cluster to %s or later", minimum)
-	default:
-		r.ok("Kubernetes %s answers", reported)
-	}
-}
 
 // crd has the few fields that are checked, which keeps the whole API out of the binary.
 type crd struct {
@@ -109,14 +94,4 @@ func (d *doctor) checkCRD(ctx context.Context, r *report, resource schema.GroupV
 			r.fail("%s is older than this lbreg, so the API server drops %s", name, text.Some(lacking)).fix(apply)
 		}
 	}
-}
-
-// get decodes an object of a kind that has no typed client.
-func (d *doctor) get(ctx context.Context, into any, path ...string) error {
-	result := d.client.Discovery().RESTClient().Get().AbsPath(path...).Do(ctx)
-	if err := result.Error(); err != nil {
-		return err
-	}
-	body, _ := result.Raw()
-	return json.Unmarshal(body, into)
 }

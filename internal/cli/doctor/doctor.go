@@ -5,6 +5,7 @@ package doctor
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -42,8 +43,9 @@ type doctor struct {
 	missing error
 	// settings is nil unless lbreg runs in the cluster, and they could be read.
 	settings *incluster.Settings
-	// outage is set if what lbreg has recorded may be out of date. So is leaderUnknown.
-	outage        *election.Outage
+	// outage is set if what lbreg has recorded may be out of date.
+	outage *election.Outage
+	// leaderUnknown is set if the Lease could not be read.
 	leaderUnknown error
 	// functions are the Knative Services, by the name of their function.
 	functions map[string]*knativeService
@@ -117,4 +119,14 @@ func (d *doctor) whyStale() error {
 		return errors.New("lbreg is not keeping its records up to date")
 	}
 	return d.leaderUnknown
+}
+
+// get decodes an object of a kind that has no typed client.
+func (d *doctor) get(ctx context.Context, into any, path ...string) error {
+	result := d.client.Discovery().RESTClient().Get().AbsPath(path...).Do(ctx)
+	if err := result.Error(); err != nil {
+		return err
+	}
+	body, _ := result.Raw()
+	return json.Unmarshal(body, into)
 }

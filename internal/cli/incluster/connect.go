@@ -60,7 +60,7 @@ func (in *Install) Connect(
 	// The reader's requests go through a bridge, and the operator's need none.
 	if errors.Is(err, errNoHistory) && purpose == Read && !servers[0].embedded {
 		var second error
-		if c, second = in.logIn(ctx, servers, operatorUser, own, log); second == nil {
+		if c, second = in.logIn(ctx, servers, bus.OperatorUser, own, log); second == nil {
 			return c, nil
 		}
 		err = errors.Join(err, second)

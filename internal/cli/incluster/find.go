@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -16,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/ptr"
 
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/server/election"
@@ -63,7 +60,7 @@ func Find(ctx context.Context, config *rest.Config, namespace string) (*Install,
 	}
 	deployments, err := client.AppsV1().Deployments(in.Namespace).List(ctx, bridges)
 	// An install that has moved leaves its Lease behind, and the new one may not have led yet.
-	if err == nil && len(deployments.Items) == 0 && in.Lease != nil && !isHeld(*in.Lease) {
+	if err == nil && len(deployments.Items) == 0 && in.Lease != nil && !election.Held(in.Lease) {
 		deployments, err = client.AppsV1().Deployments(namespace).List(ctx, bridges)
 	}
 	if err != nil {
@@ -88,21 +85,14 @@ func Find(ctx context.Context, config *rest.Config, namespace string) (*Install,
 
 // findLease takes the one that was renewed last.
 func (in *Install) findLease(ctx context.Context) error {
-	list, err := in.client.CoordinationV1().Leases(in.Namespace).
-		List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + election.LeaseName})
+	leases, err := election.Leases(ctx, in.client, in.Namespace)
 	if apierrors.IsForbidden(err) {
 		return explain("find lbreg by its Lease (or name its namespace in LBREG_NAMESPACE)", err)
 	}
 	if err != nil {
 		return in.client.Unreachable(err)
 	}
-	leases := slices.DeleteFunc(list.Items, func(l coordinationv1.Lease) bool {
-		return l.Namespace == corev1.NamespaceNodeLease || l.Spec.RenewTime == nil
-	})
-	slices.SortFunc(leases, func(a, b coordinationv1.Lease) int {
-		return b.Spec.RenewTime.Compare(a.Spec.RenewTime.Time)
-	})
-	if len(leases) > 1 && isHeld(leases[1]) {
+	if len(leases) > 1 && election.Held(&leases[1]) {
 		return severalInstalls(leases[0].Namespace, leases[1].Namespace)
 	}
 	if len(leases) > 0 {
@@ -111,23 +101,12 @@ func (in *Install) findLease(ctx context.Context) error {
 	return nil
 }
 
-// isHeld allows for a caller's clock that is off.
-func isHeld(lease coordinationv1.Lease) bool {
-	return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && time.Since(lease.Spec.RenewTime.Time) < time.Minute
-}
-
 func severalInstalls(namespaces ...string) error {
 	return fmt.Errorf("%w, in the namespaces %s: choose one with LBREG_NAMESPACE", ErrSeveral, text.Some(namespaces))
 }
 
 // Leader names the pod or the machine that holds the Lease. It is empty if none does.
-func (in *Install) Leader() string {
-	if in.Lease == nil {
-		return ""
-	}
-	host, _, _ := strings.Cut(ptr.Deref(in.Lease.Spec.HolderIdentity, ""), "_")
-	return host
-}
+func (in *Install) Leader() string { return election.HolderHost(in.Lease) }
 
 // listPods puts ready pods first, and the leader first among those.
 func (in *Install) listPods(ctx context.Context, namespace string, options metav1.ListOptions) ([]corev1.Pod, error) {
@@ -137,7 +116,7 @@ func (in *Install) listPods(ctx context.Context, namespace string, options metav
 	}
 	rank := func(pod *corev1.Pod) int {
 		switch {
-		case !IsReady(pod):
+		case !kube.PodIsReady(pod):
 			return 2
 		case pod.Name != in.Leader():
 			return 1
@@ -146,13 +125,6 @@ func (in *Install) listPods(ctx context.Context, namespace string, options metav
 	}
 	slices.SortStableFunc(list.Items, func(a, b corev1.Pod) int { return cmp.Compare(rank(&a), rank(&b)) })
 	return list.Items, nil
-}
-
-// IsReady is false for a pod that is being deleted.
-func IsReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // explain adds the fix to a refusal.

@@ -45,7 +45,7 @@ func (t *tunnel) Dial(string, string) (net.Conn, error) {
 	opened := make(chan error, 2)
 	go func() {
 		defer theirs.Close()
-		opened <- t.forward(theirs, func() { opened <- nil })
+		opened <- t.forward(ctx, theirs, func() { opened <- nil })
 	}()
 	var err error
 	select {
@@ -62,12 +62,14 @@ func (t *tunnel) Dial(string, string) (net.Conn, error) {
 }
 
 // forward copies between the pod and local until either closes. It calls opened once the server has greeted.
-func (t *tunnel) forward(local net.Conn, opened func()) error {
+// Until then, the end of ctx ends it too.
+func (t *tunnel) forward(ctx context.Context, local net.Conn, opened func()) error {
 	connection, err := t.upgrade()
 	if err != nil {
 		return err
 	}
 	defer connection.Close()
+	keepOpen := context.AfterFunc(ctx, func() { _ = connection.Close() })
 	open := func(streamType string) (httpstream.Stream, error) {
 		headers := http.Header{}
 		headers.Set(corev1.StreamType, streamType)
@@ -97,6 +99,7 @@ func (t *tunnel) forward(local net.Conn, opened func()) error {
 	if _, err := remote.Peek(1); err != nil {
 		return fmt.Errorf("nothing answers there: %s", <-cause)
 	}
+	keepOpen()
 	opened()
 	go func() {
 		_, _ = io.Copy(data, local)

@@ -7,8 +7,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/lbreg/lbreg/internal/kube"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // Settings are the variables of lbreg's container that matter to a client.
@@ -27,8 +28,10 @@ const hidden = "(hidden)"
 
 // PodSpec is that of a running pod if there is one, since a rollout may be stuck. The install must have Deployments.
 func (in *Install) PodSpec() *corev1.PodSpec {
-	if len(in.Pods) > 0 {
-		return &in.Pods[0].Spec
+	for i := range in.Pods {
+		if in.Pods[i].Status.Phase == corev1.PodRunning {
+			return &in.Pods[i].Spec
+		}
 	}
 	return &in.Deployments[0].Spec.Template.Spec
 }
@@ -42,17 +45,25 @@ func container(pod *corev1.PodSpec) corev1.Container {
 
 // Settings reads them from the pod's spec and its ConfigMaps. The install must have Deployments.
 func (in *Install) Settings(ctx context.Context) (Settings, error) {
-	env, c := map[string]string{}, container(in.PodSpec())
+	settings, err := in.settingsOf(ctx, in.PodSpec())
+	if apierrors.IsNotFound(err) {
+		// A GitOps tool prunes the former ConfigMap as soon as a rollout begins.
+		return in.settingsOf(ctx, &in.Deployments[0].Spec.Template.Spec)
+	}
+	return settings, err
+}
+
+func (in *Install) settingsOf(ctx context.Context, pod *corev1.PodSpec) (Settings, error) {
+	env, c := map[string]string{}, container(pod)
 	for _, from := range c.EnvFrom {
 		if from.ConfigMapRef == nil {
 			continue
 		}
-		config, err := kube.Find(ctx, in.client.CoreV1().ConfigMaps(in.Namespace).Get, from.ConfigMapRef.Name)
-		if err != nil {
-			return Settings{}, explain("read lbreg's settings", err)
-		}
-		if config != nil {
+		config, err := in.client.CoreV1().ConfigMaps(in.Namespace).Get(ctx, from.ConfigMapRef.Name, metav1.GetOptions{})
+		if err == nil {
 			maps.Copy(env, config.Data)
+		} else if !apierrors.IsNotFound(err) || !ptr.Deref(from.ConfigMapRef.Optional, false) {
+			return Settings{}, explain("read lbreg's settings", err)
 		}
 	}
 	for _, v := range c.Env {
@@ -62,7 +73,7 @@ func (in *Install) Settings(ctx context.Context) (Settings, error) {
 	}
 	return Settings{
 		NatsURL: env["LBREG_NATS_URL"], NatsListen: env["LBREG_NATS_LISTEN"], OCIEndpoint: env["LBREG_OCI_ENDPOINT"],
-		CASecret:  secretMountedAt(in.PodSpec(), path.Dir(env["LBREG_NATS_CA_FILE"])),
+		CASecret:  secretMountedAt(pod, path.Dir(env["LBREG_NATS_CA_FILE"])),
 		LogsIn:    env["LBREG_NATS_USER"]+env["LBREG_NATS_CREDS_FILE"] != "",
 		Admission: env["LBREG_ADMISSION_SERVICE"]+env["LBREG_ADMISSION_URL"] != "",
 	}, nil

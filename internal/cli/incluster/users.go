@@ -26,8 +26,6 @@ const (
 	Operate
 )
 
-const operatorUser = "operator"
-
 var errNoSecret = errors.New("does not exist")
 
 // user is the least powerful that suits the purpose at the server.
@@ -38,17 +36,17 @@ func (s server) user(purpose Purpose) string {
 	case s.embedded:
 		return bus.AdminUser
 	}
-	return operatorUser
+	return bus.OperatorUser
 }
 
 func (in *Install) password(ctx context.Context, s server, user string) (string, error) {
 	if user == bus.AdminUser {
 		return in.adminPassword(ctx, s.pod)
 	}
-	core, name := in.client.CoreV1(), "lbreg-nats-"+user
+	core, name := in.client.CoreV1(), bus.SecretOf(user)
 	secret, err := kube.Find(ctx, core.Secrets(in.Namespace).Get, name)
 	switch {
-	case err != nil && user == operatorUser:
+	case err != nil && user == bus.OperatorUser:
 		return "", fmt.Errorf("log in as %s, which lbreg-reader does not allow: %w", user, err)
 	case err != nil:
 		return "", explain("log in as "+user, err)
@@ -60,7 +58,7 @@ func (in *Install) password(ctx context.Context, s server, user string) (string,
 	if s.embedded {
 		return password, nil
 	}
-	suffixes, err := kube.Find(ctx, core.ConfigMaps(in.Namespace).Get, "lbreg-nats-suffixes")
+	suffixes, err := kube.Find(ctx, core.ConfigMaps(in.Namespace).Get, bus.SuffixesConfigMap)
 	if err != nil {
 		return "", explain("log in as "+user, err)
 	}

@@ -2,7 +2,6 @@ package election
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -11,23 +10,19 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// clockSkew is how far the caller's clock may be from a bridge's.
-const clockSkew = time.Minute
-
 // Live returns a Lease, from any namespace, that a running bridge holds, or nil.
 // A bridge that was killed leaves its name behind, so the proof is a renewal.
 func Live(ctx context.Context, client kubernetes.Interface) (*coordinationv1.Lease, error) {
 	firstSeen := map[types.UID]string{}
 	// A bridge that has not renewed for this long has stopped itself.
 	for giveUp := time.After(renewDeadline); ; {
-		named := metav1.ListOptions{FieldSelector: "metadata.name=" + LeaseName}
-		list, err := client.CoordinationV1().Leases("").List(ctx, named)
+		leases, err := Leases(ctx, client, "")
 		if err != nil {
 			return nil, err
 		}
 		undecided := false
-		for _, lease := range list.Items {
-			if !held(lease.Spec) || lease.Namespace == "kube-node-lease" {
+		for _, lease := range leases {
+			if !Held(&lease) {
 				continue
 			}
 			if version, seen := firstSeen[lease.UID]; seen && version != lease.ResourceVersion {
@@ -54,11 +49,5 @@ func PodLeads(ctx context.Context, client kubernetes.Interface, namespace, pod s
 	if err != nil {
 		return false, err
 	}
-	return held(lease.Spec) && strings.HasPrefix(*lease.Spec.HolderIdentity, pod+"_") &&
-		time.Since(lease.Spec.RenewTime.Time) < freshRenewal, nil
-}
-
-func held(lease coordinationv1.LeaseSpec) bool {
-	hasHolder := lease.HolderIdentity != nil && *lease.HolderIdentity != ""
-	return hasHolder && lease.RenewTime != nil && time.Since(lease.RenewTime.Time) < clockSkew
+	return Held(lease) && HolderHost(lease) == pod && time.Since(lease.Spec.RenewTime.Time) < freshRenewal, nil
 }

@@ -3,11 +3,9 @@ package election
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -87,6 +85,8 @@ func (o Outage) Describe(now time.Time) string {
 // Observer tells from the Lease whether lbreg is running. It is for one goroutine.
 type Observer struct {
 	Client kubernetes.Interface
+	// Namespace is lbreg's, or empty to look in all.
+	Namespace string
 
 	// last is the Lease at the last look. renewedAt is when it was seen to change, by the caller's clock.
 	last      *coordinationv1.Lease
@@ -95,21 +95,15 @@ type Observer struct {
 
 // Look returns nil if lbreg is running. If the two clocks disagree, that takes a second look after a renewal.
 func (o *Observer) Look(ctx context.Context) (*Outage, error) {
-	list, err := o.Client.CoordinationV1().Leases("").List(ctx,
-		metav1.ListOptions{FieldSelector: "metadata.name=" + LeaseName})
+	leases, err := Leases(ctx, o.Client, o.Namespace)
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell whether lbreg is running, which takes list on leases: %w", err)
 	}
-	leases := slices.DeleteFunc(list.Items, func(lease coordinationv1.Lease) bool {
-		return lease.Namespace == corev1.NamespaceNodeLease || lease.Spec.RenewTime == nil
-	})
 	if len(leases) == 0 {
 		o.last = nil
 		return &Outage{}, nil
 	}
-	lease := slices.MaxFunc(leases, func(a, b coordinationv1.Lease) int {
-		return a.Spec.RenewTime.Compare(b.Spec.RenewTime.Time)
-	})
+	lease := leases[0]
 	if o.last != nil && !o.last.Spec.RenewTime.Equal(lease.Spec.RenewTime) {
 		o.renewedAt = time.Now()
 	}
@@ -126,13 +120,11 @@ func (o *Observer) Look(ctx context.Context) (*Outage, error) {
 	return nil, nil
 }
 
-func (o *Observer) hasHolder() bool {
-	return o.last != nil && ptr.Deref(o.last.Spec.HolderIdentity, "") != ""
-}
+func (o *Observer) hasHolder() bool { return HolderHost(o.last) != "" }
 
 // FindOutage is [Observer.Look] for a caller that asks once. It waits for a renewal if the Lease looks abandoned.
-func FindOutage(ctx context.Context, client kubernetes.Interface) (outage *Outage, err error) {
-	o := &Observer{Client: client}
+func FindOutage(ctx context.Context, client kubernetes.Interface, namespace string) (outage *Outage, err error) {
+	o := &Observer{Client: client, Namespace: namespace}
 	// Running out of time is the answer that the last look gave.
 	_ = wait.PollUntilContextTimeout(ctx, retryPeriod/4, retryPeriod*3/2, true, func(context.Context) (bool, error) {
 		outage, err = o.Look(ctx)

@@ -82,7 +82,7 @@ func TestFindOutage(t *testing.T) {
 					lease, _ := leases.Update(t.Context(), &coordinationv1.Lease{ObjectMeta: meta, Spec: spec},
 						metav1.UpdateOptions{})
 					return lease
-				}})
+				}}, "")
 				if err != nil || (outage == nil) != (tc.says == "") {
 					t.Fatalf("got %+v and %v", outage, err)
 				}

@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,8 +29,8 @@ const (
 	activatorSlices = discoveryv1.LabelServiceName + "=activator-service"
 )
 
-// Minder is for the leader. It finds nothing to do in a cluster without Knative.
-type Minder struct {
+// Monitor is for the leader. It finds nothing to do in a cluster without Knative.
+type Monitor struct {
 	Client    kubernetes.Interface
 	Namespace string
 	Log       *slog.Logger
@@ -51,14 +49,14 @@ type Activators struct {
 }
 
 // Activators returns what the last look found.
-func (m *Minder) Activators() Activators {
+func (m *Monitor) Activators() Activators {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.activators
 }
 
 // Run returns when ctx ends.
-func (m *Minder) Run(ctx context.Context) {
+func (m *Monitor) Run(ctx context.Context) {
 	failing := false
 	wait.UntilWithContext(ctx, func(running context.Context) {
 		ctx, cancel := context.WithTimeout(running, 3*interval)
@@ -78,7 +76,7 @@ func fromCache(selector string) metav1.ListOptions {
 
 // deleteStrandedPods deletes the functions' pods on nodes that are not Ready. Knative counts
 // such a pod until its toleration ends, five minutes later, and lets no Service shorten that.
-func (m *Minder) deleteStrandedPods(ctx context.Context) error {
+func (m *Monitor) deleteStrandedPods(ctx context.Context) error {
 	pods := m.Client.CoreV1().Pods(m.Namespace)
 	list, err := pods.List(ctx, fromCache(functionPods))
 	if err != nil {
@@ -86,14 +84,14 @@ func (m *Minder) deleteStrandedPods(ctx context.Context) error {
 	}
 	for _, pod := range list.Items {
 		// A node that stops being Ready makes its pods not ready, so the others cost no call.
-		if pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil || podIsReady(&pod) {
+		if pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil || kube.PodIsReady(&pod) {
 			continue
 		}
 		node, err := kube.Find(ctx, m.Client.CoreV1().Nodes().Get, pod.Spec.NodeName)
 		if err != nil {
 			return err
 		}
-		if node != nil && nodeIsReady(node) {
+		if node != nil && kube.NodeIsReady(node) {
 			continue
 		}
 		err = pods.Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
@@ -107,9 +105,12 @@ func (m *Minder) deleteStrandedPods(ctx context.Context) error {
 	return nil
 }
 
-func (m *Minder) countActivators(ctx context.Context) error {
+func (m *Monitor) countActivators(ctx context.Context) error {
 	list, err := m.Client.DiscoveryV1().EndpointSlices("").List(ctx, fromCache(activatorSlices))
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if err != nil {
+		m.activators = Activators{} // The last count would otherwise report an outage that may be over.
 		return fmt.Errorf("list the endpoints of Knative's activators: %w", err)
 	}
 	ready := sets.New[string]() // a pod has an endpoint for each IP family
@@ -120,8 +121,6 @@ func (m *Minder) countActivators(ctx context.Context) error {
 			}
 		}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
 	a := &m.activators
 	a.Found, a.Ready = len(list.Items) > 0, ready.Len()
 	if !a.Found || a.Ready > 0 {
@@ -130,16 +129,4 @@ func (m *Minder) countActivators(ctx context.Context) error {
 		a.NoneSince = time.Now()
 	}
 	return nil
-}
-
-func podIsReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
-func nodeIsReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -15,21 +15,24 @@ import (
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/lbreg/lbreg/internal/backoff"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/pki"
 )
 
 const (
-	// tlsSecret has the certificate that every replica presents, as a server and as a client. It is for that name.
+	// tlsSecret has the certificate that every replica presents, as a server and as a client.
+	// The certificate's DNS name is the Secret's name.
 	tlsSecret = "lbreg-peers"
 	caKey     = "ca.crt"
-	// readerSecret is also for people, who may be allowed to get no other.
-	readerSecret = "lbreg-nats-" + bus.ReaderUser
 
 	reloadInterval = time.Minute
 	retryInterval  = 5 * time.Second
 )
+
+// readerSecret is also for people, who may be allowed to get no other.
+var readerSecret = bus.SecretOf(bus.ReaderUser)
 
 var errNoCredentials = errors.New("this replica has yet to read its Secrets")
 
@@ -41,7 +44,7 @@ type credentials struct {
 
 // keepCredentials reads the Secrets again and again, so that deleting one changes it.
 func (r *Replica) keepCredentials(ctx context.Context) {
-	for delay := time.Duration(0); pause(ctx, delay); {
+	for delay := time.Duration(0); backoff.Pause(ctx, delay); {
 		c, err := r.loadCredentials(ctx)
 		if err == nil {
 			r.Server.ShareReader(c.readerPassword)
@@ -90,10 +93,9 @@ func (r *Replica) loadCredentials(ctx context.Context) (*credentials, error) {
 	}, nil
 }
 
-// newReader's password also suits deploy/knative, whose NATS would take one that begins with a digit for a number.
 func newReader() (map[string][]byte, error) {
 	return map[string][]byte{
-		corev1.BasicAuthUsernameKey: []byte(bus.ReaderUser), corev1.BasicAuthPasswordKey: []byte("p" + rand.Text()),
+		corev1.BasicAuthUsernameKey: []byte(bus.ReaderUser), corev1.BasicAuthPasswordKey: []byte(bus.NewPassword()),
 	}, nil
 }
 

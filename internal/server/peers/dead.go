@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"syscall"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/server/election"
 )
 
@@ -25,7 +24,7 @@ func isSilence(err error) bool {
 // markDead takes a replica that has gone silent out of the admission Service, and reports whether it is out.
 // Kubernetes would send it half of the reviews for up to a minute. A kubelet that is alive undoes the change.
 func (r *Replica) markDead(ctx context.Context, name string) bool {
-	if pod := r.pod(name); pod == nil || !isReady(pod) {
+	if pod := r.pod(name); pod == nil || !kube.PodIsReady(pod) {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
@@ -45,11 +44,4 @@ func (r *Replica) markDead(ctx context.Context, name string) bool {
 	}
 	r.Log.WarnContext(ctx, "marked a replica that does not answer as not ready", "pod", name)
 	return true
-}
-
-// isReady reports whether a pod is in its Services.
-func isReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/lbreg/lbreg/internal/backoff"
 	"github.com/lbreg/lbreg/internal/bus"
 	"github.com/lbreg/lbreg/internal/history/inputs"
+	"github.com/lbreg/lbreg/internal/kube"
 )
 
 const (
@@ -55,7 +56,7 @@ func (l *link) mayHaveMore(until time.Time) bool {
 
 // peerAddress is empty for a pod that does not serve its history.
 func peerAddress(pod *corev1.Pod) string {
-	if pod.Status.PodIP == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if pod.Status.PodIP == "" || kube.PodIsFinished(pod) {
 		return ""
 	}
 	for _, container := range pod.Spec.Containers {
@@ -122,7 +123,7 @@ func (r *Replica) follow(ctx context.Context, l *link) {
 			answered = !r.markDead(ctx, l.pod)
 		}
 		r.record(ctx, l, attempt{began: time.Now(), err: err})
-		pause(ctx, delay)
+		backoff.Pause(ctx, delay)
 	}
 }
 
@@ -168,7 +169,7 @@ func (r *Replica) copyFrom(ctx context.Context, l *link, peer *bus.Bus, succeede
 		succeeded()
 		r.copiedAt.Store(&began)
 		r.record(ctx, l, attempt{began: began})
-		if !pause(ctx, copyInterval) {
+		if !backoff.Pause(ctx, copyInterval) {
 			return ctx.Err()
 		}
 	}
@@ -184,14 +185,4 @@ func (r *Replica) copyOnce(ctx context.Context, copier *bus.Copier) error {
 		return err
 	}
 	return r.asStandby(func() error { return copier.AdoptCheckpoint(ctx, checkpoint) })
-}
-
-// pause reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

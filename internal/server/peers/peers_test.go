@@ -20,6 +20,7 @@ import (
 
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/bus"
+	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/server/election"
 	"github.com/lbreg/lbreg/internal/server/embedded"
 	"github.com/lbreg/lbreg/test/natstest"
@@ -153,7 +154,7 @@ func shareOneLog(s site) {
 	if err != nil || len(ids) != 1 || ids[0] != added.ID() {
 		s.Errorf("the survivor's log has %v, want %s: %v", ids, added.ID(), err)
 	}
-	if !isReady(b.pod("a")) {
+	if !kube.PodIsReady(b.pod("a")) {
 		s.Error("a replica whose node still answers was marked as dead")
 	}
 }
@@ -195,7 +196,7 @@ func preferTheSidecar(s site) {
 func spareTheLeader(s site) {
 	a := s.start("a", s.addPod("a"))
 	s.addPod("b")
-	s.await("the other pod", func() bool { return a.pod("b") != nil && isReady(a.pod("b")) })
+	s.await("the other pod", func() bool { return a.pod("b") != nil && kube.PodIsReady(a.pod("b")) })
 	lease := &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: election.LeaseName}, Client: s.client.CoordinationV1(),
 	}
@@ -212,5 +213,5 @@ func spareTheLeader(s site) {
 	if !a.markDead(s.Context(), "b") {
 		s.Error("a leader that has stopped renewing was spared")
 	}
-	s.await("the pod to be not ready", func() bool { return !isReady(a.pod("b")) })
+	s.await("the pod to be not ready", func() bool { return !kube.PodIsReady(a.pod("b")) })
 }

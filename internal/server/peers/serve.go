@@ -7,9 +7,11 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/lbreg/lbreg/internal/backoff"
 )
 
-// handshakeTime bounds what a stranger's connection costs.
+// handshakeTime bounds what an unauthenticated connection costs.
 const handshakeTime = 10 * time.Second
 
 // serve joins each connection that has the replicas' certificate to the NATS server, until ctx ends.
@@ -18,7 +20,7 @@ func (r *Replica) serve(ctx context.Context, listener net.Listener, running *syn
 	for ctx.Err() == nil {
 		conn, err := listener.Accept()
 		if err != nil {
-			pause(ctx, copyInterval)
+			backoff.Pause(ctx, copyInterval)
 			continue
 		}
 		running.Go(func() { r.join(ctx, conn) })

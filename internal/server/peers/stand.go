@@ -7,6 +7,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
+
+	"github.com/lbreg/lbreg/internal/backoff"
+	"github.com/lbreg/lbreg/internal/kube"
 )
 
 // firstCopyTime is how long a replica with no history leaves the Lease to one that may have some.
@@ -20,10 +24,10 @@ func (r *Replica) Stand(ctx context.Context, standBy func(), campaign func(conte
 		awaitUntil = awaitUntil.Add(firstCopyTime)
 	}
 	for ctx.Err() == nil {
-		awaitsHistory := time.Now().Before(awaitUntil) && slices.ContainsFunc(r.others(), isReady) && !r.canResume(ctx)
+		awaitsHistory := time.Now().Before(awaitUntil) && slices.ContainsFunc(r.others(), kube.PodIsReady) && !r.canResume(ctx)
 		if awaitsHistory || r.lacksSidecar() {
 			standBy()
-			pause(ctx, copyInterval/2)
+			backoff.Pause(ctx, copyInterval/2)
 			continue
 		}
 		if err := r.campaignWhileFit(ctx, campaign); err != nil {
@@ -33,8 +37,7 @@ func (r *Replica) Stand(ctx context.Context, standBy func(), campaign func(conte
 	return nil
 }
 
-// canResume reports whether a bridge here would go on with the other's log. That takes a checkpoint,
-// which an older release does not leave.
+// canResume reports whether a bridge here would go on with the other's log. A log without a checkpoint cannot be resumed.
 func (r *Replica) canResume(ctx context.Context) bool {
 	if r.copiedAt.Load() == nil {
 		return false
@@ -58,10 +61,20 @@ func (r *Replica) campaignWhileFit(ctx context.Context, campaign func(context.Co
 // lacksSidecar reports whether a working replica has more containers. A plugin in a sidecar serves
 // only its own pod, and an overlay may add it to only one Deployment.
 func (r *Replica) lacksSidecar() bool {
-	containers := func(pod *corev1.Pod) int { return len(pod.Spec.Containers) + len(pod.Spec.InitContainers) }
 	own := r.pod(r.Pod)
 	return own != nil && r.countLinks(func(l *link) bool {
 		peer := r.pod(l.pod)
-		return l.works() && peer != nil && isReady(peer) && containers(peer) > containers(own)
+		return l.works() && peer != nil && kube.PodIsReady(peer) && countRunning(peer) > countRunning(own)
 	}) > 0
+}
+
+// countRunning leaves out the init containers that end.
+func countRunning(pod *corev1.Pod) int {
+	count := len(pod.Spec.Containers)
+	for _, c := range pod.Spec.InitContainers {
+		if ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
+			count++
+		}
+	}
+	return count
 }

@@ -3,7 +3,7 @@
   {{- $nats := (index . 0).externalNATS -}}
   {{- $spec := index . 1 -}}
   {{- $container := first $spec.containers -}}
-  {{- /* Commands take a pod with this port to have the embedded server. */ -}}
+  {{- /* Replicas copy from any pod that has this port. */ -}}
   {{- if $container.ports -}}
     {{- include "lbreg.remove" (list $container "ports" "peers") -}}
   {{- end -}}

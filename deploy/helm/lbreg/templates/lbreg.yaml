@@ -30,12 +30,7 @@
       {{- $_ := mergeOverwrite $container.resources ($values.resources | default dict) -}}
       {{- $_ := set $pod.spec "containers" (concat $pod.spec.containers ($values.extraContainers | default list)) -}}
       {{- if and (eq $values.layout "standalone") (not $claims) -}}
-        {{- if $values.externalNATS.url -}}
-          {{- include "lbreg.remove" (list $pod.spec "volumes" "data") -}}
-          {{- include "lbreg.remove" (list $container "volumeMounts" "data") -}}
-        {{- else -}}
-          {{- include "lbreg.useEmptyDir" $pod -}}
-        {{- end -}}
+        {{- include "lbreg.useEmptyDir" $pod -}}
         {{- /* It keeps a new pod on the node that has the volume. */ -}}
         {{- $_ := unset $pod.spec.affinity "podAffinity" -}}
       {{- end -}}
