@@ -55,7 +55,8 @@ func output(cmd *exec.Cmd) (string, error) {
 
 func template(t *testing.T, values string, flags ...string) (string, error) {
 	t.Helper()
-	cmd := helmCommand(t, append([]string{"template", "lbreg", chart, "--namespace=lbreg-system", "--values=-"}, flags...)...)
+	args := []string{"template", "lbreg", chart, "--namespace=lbreg-system", "--values=-"}
+	cmd := helmCommand(t, append(args, flags...)...)
 	cmd.Stdin = strings.NewReader(values)
 	return output(cmd)
 }

@@ -215,7 +215,8 @@ func (s site) nextChart() string {
 	s.Must(os.CopyFS(next, os.DirFS(chart)))
 	crds, err := os.ReadFile(next + "/generated/crds.yaml")
 	s.Must(err)
-	s.Must(os.WriteFile(next+"/generated/crds.yaml", bytes.ReplaceAll(crds, []byte("LBLedger "), []byte("NEXT ")), 0o600))
+	crds = bytes.ReplaceAll(crds, []byte("LBLedger "), []byte("NEXT "))
+	s.Must(os.WriteFile(next+"/generated/crds.yaml", crds, 0o600))
 	return next
 }
 

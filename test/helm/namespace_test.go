@@ -1,6 +1,7 @@
 package helm_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -84,7 +85,8 @@ func TestAnUpgradeFromTheReleasePrunesNoData(t *testing.T) {
 	// The second is an overlay as the release showed it, which renames the Namespace.
 	for _, namespace := range []string{rig.Namespace, "edge"} {
 		apply := func(base string) string {
-			dir := overlay(t, "{namespace: "+namespace+", resources: [../lbreg/"+base+"], labels: [{pairs: {set: "+namespace+"}}]}")
+			dir := overlay(t, fmt.Sprintf("{namespace: %[1]s, resources: [../lbreg/%[2]s], labels: [{pairs: {set: %[1]s}}]}",
+				namespace, base))
 			return i.Ctl("apply", "--kustomize", dir, "--namespace", namespace, "--prune", "--selector=set="+namespace,
 				"--prune-allowlist=core/v1/Namespace", "--prune-allowlist=core/v1/PersistentVolumeClaim")
 		}

@@ -62,9 +62,10 @@ clusterDomain: cluster.local
 END
 
 containerd --config "$dir/containerd.toml" >>"$logs/$name-containerd.log" 2>&1 &
-# Each call waits for containerd's socket.
+# ctr waits for the socket to exist, but gives up if containerd does not listen on it yet.
+until ctr --connect-timeout 60s version; do kill -0 $!; done
 for image; do
-	ctr --connect-timeout 60s --namespace k8s.io images import --snapshotter native "$image"
+	ctr --namespace k8s.io images import --snapshotter native "$image"
 done
 kube-proxy --kubeconfig="$KUBECONFIG" --proxy-mode=nftables --cluster-cidr=10.244.0.0/16 --oom-score-adj=0 \
 	--conntrack-max-per-core=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0 \
