@@ -276,7 +276,8 @@ func TestHelmTakesOverAnInstallAndMovesToAnExternalNATS(t *testing.T) {
 		map[string][]byte{"username": []byte("lbreg"), "password": []byte("secret")}))
 	s.helm("upgrade", "lbreg", s.nextChart(), "--reset-then-reuse-values", "--force-conflicts",
 		"--set=externalNATS.replicas=1,externalNATS.credentialsSecret=login,externalNATS.url="+nats.ClientURL())
-	if volumes := s.Template("deployment/lbreg").Spec.Volumes; len(volumes) != 1 || volumes[0].EmptyDir == nil || !s.hasNextCRD() {
+	volumes := s.Template("deployment/lbreg").Spec.Volumes
+	if len(volumes) != 1 || volumes[0].EmptyDir == nil || !s.hasNextCRD() {
 		t.Errorf("the upgrade left the old CRD, or the volumes %v", volumes)
 	}
 	s.Start(s.Pod("deployment/lbreg")())
