@@ -17,7 +17,8 @@ func TestStandaloneSurvivesItsLeadersNode(t *testing.T) {
 
 func TestKnativeSurvivesReconcilesNode(t *testing.T) {
 	onlyWithAll(t)
-	steps := append(trial.Steps(trial.Unplanned, trial.CutReconcileNode), trial.Steps(trial.With, trial.DrainNATSNode)...)
+	// The cut is last. For minutes after one, the other nodes can still route a reused port to the dead pods.
+	steps := append(trial.Steps(trial.With, trial.DrainNATSNode), trial.Steps(trial.Unplanned, trial.CutReconcileNode)...)
 	run(t, trial.Trial{Policy: "Cluster", InCluster: true, Knative: true, Steps: steps})
 }
 
