@@ -29,7 +29,8 @@ type Stored struct {
 func (b *Bus) ReadLog(ctx context.Context, since time.Time, follow bool, visit func(Stored) error) error {
 	var late []Stored
 	collect := func(stored Stored) error { late = append(late, stored); return nil }
-	if err := (&cursor{bus: b, stream: EventStream, only: lateSubject, since: since, visit: collect}).run(ctx); err != nil {
+	lateOnes := cursor{bus: b, stream: EventStream, only: lateSubject, since: since, visit: collect}
+	if err := lateOnes.run(ctx); err != nil {
 		return err
 	}
 	return (&cursor{bus: b, stream: EventStream, since: since, follow: follow, visit: withLate(late, visit)}).run(ctx)

@@ -10,11 +10,13 @@ import (
 
 func TestAnExternalServerMayLimitItsStreams(t *testing.T) {
 	t.Parallel()
-	const users = `users: [{user: lbreg, password: secret}]`
+	account := func(limits string) string {
+		return `accounts { A { jetstream: ` + limits + `, users: [{user: lbreg, password: secret}] } }`
+	}
 	for name, config := range map[string]string{
-		"no memory, as in NATS's Helm chart": `jetstream { max_memory_store: 0 }, accounts { A { jetstream: true, ` + users + ` } }`,
-		"a size is required":                 `accounts { A { jetstream { max_bytes_required: true }, ` + users + ` } }`,
-		"both":                               `accounts { A { jetstream { max_bytes_required: true, max_memory: 0, max_file: 1GB }, ` + users + ` } }`,
+		"no memory, as in NATS's Helm chart": "jetstream { max_memory_store: 0 }\n" + account("true"),
+		"a size is required":                 account("{max_bytes_required: true}"),
+		"both":                               account("{max_bytes_required: true, max_memory: 0, max_file: 1GB}"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -17,7 +17,8 @@ func (s Settings) hasPeers() bool { return s.Peers != "" && s.NatsUrl == "" }
 
 func (s Settings) checkPeers() error {
 	if _, err := labels.Parse(s.Peers); err != nil {
-		return fmt.Errorf("LBREG_PEERS=%q is not a label selector: give one such as app.kubernetes.io/name=lbreg", s.Peers)
+		return fmt.Errorf("LBREG_PEERS=%q is not a label selector: give one such as app.kubernetes.io/name=lbreg",
+			s.Peers)
 	}
 	return nil
 }
@@ -47,7 +48,8 @@ func (p *process) runAmongPeers(ctx context.Context, b *bus.Bus, lead func(term 
 	}
 	defer stop()
 	p.metrics.MustRegister(metrics.NewPeers(p.replica.OnOtherNodes))
-	return p.replica.Stand(ctx, p.candidate.Standby, func(ctx context.Context) error { return p.candidate.Run(ctx, lead) })
+	campaign := func(ctx context.Context) error { return p.candidate.Run(ctx, lead) }
+	return p.replica.Stand(ctx, p.candidate.Standby, campaign)
 }
 
 // beginTerm returns the leadership of a term, once any other replica's log has been copied.

@@ -15,10 +15,17 @@ func TestStandaloneSurvivesItsLeadersNode(t *testing.T) {
 	run(t, trial.Trial{Policy: "Cluster", InCluster: true, Steps: steps})
 }
 
+func TestStandaloneRunsOnOneNode(t *testing.T) {
+	onlyWithAll(t)
+	run(t, trial.Trial{Policy: "Cluster", InCluster: true, Steps: trial.Steps(trial.With, trial.MoveToOneNode)})
+}
+
 func TestKnativeSurvivesReconcilesNode(t *testing.T) {
 	onlyWithAll(t)
 	// The cut is last. For minutes after one, the other nodes can still route a reused port to the dead pods.
-	steps := append(trial.Steps(trial.With, trial.DrainNATSNode), trial.Steps(trial.Unplanned, trial.CutReconcileNode)...)
+	steps := []trial.Step{
+		{Action: trial.DrainNATSNode, Mode: trial.With}, {Action: trial.CutReconcileNode, Mode: trial.Unplanned},
+	}
 	run(t, trial.Trial{Policy: "Cluster", InCluster: true, Knative: true, Steps: steps})
 }
 

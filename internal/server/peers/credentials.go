@@ -86,7 +86,8 @@ func (r *Replica) loadCredentials(ctx context.Context) (*credentials, error) {
 	own := []tls.Certificate{pair}
 	return &credentials{
 		readerPassword: password,
-		client:         &tls.Config{MinVersion: tls.VersionTLS13, Certificates: own, RootCAs: ca, ServerName: tlsSecret},
+
+		client: &tls.Config{MinVersion: tls.VersionTLS13, Certificates: own, RootCAs: ca, ServerName: tlsSecret},
 		server: &tls.Config{
 			MinVersion: tls.VersionTLS13, Certificates: own, ClientCAs: ca, ClientAuth: tls.RequireAndVerifyClientCert,
 		},

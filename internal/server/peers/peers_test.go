@@ -55,7 +55,8 @@ func (s site) addPod(name string, sidecars ...corev1.Container) string {
 	pod, err := pods.Create(s.Context(), &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"replica": "true"}},
 		Spec: corev1.PodSpec{NodeName: "node-" + name, Containers: append(sidecars, corev1.Container{
-			Name: "lbreg", Image: "lbreg", Ports: []corev1.ContainerPort{{Name: portName, ContainerPort: int32(address.Port())}},
+			Name: "lbreg", Image: "lbreg",
+			Ports: []corev1.ContainerPort{{Name: portName, ContainerPort: int32(address.Port())}},
 		})},
 	}, metav1.CreateOptions{})
 	check.NoError(s, err)
@@ -198,7 +199,8 @@ func spareTheLeader(s site) {
 	s.addPod("b")
 	s.await("the other pod", func() bool { return a.pod("b") != nil && kube.PodIsReady(a.pod("b")) })
 	lease := &resourcelock.LeaseLock{
-		LeaseMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: election.LeaseName}, Client: s.client.CoordinationV1(),
+		LeaseMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: election.LeaseName},
+		Client:    s.client.CoordinationV1(),
 	}
 	// The renewal is ahead, so that a slow machine does not make it old.
 	record := resourcelock.LeaderElectionRecord{

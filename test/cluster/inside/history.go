@@ -73,7 +73,8 @@ func (s *site) awaitOneHistory(ctx context.Context, earlier history) (first hist
 			case len(h.events) <= kept && kept > 0 || !slices.Equal(h.events[:kept], earlier.events):
 				return fmt.Errorf("the %d events of %s do not continue the earlier %d", len(h.events), pod.Name, kept)
 			case first.events != nil && (!slices.Equal(h.events, first.events) || !slices.Equal(h.gaps, first.gaps)):
-				return fmt.Errorf("%s has %d events, and the other replica %d", pod.Name, len(h.events), len(first.events))
+				return fmt.Errorf("%s has %d events, and the other replica %d",
+					pod.Name, len(h.events), len(first.events))
 			}
 			// It exits with 1 if this version would decide otherwise, and with 2 if an input is missing.
 			_, err = inPod(ctx, pod.Name, "replay")

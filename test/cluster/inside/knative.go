@@ -97,7 +97,8 @@ func withoutKnative(manifest string) (string, error) {
 	service, serviceErr := json.Marshal(corev1.Service{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"}, ObjectMeta: d.ObjectMeta,
 		Spec: corev1.ServiceSpec{
-			ClusterIP: functionIPs[d.Name], Selector: selector, Ports: []corev1.ServicePort{{Port: 80, TargetPort: port}},
+			ClusterIP: functionIPs[d.Name], Selector: selector,
+			Ports: []corev1.ServicePort{{Port: 80, TargetPort: port}},
 		},
 	})
 	return fmt.Sprintf("%s\n---\n%s\n", deployment, service), errors.Join(err, serviceErr)

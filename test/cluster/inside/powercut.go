@@ -92,7 +92,7 @@ func (a *actor) cutPower(ctx context.Context, name string, limit time.Duration, 
 		a.admitted = probe.lastMiss.Sub(cut)
 	}
 	if a.followed > limit || a.admitted > limit {
-		return fmt.Errorf("the balancer followed after %s, and admission last missed a call after %s; want both within %s",
+		return fmt.Errorf("the balancer followed after %s, and admission last missed a call after %s; the limit is %s",
 			a.followed, a.admitted, limit)
 	}
 	if err := errors.Join(whileOff(), exclude(ctx, other, false)); err != nil {

@@ -41,7 +41,8 @@ func (s *site) probeAdmission(ctx context.Context) *admissionProbe {
 			defer p.mu.Unlock()
 			if p.answered++; ctx.Err() == nil && (err != nil || len(admitted.Spec.ReadinessGates) == 0) {
 				p.missed, p.answered, p.lastMiss = p.missed+1, 0, time.Now()
-				appendLog("failures", fmt.Sprintf("%s to %s: admission did not answer: %v\n", clock(began), clock(p.lastMiss), err))
+				appendLog("failures",
+					fmt.Sprintf("%s to %s: admission did not answer: %v\n", clock(began), clock(p.lastMiss), err))
 			}
 		}, 200*time.Millisecond)
 	})

@@ -124,6 +124,8 @@ func (a *actor) do(ctx context.Context, action trial.Action) error {
 		return a.replaceLbreg(ctx, a.upgradeLbreg)
 	case trial.RestartLbreg:
 		return a.replaceLbreg(ctx, a.restartLbreg)
+	case trial.MoveToOneNode:
+		return a.moveToOneNode(ctx)
 	case trial.CutLeadersNode:
 		return a.cutLeadersNode(ctx)
 	case trial.CutReconcileNode:

@@ -62,10 +62,28 @@ func (a *actor) replaceLbreg(ctx context.Context, replace func(context.Context) 
 	}
 	after, err := a.awaitOneHistory(ctx, before)
 	// A change between two leaders makes a gap, but no other kind is true.
-	if i := slices.IndexFunc(after.gaps, func(reason string) bool { return !strings.Contains(reason, "not running") }); i >= 0 {
+	isFalse := func(reason string) bool { return !strings.Contains(reason, "not running") }
+	if i := slices.IndexFunc(after.gaps, isFalse); i >= 0 {
 		err = errors.Join(err, fmt.Errorf("the history has the gap %q", after.gaps[i]))
 	}
 	return errors.Join(err, a.apart(ctx, replicaPods))
+}
+
+// moveToOneNode shows that both replicas start on a cluster of one node, and keep their history over a full stop.
+func (a *actor) moveToOneNode(ctx context.Context) error {
+	before, err := a.awaitOneHistory(ctx, history{})
+	if err != nil {
+		return err
+	}
+	others := []string{a.nodes[1].name, a.nodes[2].name}
+	err = errors.Join(kubectl(ctx, append([]string{"cordon"}, others...)...),
+		kubectl(ctx, "-n", lbregNamespace, "delete", "pods", "--selector="+replicaPods), a.awaitLbreg(ctx),
+		kubectl(ctx, append([]string{"uncordon"}, others...)...))
+	if err != nil {
+		return err
+	}
+	_, err = a.awaitOneHistory(ctx, before)
+	return err
 }
 
 // apart fails if two of the pods are on one node.

@@ -62,6 +62,7 @@ const (
 
 	UpgradeLbreg     Action = "upgrade lbreg during a drain"
 	RestartLbreg     Action = "restart lbreg during a rollout"
+	MoveToOneNode    Action = "start lbreg with only one node to run on"
 	CutLeadersNode   Action = "cut the power of the leader's node"
 	CutReconcileNode Action = "cut the power of reconcile's node"
 	AskOnCall        Action = "ask as someone on call, and delete the leader"
