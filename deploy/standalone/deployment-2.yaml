@@ -24,13 +24,15 @@ spec:
       enableServiceLinks: false
       affinity:
         podAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            - topologyKey: kubernetes.io/hostname
-              labelSelector:
-                matchLabels: {app.kubernetes.io/name: lbreg, app.kubernetes.io/component: standalone-2}
-        podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: lbreg, app.kubernetes.io/component: standalone-2}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 1
               podAffinityTerm:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:

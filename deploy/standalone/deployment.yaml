@@ -30,16 +30,20 @@ spec:
       serviceAccountName: lbreg
       enableServiceLinks: false
       affinity:
-        # Only a pod on the old pod's node can mount the volume. With no old pod, any node will do.
+        # Only a pod on the old pod's node can mount the volume. If this were required, an evicted pod's
+        # replacement would be refused, and the scheduler would not try it again for five minutes.
         podAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            - topologyKey: kubernetes.io/hostname
-              labelSelector:
-                matchLabels: {app.kubernetes.io/name: lbreg, app.kubernetes.io/component: standalone}
-        # It is not required, so that a cluster of one node runs both replicas.
-        podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: lbreg, app.kubernetes.io/component: standalone}
+        # It is not required, so that a cluster of one node runs both replicas. The scheduler scales
+        # the scores, so this weight decides whenever the rule above does not.
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 1
               podAffinityTerm:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:

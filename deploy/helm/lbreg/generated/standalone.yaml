@@ -651,12 +651,14 @@ spec:
     spec:
       affinity:
         podAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-          - labelSelector:
-              matchLabels:
-                app.kubernetes.io/component: standalone
-                app.kubernetes.io/name: lbreg
-            topologyKey: kubernetes.io/hostname
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/component: standalone
+                  app.kubernetes.io/name: lbreg
+              topologyKey: kubernetes.io/hostname
+            weight: 100
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
           - podAffinityTerm:
@@ -665,7 +667,7 @@ spec:
                   app.kubernetes.io/component: standalone-2
                   app.kubernetes.io/name: lbreg
               topologyKey: kubernetes.io/hostname
-            weight: 100
+            weight: 1
       containers:
       - args:
         - run
@@ -759,12 +761,14 @@ spec:
     spec:
       affinity:
         podAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-          - labelSelector:
-              matchLabels:
-                app.kubernetes.io/component: standalone-2
-                app.kubernetes.io/name: lbreg
-            topologyKey: kubernetes.io/hostname
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/component: standalone-2
+                  app.kubernetes.io/name: lbreg
+              topologyKey: kubernetes.io/hostname
+            weight: 100
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
           - podAffinityTerm:
@@ -773,7 +777,7 @@ spec:
                   app.kubernetes.io/component: standalone
                   app.kubernetes.io/name: lbreg
               topologyKey: kubernetes.io/hostname
-            weight: 100
+            weight: 1
       containers:
       - args:
         - run
