@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/internal/hold"
 	"github.com/lbreg/lbreg/internal/kube"
@@ -54,23 +55,13 @@ func read(
 }
 
 func readServices(ctx context.Context, client *kube.Client, caches projection.Caches, in *hold.Input) error {
-	held, keys := map[types.UID]bool{}, map[string]bool{}
+	held := map[types.UID]bool{}
 	for _, h := range in.Holds {
 		if pod := h.Spec.Pod; pod != nil {
 			held[pod.UID] = true
-			for _, name := range pod.Services {
-				keys[snapshot.ServiceKey(pod.Namespace, name)] = true
-			}
 		}
 	}
-	for _, r := range in.Registrars {
-		for _, source := range r.Spec.Sources() {
-			if source.TargetsPods() {
-				keys[snapshot.ServiceKey(source.Service.Namespace, source.Service.Name)] = true
-			}
-		}
-	}
-	for key := range keys {
+	for key := range servicesOf(in) {
 		object := projection.Get[corev1.Service](caches.Services, key)
 		if object == nil {
 			continue
@@ -101,6 +92,22 @@ func readServices(ctx context.Context, client *kube.Client, caches projection.Ca
 		in.Services[key] = service
 	}
 	return nil
+}
+
+// servicesOf returns the keys of [hold.Input.Services].
+func servicesOf(in *hold.Input) sets.Set[string] {
+	keys := sets.New[string]()
+	for _, h := range in.Holds {
+		if pod := h.Spec.Pod; pod != nil {
+			for _, name := range pod.Services {
+				keys.Insert(snapshot.ServiceKey(pod.Namespace, name))
+			}
+		}
+	}
+	for _, r := range in.Registrars {
+		keys.Insert(snapshot.ScopeOf(&r.Spec).Pods...)
+	}
+	return keys
 }
 
 func describeService(object *corev1.Service) hold.Service {

@@ -30,9 +30,9 @@ func newPodWorld(t *testing.T, pods ...string) *world {
 	return w
 }
 
-// keep does what reconcile would for minBackends, to the first backend on the node.
-func (w *world) keep(node string) {
-	w.backend(node).Leaving, w.backend(node).Held = v1alpha1.ReasonPodLeaving, v1alpha1.ReasonBelowMinBackends
+// keepFirst does what reconcile would for minBackends, to the first backend on the node a.
+func (w *world) keepFirst() {
+	w.backend("a").Leaving, w.backend("a").Held = v1alpha1.ReasonPodLeaving, v1alpha1.ReasonBelowMinBackends
 }
 
 func TestAPodThatIsABackendPassesWhenItHasDrained(t *testing.T) {
@@ -53,13 +53,13 @@ func TestAPodWaitsForMinBackendsOnlyWhileThatCanHelp(t *testing.T) {
 		}
 	}
 	w := newPodWorld(t, "a1", "b1")
-	w.keep("a")
+	w.keepFirst()
 	w.ask(v1alpha1.Deletion, "a1")
 	w.after(0, "a1:AwaitingReplacement")
 	expect(w, true)
 
 	w = newPodWorld(t, "a1", "b1")
-	w.keep("a")
+	w.keepFirst()
 	w.start("c1")
 	w.ask(v1alpha1.Deletion, "a1")
 	w.after(29*second, "a1:AwaitingReplacement")
@@ -68,7 +68,7 @@ func TestAPodWaitsForMinBackendsOnlyWhileThatCanHelp(t *testing.T) {
 	expect(w, true)
 
 	w = newPodWorld(t, "a1", "b1")
-	w.keep("a")
+	w.keepFirst()
 	w.backend("a").Held, w.backend("b").Health = v1alpha1.ReasonHealthUnknown, "Unknown"
 	w.ask(v1alpha1.Deletion, "a1")
 	w.after(29*second, "a1:AwaitingReplacement")
@@ -80,7 +80,7 @@ func TestAPodWaitsForMinBackendsOnlyWhileThatCanHelp(t *testing.T) {
 func TestANodeWaitsForAPodThatNobodyEvicts(t *testing.T) {
 	w := newPodWorld(t, "a1", "b1")
 	w.start("a2")
-	w.keep("a")
+	w.keepFirst()
 	w.backend("a").Held = v1alpha1.ReasonHealthUnknown
 	w.ask(v1alpha1.Eviction, "a", "a2")
 	w.after(5*second, "a2:AwaitingReplacement+gate a:AwaitingReplacement")
@@ -88,7 +88,7 @@ func TestANodeWaitsForAPodThatNobodyEvicts(t *testing.T) {
 
 func TestTheLastPodThatIsABackendWaitsForOneThatIsStarting(t *testing.T) {
 	w := newPodWorld(t, "a1")
-	w.keep("a")
+	w.keepFirst()
 	w.start("b1")
 	w.ask(v1alpha1.Deletion, "a1")
 	w.after(90*second, "a1:AwaitingReplacement")

@@ -14,11 +14,11 @@ func TestASharedReadBeginsAfterEachCallerHasAsked(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			shared := newSharedReads[time.Time]()
 			var reads atomic.Int32
-			read := func(context.Context) (time.Time, error) {
+			read := func(ctx context.Context) (time.Time, error) {
 				reads.Add(1)
 				began := time.Now()
 				<-time.After(took)
-				return began, nil
+				return began, ctx.Err()
 			}
 			var callers sync.WaitGroup
 			for range 50 {
