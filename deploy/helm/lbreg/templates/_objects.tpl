@@ -8,7 +8,7 @@ bases, and edits them by the values. A helper that edits changes its argument in
   {{- $root := index . 0 -}}
   {{- $text := $root.Files.Get (print "generated/" (index . 1)) | replace "\r\n" "\n" -}}
   {{- $text = replace "namespace: lbreg-system" (printf "namespace: %q" $root.Release.Namespace) $text -}}
-  {{- $text = regexReplaceAll "name: lbreg-settings-\\w+" $text "name: lbreg-settings" -}}
+  {{- $text = regexReplaceAll "lbreg-settings-\\w+" $text "lbreg-settings" -}}
   {{- $objects := list -}}
   {{- range splitList "\n---\n" $text -}}
     {{- with fromYaml (print . "\n") -}}
