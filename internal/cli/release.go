@@ -30,7 +30,7 @@ func newRelease(c *cluster) *cobra.Command {
 LBLedger, LBHold and NodeClean, the webhooks and the Nodes' annotations, and
 open every readiness gate. No balancer is touched.
 
-To roll back or uninstall, stop lbreg first: --all refuses while it runs.
+Before a rollback to an older release, stop lbreg: --all refuses while it runs.
 To adopt a registrar that was restored from another cluster, or to finish a
 deletion that is stuck, name it; lbreg may keep running.`,
 	}

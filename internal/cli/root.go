@@ -56,7 +56,7 @@ const compares = "compares"
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "lbreg",
-		Short:         "Keep the backends of existing load balancers in step with a cluster's nodes",
+		Short:         "Keep the backends of existing load balancers in step with a cluster's nodes or pods",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
