@@ -15,6 +15,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	admissionapi "github.com/lbreg/lbreg/internal/admission"
 	"github.com/lbreg/lbreg/internal/kube"
+	"github.com/lbreg/lbreg/internal/parallel"
 	"github.com/lbreg/lbreg/test/ocisim"
 	"github.com/lbreg/lbreg/test/rig"
 	"github.com/lbreg/lbreg/test/sandbox/port"
@@ -24,6 +25,8 @@ import (
 const (
 	podNamespace = "shop"
 	podNodes     = 200
+	// podServices share the pods, each with a balancer of its own, since an OCI set takes 512.
+	podServices = 4
 )
 
 // rollout replaces 1,000 pods that are backends, among 20,000 others in the same namespace.
@@ -35,22 +38,24 @@ func rollout(b *bench) {
 	const backends, others, waves, drainTime = 1000, 20_000, 4, 60 * time.Second
 	b.addNodes(podNodes, "pods")
 	get(b.Kubectl(b.ctx, "create", "namespace", podNamespace))
-	get(b.Kubectl(b.ctx, "-n", podNamespace, "create", "service", "clusterip", "web", "--tcp=80:8080"))
 	b.eachPod(0, backends, func(i int) error { return b.runPod("web", i) })
 
-	balancer := b.newBalancers(1)[0]
-	balancer.SetLimits(2*backends, 2*backends) // OCI itself takes 512 in a set.
-	r := rig.Registrar("web", balancer.ID, setName, 0)
-	r.Spec.Service = &v1alpha1.ServicePort{
-		Namespace: podNamespace, Name: "web", Port: intstr.FromInt32(80), TargetType: v1alpha1.TargetPod,
+	balancers := b.newBalancers(podServices)
+	for i, balancer := range balancers {
+		name := fmt.Sprint("web-", i)
+		get(b.Kubectl(b.ctx, "-n", podNamespace, "create", "service", "clusterip", name, "--tcp=80:8080"))
+		r := rig.Registrar(name, balancer.ID, setName, 0)
+		r.Spec.Service = &v1alpha1.ServicePort{
+			Namespace: podNamespace, Name: name, Port: intstr.FromInt32(80), TargetType: v1alpha1.TargetPod,
+		}
+		get(b.Kube.Registrars.Create(b.ctx, r, metav1.CreateOptions{}))
 	}
-	get(b.Kube.Registrars.Create(b.ctx, r, metav1.CreateOptions{}))
 	address := get(port.Reserve(port.Loopback))
 	defer address.Release()
 	start := func() *process.Process {
 		b.stopAll()
 		p := b.startLbreg("LBREG_ADMISSION_URL=https://" + address.String())
-		b.awaitBackends([]*ocisim.Balancer{balancer}, backends)
+		b.awaitBackends(balancers, backends/podServices)
 		b.pace(time.Now().Add(10 * time.Second))
 		b.awaitIdle(p)
 		return p
@@ -66,22 +71,25 @@ func rollout(b *bench) {
 		unit: megabytes, lbreg: peakMemory(p), baseline: alone, target: 1.1 * alone,
 	}.print()
 
-	balancer.SetWriteDuration(writeTime)
-	writes, began := balancer.Count(ocisim.PutSet), time.Now()
+	for _, balancer := range balancers {
+		balancer.SetWriteDuration(writeTime)
+	}
+	writes, began := b.Sim.Count(ocisim.PutSet), time.Now()
 	for first := 0; first < backends; first += backends / waves {
 		last := first + backends/waves
 		b.eachPod(backends+first, backends+last, func(i int) error { return b.runPod("web", i) })
 		b.awaitGates(last)
 		b.deletePods(first, last)
 	}
-	took := b.awaitBackends([]*ocisim.Balancer{balancer}, backends).Sub(began)
+	took := b.awaitBackends(balancers, backends/podServices).Sub(began)
 	floor := (waves*(2*writeTime+drainTime) + writeTime).Seconds()
 	row{
 		work: "The same: a rollout in 4 waves, with writes of 3 s and drains of 60 s", unit: secs,
 		lbreg: took.Seconds(), floor: floor, target: 1.2 * floor,
 	}.print()
 	row{
-		work: "The same: writes", unit: count, lbreg: float64(balancer.Count(ocisim.PutSet) - writes), floor: 2*waves + 1,
+		work: "The same: writes", unit: count, lbreg: float64(b.Sim.Count(ocisim.PutSet) - writes),
+		floor: podServices * (2*waves + 1),
 	}.print()
 	note("The same: peak memory", "%s", megabytes(peakMemory(p)))
 }
@@ -102,8 +110,9 @@ func (b *bench) createPod(app string, i int) error {
 	for n := range 20 {
 		container.Env = append(container.Env, corev1.EnvVar{Name: fmt.Sprint("SETTING_", n), Value: "an ordinary value"})
 	}
+	labels := map[string]string{"team": app, "app": fmt.Sprint(app, "-", i%podServices)}
 	_, err := b.Kube.CoreV1().Pods(podNamespace).Create(b.ctx, &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: podName(app, i), Labels: map[string]string{"app": app}},
+		ObjectMeta: metav1.ObjectMeta{Name: podName(app, i), Labels: labels},
 		Spec: corev1.PodSpec{
 			// With no grace period, a deletion needs no kubelet to end it.
 			NodeName: nodeName(1 + i%podNodes), TerminationGracePeriodSeconds: new(int64(0)),
@@ -141,15 +150,12 @@ func (b *bench) awaitGates(want int) {
 func (b *bench) deletePods(first, last int) {
 	pods := b.Kube.CoreV1().Pods(podNamespace)
 	latest := get(pods.List(b.ctx, metav1.ListOptions{FieldSelector: "metadata.name=none"})).ResourceVersion
-	changes := get(pods.Watch(b.ctx, metav1.ListOptions{LabelSelector: "app=web", ResourceVersion: latest}))
+	changes := get(pods.Watch(b.ctx, metav1.ListOptions{LabelSelector: "team=web", ResourceVersion: latest}))
 	defer changes.Stop()
 	changed := make(chan struct{}, 1)
 	go func() {
 		for range changes.ResultChan() {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
+			parallel.Signal(changed)
 		}
 	}()
 
