@@ -54,9 +54,10 @@ the same values here.`,
 	var o haproxyinit.Options
 	flags := cmd.Flags()
 	flags.StringSliceVar(&o.Hosts, "host", nil, "address or DNS name at which lbreg reaches an HAProxy; repeatable")
-	flags.StringVar(&o.Service, "service", "", "Service whose node port gets the traffic, as NAMESPACE/NAME:PORT")
+	flags.StringVar(&o.Service, "service", "", "Service that gets the traffic, as NAMESPACE/NAME:PORT")
 	flags.Uint16Var(&o.NodePort, "node-port", 0, "fixed port on every node that gets the traffic")
-	flags.BoolVar(&o.IPv6, "ipv6", false, "register the nodes' IPv6 addresses")
+	flags.BoolVar(&o.Pods, "pods", false, "register the Service's pods in place of the nodes; HAProxy must reach them")
+	flags.BoolVar(&o.IPv6, "ipv6", false, "register IPv6 addresses")
 	flags.StringVar(&o.Backend, "backend", "web", "name of the HAProxy backend")
 	flags.IntVar(&o.Slots, "slots", 128, "most servers that the backend can hold, including draining ones")
 	flags.Uint16Var(&o.FrontendPort, "frontend-port", 80, "port on which HAProxy accepts clients")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/cli/manifest"
 	"github.com/lbreg/lbreg/test/sandbox/check"
 )
@@ -57,6 +58,7 @@ func TestInvalidOptionsNameTheFlag(t *testing.T) {
 		{func(o *Options) { o.Service = "" }, "either --service or --node-port"},
 		{func(o *Options) { o.NodePort = 30080 }, "either --service or --node-port"},
 		{func(o *Options) { o.Service = "edge/gateway:65536" }, "NAMESPACE/NAME:PORT"},
+		{func(o *Options) { o.Service, o.NodePort, o.Pods = "", 30080, true }, "--pods cannot use --node-port"},
 		{func(o *Options) { o.APIPort = o.FrontendPort }, "two different ports"},
 		{func(o *Options) { o.Slots = 0 }, "--slots"},
 		{func(o *Options) { o.Backend = "lbreg-api" }, "lbreg's listener"},
@@ -123,5 +125,13 @@ func TestRegistrarNamesEveryHostAndTheService(t *testing.T) {
 	}
 	if s := spec.Service; s.Namespace != "edge" || s.Name != "gateway" || s.Port.StrVal != "https" {
 		t.Errorf("got the Service %+v", s)
+	}
+}
+
+func TestARegistrarOfPodsLeavesNoAddressBehind(t *testing.T) {
+	o := validOptions()
+	o.Pods = true
+	if spec := registrar(o).Spec; !spec.TargetsPodsOf("edge", "gateway") || spec.DeletionPolicy != v1alpha1.Deregister {
+		t.Errorf("got the Service %+v and the policy %q", spec.Service, spec.DeletionPolicy)
 	}
 }

@@ -47,6 +47,10 @@ func registrar(o Options) *v1alpha1.LBRegistrar {
 		Port:           int32(o.NodePort),
 	}
 	spec.Service, _ = parseService(o.Service)
+	if o.Pods {
+		// Other pods get the addresses that a deleted registrar would leave behind.
+		spec.Service.TargetType, spec.DeletionPolicy = v1alpha1.TargetPod, v1alpha1.Deregister
+	}
 	if o.IPv6 {
 		spec.IPFamily = "IPv6"
 	}

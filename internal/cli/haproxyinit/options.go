@@ -26,7 +26,9 @@ type Options struct {
 	// Exactly one of NodePort and Service, as NAMESPACE/NAME:PORT, gives the servers' port.
 	NodePort uint16
 	Service  string
-	IPv6     bool
+	// Pods makes the Service's pods the servers, in place of the nodes.
+	Pods bool
+	IPv6 bool
 
 	Backend      string
 	FrontendPort uint16
@@ -73,6 +75,7 @@ func (o Options) validate() error {
 	require((o.NodePort == 0) != (o.Service == ""), "the servers need one port: give either --service or --node-port")
 	require(o.Service == "" || validService,
 		"--service=%q is invalid: give NAMESPACE/NAME:PORT, such as edge/gateway:80", o.Service)
+	require(!o.Pods || o.NodePort == 0, "--pods cannot use --node-port: give the pods' Service with --service")
 	require(o.APIPort != 0 && o.FrontendPort != 0 && o.APIPort != o.FrontendPort,
 		"--api-port and --frontend-port must be two different ports from 1 to 65535")
 	require(o.Slots >= 1 && o.Slots <= maxSlots, "--slots=%d is out of range: give 1 to %d", o.Slots, maxSlots)
