@@ -32,6 +32,9 @@ type Source struct {
 	Port    int32
 }
 
+// Key names the Service as namespace/name.
+func (s *ServicePort) Key() string { return s.Namespace + "/" + s.Name }
+
 // TargetsPods reports whether the backends are the Service's pods.
 func (s Source) TargetsPods() bool { return s.Service != nil && s.Service.TargetType == TargetPod }
 

@@ -69,6 +69,13 @@ type SetRecord struct {
 	// Protocol is the one that the set carries, if the balancer says.
 	// +optional
 	Protocol string `json:"protocol,omitempty"`
+	// PodFamily is the only IP family that the set takes, if it has one and pods are its backends.
+	// +optional
+	PodFamily string `json:"podFamily,omitempty"`
+	// PodServices has each Service whose pods have served in the set, as namespace/name.
+	// After a change to targetType Node, it stays until every node is healthy.
+	// +optional
+	PodServices []string `json:"podServices,omitempty"`
 	// Wanted is how many backends the last plan called for.
 	// +optional
 	Wanted int32 `json:"wanted,omitempty"`

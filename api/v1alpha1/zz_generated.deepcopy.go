@@ -1233,6 +1233,11 @@ func (in *SetRecord) DeepCopyInto(out *SetRecord) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.PodServices != nil {
+		in, out := &in.PodServices, &out.PodServices
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	out.Baseline = in.Baseline
 	if in.NotOursSample != nil {
 		in, out := &in.NotOursSample, &out.NotOursSample

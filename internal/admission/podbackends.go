@@ -11,7 +11,6 @@ import (
 	applymetav1 "k8s.io/client-go/applyconfigurations/meta/v1"
 
 	"github.com/lbreg/lbreg/internal/projection"
-	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
 // podBackends is where pods are backends. Those pods are held and gated in any namespace, labelled or not.
@@ -31,7 +30,7 @@ func (c *caches) podBackends() podBackends {
 				namespaces.Insert(ref.Namespace)
 			}
 			if source.TargetsPods() {
-				keys.Insert(snapshot.ServiceKey(ref.Namespace, ref.Name))
+				keys.Insert(ref.Key())
 			}
 		}
 	}

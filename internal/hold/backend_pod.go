@@ -9,7 +9,6 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/ledger"
-	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -70,7 +69,7 @@ func (p *podHold) awaitPeers(b backend) verdict {
 		case !source.TargetsPods():
 			coming = true
 		default:
-			service = snapshot.ServiceKey(source.Service.Namespace, source.Service.Name)
+			service = source.Service.Key()
 			for uid, terminating := range p.Services[service].Pods {
 				coming = coming || uid != p.pod.UID && !serving.Has(uid) && (!terminating || replaced)
 			}

@@ -134,6 +134,7 @@ func TestANewPodsGate(t *testing.T) {
 			absent(w)
 			w.web.Ledger.Balancers[0].Notices = []v1alpha1.Notice{{Severity: v1alpha1.SeverityWarning, Reason: v1alpha1.ReasonOverCapacity}}
 		}, 0, "Progressing", ""},
+		{"opens if the set takes none of its addresses", func(w *world) { absent(w); w.set().PodFamily = "IPv6" }, 0, "NotSelected!", "no IPv6 address"},
 		{"opens on a node that must drain", func(w *world) { absent(w); w.Cluster.Node("a").Deleting = true }, 0, "NotSelected!", "being deleted"},
 		{"opens if the registrar is suspended", func(w *world) { absent(w); w.web.Spec.Suspend = true }, 0, "NotSelected!", "no registrar wants"},
 	} {

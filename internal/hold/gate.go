@@ -48,7 +48,7 @@ func (g *Gates) Decide(pod *event.Pod, since, now time.Time) Gate {
 	for _, r := range g.writers {
 		for _, source := range r.Spec.Sources() {
 			if !source.TargetsPods() ||
-				!slices.Contains(pod.Services, snapshot.ServiceKey(source.Service.Namespace, source.Service.Name)) {
+				!slices.Contains(pod.Services, source.Service.Key()) {
 				continue
 			}
 			v := g.awaitHealth(r, source, pod, now)
@@ -98,7 +98,7 @@ func (g *Gates) awaitHealth(r *v1alpha1.LBRegistrar, source v1alpha1.Source, pod
 		if err != nil {
 			return waitFor(v1alpha1.ReasonServiceUnavailable, "%v", err)
 		}
-		t, why := rules.PodTarget(pod, port, "")
+		t, why := rules.PodTarget(pod, port, provider.Family(set.PodFamily))
 		if t == nil {
 			return verdict{unmet: why}
 		}

@@ -11,44 +11,91 @@ import (
 	"github.com/lbreg/lbreg/provider"
 )
 
-// fallback goes on wanting the nodes while the pods that should replace them fail their health checks.
-// That can last for days, in which nodes join and leave, and pods move between them.
+// fallback goes on wanting the former target type while the backends that should replace it fail their health checks.
+// That can last for days, in which nodes join and leave, and pods are replaced.
 func fallback(s *backendSet) (*backendSet, effects) {
-	var fx effects
-	var ports []target.Port
-	for _, pods := range s.desired.Ports.Pods {
-		_, wanted := s.desired.Ports.Find(pods.OnNodes.Number)
-		if wanted || !s.nodesServeAt(pods.OnNodes.Number) {
-			continue
-		}
-		if failing := s.firstFailing(pods); failing != nil {
-			ports = append(ports, pods.OnNodes)
-			why := unreachable("pod", failing.Owner(), failing.Address, s.observed.ByAddress[failing.Address])
-			fx.notify(v1alpha1.SeverityError, why.Code, "set %q keeps using nodes, since %s", s.name, why.Message)
-		}
-	}
-	if len(ports) == 0 {
+	ports, fx := s.fallbackPorts()
+	if len(ports.Known)+len(ports.Pods) == 0 {
 		return s, fx
 	}
 
-	nodes := s.rules.SelectNodes(ports, &s.observed.Set, s.recorded, s.Now)
+	former := s.rules.SelectAt(ports, &s.observed.Set, s.recorded, s.Now)
 	room := s.Registrar.Spec.MaxSize() - len(s.recorded.Backends)
-	for _, address := range slices.SortedFunc(maps.Keys(nodes.Targets), netip.AddrPort.Compare) {
-		if !nodes.Targets[address].InSet {
+	for _, address := range slices.SortedFunc(maps.Keys(former.Targets), netip.AddrPort.Compare) {
+		if !former.Targets[address].InSet {
 			if room--; room < 0 {
-				delete(nodes.Targets, address)
+				delete(former.Targets, address)
 			}
 		}
 	}
-	maps.Copy(nodes.Targets, s.desired.Targets)
-	maps.Copy(nodes.Skipped, s.desired.Skipped)
-	maps.Copy(nodes.Unwanted, s.desired.Unwanted)
+	maps.Copy(former.Targets, s.desired.Targets)
+	maps.Copy(former.Skipped, s.desired.Skipped)
+	maps.Copy(former.Unwanted, s.desired.Unwanted)
 
 	next := *s
 	d := &next.desired
-	d.Targets, d.Skipped, d.Unwanted = nodes.Targets, nodes.Skipped, nodes.Unwanted
-	d.Ports.Known, d.ChangesAt = slices.Concat(d.Ports.Known, ports), slices.Concat(d.ChangesAt, nodes.ChangesAt)
+	d.Targets, d.Skipped, d.Unwanted = former.Targets, former.Skipped, former.Unwanted
+	d.Ports.Known, d.Ports.Pods = slices.Concat(d.Ports.Known, ports.Known), slices.Concat(d.Ports.Pods, ports.Pods)
+	d.ChangesAt = slices.Concat(d.ChangesAt, former.ChangesAt)
 	return &next, fx
+}
+
+// fallbackPorts returns the ports of the former target type whose replacement fails.
+func (s *backendSet) fallbackPorts() (ports target.Ports, fx effects) {
+	fails := func(former, kind string, replaces func(*target.Target) bool) bool {
+		t := s.firstFailing(replaces)
+		if t != nil {
+			why := unreachable(kind, t.Owner(), t.Address, s.observed.ByAddress[t.Address])
+			fx.notify(v1alpha1.SeverityError, why.Code, "set %q keeps using %s, since %s", s.name, former, why.Message)
+		}
+		return t != nil
+	}
+	for _, pods := range s.desired.Ports.Pods {
+		isPod := func(t *target.Target) bool { return t.Pod != nil && pods.Selects(t.Pod) }
+		_, wanted := s.desired.Ports.Find(pods.OnNodes.Number)
+		if !wanted && s.nodesServeAt(pods.OnNodes.Number) && fails("nodes", "pod", isPod) {
+			ports.Known = append(ports.Known, pods.OnNodes)
+		}
+	}
+	for _, source := range s.serviceSources() {
+		if source.TargetsPods() || !slices.Contains(s.recorded.PodServices, source.Service.Key()) {
+			continue
+		}
+		pods, err := s.rules.PodPort(source, s.observed.Protocol)
+		isNode := func(t *target.Target) bool { return t.Pod == nil && t.Port.Number == pods.OnNodes.Number }
+		if err == nil && fails("pods", "node", isNode) {
+			ports.Pods = append(ports.Pods, pods)
+		}
+	}
+	return ports, fx
+}
+
+// podServices returns the next [v1alpha1.SetRecord.PodServices].
+func (s *backendSet) podServices(rows []row) (services []string) {
+	if s.Registrar.Spec.DryRun {
+		return s.recorded.PodServices
+	}
+	good := func(r row) bool { return r.good(&s.Registrar.Spec) }
+	isNode := func(r row) bool { return r.desired != nil && r.desired.Pod == nil }
+	nodesServe := slices.ContainsFunc(rows, isNode) &&
+		!slices.ContainsFunc(rows, func(r row) bool { return isNode(r) && !good(r) })
+	for _, source := range s.serviceSources() {
+		key := source.Service.Key()
+		podServes := func(r row) bool { return r.pod != nil && slices.Contains(r.pod.Services, key) && good(r) }
+		listed := slices.Contains(s.recorded.PodServices, key)
+		if listed && !nodesServe || source.TargetsPods() && (listed || slices.ContainsFunc(rows, podServes)) {
+			services = append(services, key)
+		}
+	}
+	slices.Sort(services)
+	return slices.Compact(services)
+}
+
+// serviceSources returns the set's sources that name a Service.
+func (s *backendSet) serviceSources() []v1alpha1.Source {
+	return slices.DeleteFunc(s.Registrar.Spec.Sources(), func(source v1alpha1.Source) bool {
+		return source.Set != s.name || source.Service == nil
+	})
 }
 
 // nodesServeAt reports whether the ledger has a node at the port which has not begun to drain.
@@ -58,11 +105,11 @@ func (s *backendSet) nodesServeAt(port uint16) bool {
 	})
 }
 
-// firstFailing returns the Service's pod with the lowest address that fails its health check, or nil.
-func (s *backendSet) firstFailing(pods target.PodPort) (first *target.Target) {
+// firstFailing returns the matching target with the lowest address that fails its health check, or nil.
+func (s *backendSet) firstFailing(matches func(*target.Target) bool) (first *target.Target) {
 	for address, t := range s.desired.Targets {
 		b := s.observed.ByAddress[address]
-		fails := t.Pod != nil && pods.Selects(t.Pod) && b != nil && b.Health == provider.Unhealthy
+		fails := matches(t) && b != nil && b.Health == provider.Unhealthy
 		if fails && !s.Registrar.Spec.Skips(v1alpha1.PhaseHealthy) && (first == nil || address.Compare(first.Address) < 0) {
 			first = t
 		}

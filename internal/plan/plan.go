@@ -8,7 +8,7 @@
 //
 //	desired   which targets belong in each set
 //	limit     the subset of them that fits
-//	fallback  adds the nodes, while pods that should replace them cannot be reached
+//	fallback  adds the former target type, while the new one cannot be reached
 //	merge     one row for each backend: desired, observed and recorded
 //	classify  one intent and reason for each row
 //	admit     Weight hooks, and room for additions

@@ -132,6 +132,9 @@ func TestPodsJoin(t *testing.T) {
 		{"in the set's family", withPods(onSet(func(s *provider.Set) { s.Family = provider.IPv6 })), []step{{
 			do:     all(pods("a1", podAt("10.2.1.1", "fd00::1")), pods("b1")),
 			writes: writes("add a1 (PodJoined)"), set: "fd00::1:8080", notices: "Warning/NoAddress",
+			check: func(t *testing.T, w *world) {
+				equal(t, "family", w.registrars[0].Ledger.Balancers[0].Sets[0].PodFamily, "IPv6")
+			},
 		}}},
 		{"by IPv4 if they have both", withPods(), []step{
 			{do: pods("a1", podAt("fd00::1", "10.2.1.1")), writes: writes("add a1 (PodJoined)"), set: "a1:8080"},
@@ -264,13 +267,24 @@ func TestChangingWhatIsRegistered(t *testing.T) {
 		{"nodes stay while there is no pod", asNodes, []step{
 			{do: all(vanish("a1 b1"), edit(targets(v1alpha1.TargetPod))), wait: time.Hour, notices: "Warning/BelowMinBackends Warning/NoNodes", check: drains(0)},
 		}},
-		{"pods stay until the nodes are healthy, and still leave when they must", withPods(pods("a1 b1 c1")), []step{
+		{"pods of a former selector stay until the nodes are healthy, and still leave when they must", withPods(pods("a1 b1 c1")), []step{
 			{
 				do:     all(health(provider.Unhealthy, atPort(30080)), onPods("a1 b1 c1", unselected), edit(targets(v1alpha1.TargetNode))),
-				writes: writes("add a, b, c (NodeJoined)"), notices: "Warning/Unreachable",
+				writes: writes("add a, b, c (NodeJoined)"), notices: "Error/Unreachable Warning/Unreachable",
 			},
-			{do: all(vanish("a1"), onPods("b1", held)), writes: writes("remove a1 (PodGone); drain b1 (PodLeaving)"), notices: "Warning/Unreachable"},
+			{do: all(vanish("a1"), onPods("b1", held)), writes: writes("remove a1 (PodGone); drain b1 (PodLeaving)"), notices: "Error/Unreachable Warning/Unreachable"},
 			{do: allHealthy, writes: writes("drain c1 (TargetTypeChanged)")},
+		}},
+		{"pods go on being replaced while the nodes cannot be reached", withPods(pods("a1 b1")), []step{
+			{
+				do:     all(health(provider.Unhealthy, atPort(30080)), edit(targets(v1alpha1.TargetNode))),
+				writes: writes("add a, b, c (NodeJoined)"), notices: "Error/Unreachable", says: "keeps using pods", check: confirmed(false),
+			},
+			{do: all(pods("a2"), onPods("a1", held)), writes: writes("drain a1 (PodLeaving); add a2 (PodJoined)"), notices: "Error/Unreachable"},
+			{do: vanish("a1 a2 b1"), writes: writes("remove a1, a2, b1 (PodGone)"), notices: "Error/Unreachable Warning/NoHealthyBackend"},
+			{do: pods("c1"), writes: writes("add c1 (PodJoined)"), notices: "Error/Unreachable"},
+			{do: allHealthy, wait: time.Hour, writes: writes("drain c1 (TargetTypeChanged)", "+1m0s remove c1 (TargetTypeChanged)"), check: confirmed(true)},
+			{do: health(provider.Unhealthy, func(b provider.Backend) bool { return b.Address == netip.MustParseAddr("10.0.0.1") }), ledger: "a b c"},
 		}},
 		{"a new selector adds before it drains", withPods(pods("a1 b1")), []step{
 			{

@@ -19,9 +19,12 @@ func recordSet(
 ) v1alpha1.SetRecord {
 	record := v1alpha1.SetRecord{
 		Name: s.name, Backends: backends, Removed: s.recorded.Removed, Flaps: s.recorded.Flaps,
-		Protocol: s.observed.Protocol, PinnedPort: int32(s.staleHealthCheckPort()),
+		Protocol: s.observed.Protocol, PinnedPort: int32(s.staleHealthCheckPort()), PodServices: s.podServices(rows),
 		Wanted: int32(len(s.desired.Targets)), Full: s.isFull(rows), Baseline: baseline,
 		NotOurs: int32(len(set.NotOurs)), NotOursSample: set.NotOurs[:min(len(set.NotOurs), maxNotOurs)],
+	}
+	if len(s.desired.Ports.Pods) > 0 {
+		record.PodFamily = string(s.observed.Family)
 	}
 	// The provider forgets its proof when lbreg restarts. It holds until the next reload.
 	record.SurvivesReload = s.observed.SurvivesReload ||

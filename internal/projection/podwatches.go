@@ -43,11 +43,7 @@ func (c Caches) BackendPod(name string, uid types.UID) *corev1.Pod {
 func SelectedPods(caches Caches, registrars []*v1alpha1.LBRegistrar) sets.Set[PodSelector] {
 	selectors := sets.New[PodSelector]()
 	for _, r := range registrars {
-		for _, source := range r.Spec.Sources() {
-			if !source.TargetsPods() {
-				continue
-			}
-			key := snapshot.ServiceKey(source.Service.Namespace, source.Service.Name)
+		for _, key := range snapshot.PodServices(r) {
 			if service := Get[corev1.Service](caches.Services, key); service != nil && len(service.Spec.Selector) > 0 {
 				selectors.Insert(selectorOf(service))
 			}

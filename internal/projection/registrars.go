@@ -12,10 +12,14 @@ import (
 
 func scopeOf(registrars []*v1alpha1.LBRegistrar) snapshot.Scope {
 	specs := make([]*v1alpha1.LBRegistrarSpec, len(registrars))
+	var pods []string
 	for i, r := range registrars {
-		specs[i] = &r.Spec
+		specs[i], pods = &r.Spec, append(pods, snapshot.PodServices(r)...)
 	}
-	return snapshot.ScopeOf(specs...)
+	scope := snapshot.ScopeOf(specs...)
+	slices.Sort(pods)
+	scope.Pods = slices.Compact(pods)
+	return scope
 }
 
 // projectRegistrars sees no status: if a change of status woke reconcile, a

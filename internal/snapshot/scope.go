@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -49,7 +50,7 @@ func ScopeOf(specs ...*v1alpha1.LBRegistrarSpec) Scope {
 			if source.Service == nil {
 				continue
 			}
-			key := ServiceKey(source.Service.Namespace, source.Service.Name)
+			key := source.Service.Key()
 			s.Services = append(s.Services, key)
 			if source.TargetsPods() {
 				s.Pods = append(s.Pods, key)
@@ -66,6 +67,23 @@ func ScopeOf(specs ...*v1alpha1.LBRegistrarSpec) Scope {
 		*list = slices.Compact(*list)
 	}
 	return s
+}
+
+// PodServices names the Services whose pods may be the registrar's backends. After a
+// change to targetType Node, its ledger names a Service until the nodes are healthy.
+func PodServices(r *v1alpha1.LBRegistrar) (keys []string) {
+	for _, source := range r.Spec.Sources() {
+		if source.TargetsPods() {
+			keys = append(keys, source.Service.Key())
+		}
+	}
+	for _, record := range cmp.Or(r.Ledger, &v1alpha1.Ledger{}).Balancers {
+		for _, set := range record.Sets {
+			keys = append(keys, set.PodServices...)
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 // Lacks names the facts that spec asks about and the scope does not hold.

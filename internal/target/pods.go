@@ -13,7 +13,6 @@ import (
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
-	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -31,7 +30,7 @@ type PodPort struct {
 
 // PodPort looks up the port of a source of pods. The protocol is the set's, or empty if that is unknown.
 func (r *Rules) PodPort(source v1alpha1.Source, protocol string) (PodPort, error) {
-	key := snapshot.ServiceKey(source.Service.Namespace, source.Service.Name)
+	key := source.Service.Key()
 	service, found, err := r.servicePort(source.Service, protocol)
 	switch {
 	case err != nil:

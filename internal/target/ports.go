@@ -116,7 +116,7 @@ func (r *Rules) Port(source v1alpha1.Source, protocol string) (Port, error) {
 	if ref == nil {
 		return Port{Number: uint16(source.Port), Weight: int(source.Weight)}, nil
 	}
-	key := snapshot.ServiceKey(ref.Namespace, ref.Name)
+	key := ref.Key()
 	service, found, err := r.servicePort(ref, protocol)
 	if err != nil {
 		return Port{}, err
@@ -145,7 +145,7 @@ func (r *Rules) Port(source v1alpha1.Source, protocol string) (Port, error) {
 }
 
 func (r *Rules) servicePort(ref *v1alpha1.ServicePort, protocol string) (*event.Service, event.ServicePort, error) {
-	key, service := snapshot.ServiceKey(ref.Namespace, ref.Name), r.cluster.Service(ref.Namespace, ref.Name)
+	key, service := ref.Key(), r.cluster.Service(ref.Namespace, ref.Name)
 	if service == nil || service.Missing {
 		return nil, event.ServicePort{}, fmt.Errorf("the Service %s does not exist: create it, or correct its name", key)
 	}

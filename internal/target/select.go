@@ -101,11 +101,14 @@ func (r *Rules) Select(set *Set, record v1alpha1.SetRecord, now time.Time) Selec
 	return s
 }
 
-// SelectNodes returns the nodes that would be targets at the ports, whatever the spec's target type.
-func (r *Rules) SelectNodes(ports []Port, set *Set, record v1alpha1.SetRecord, now time.Time) Selection {
-	s := newSelection(Ports{Known: ports})
+// SelectAt returns the targets at the ports, whatever the spec's target type.
+func (r *Rules) SelectAt(ports Ports, set *Set, record v1alpha1.SetRecord, now time.Time) Selection {
+	s := newSelection(ports)
 	members, taken := membersOf(set, record)
-	r.selectNodes(&s, set, members, taken, now)
+	if len(ports.Known) > 0 {
+		r.selectNodes(&s, set, members, taken, now)
+	}
+	r.selectPods(&s, set, members, now)
 	return s
 }
 

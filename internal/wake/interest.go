@@ -3,20 +3,21 @@ package wake
 import (
 	"net"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
+	"github.com/lbreg/lbreg/internal/snapshot"
 	"github.com/lbreg/lbreg/internal/target"
 )
 
 // interest is the nodes and pods that a registrar cares about.
 type interest struct {
 	*v1alpha1.LBRegistrar
-	selector labels.Selector
+	selector    labels.Selector
+	podServices []string
 	// held has the names and IP addresses of the nodes and pods in its ledger.
 	held sets.Set[string]
 }
@@ -26,7 +27,7 @@ func newInterest(r *v1alpha1.LBRegistrar) *interest {
 	if err != nil {
 		selector = labels.Nothing()
 	}
-	return &interest{LBRegistrar: r, selector: selector}
+	return &interest{LBRegistrar: r, selector: selector, podServices: snapshot.PodServices(r)}
 }
 
 func (i *interest) holds(nameOrAddress string) bool {
@@ -54,7 +55,6 @@ func (i *interest) dependsOn(node *event.Node) bool {
 // coversPod reports whether the registrar registers the pods of one of its Services, or holds it.
 func (i *interest) coversPod(pod *event.Pod) bool {
 	return pod != nil && (i.holds(pod.Name) || slices.ContainsFunc(pod.Services, func(service string) bool {
-		namespace, name, _ := strings.Cut(service, "/")
-		return i.Spec.TargetsPodsOf(namespace, name)
+		return slices.Contains(i.podServices, service)
 	}))
 }

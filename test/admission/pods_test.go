@@ -186,6 +186,30 @@ func TestAPodIsHeldUntilItIsNoBackend(t *testing.T) {
 	w.AwaitEvent("web-1", "Normal Drained")
 }
 
+func TestPodsAreReplacedWhileTheNodesCannotBeReached(t *testing.T) {
+	w := newPodWorld(t)
+	w.Kubectl("-n", shop, "delete", "service", "web")
+	w.Kubectl("-n", shop, "create", "service", "nodeport", "web", fmt.Sprint("--tcp=80:", podPort),
+		fmt.Sprint("--node-port=", nodePort))
+	nodes := scenario.At(nodePort, 1, 2, 3)
+	w.LB.SetPortHealth(nodePort, ocisim.Critical)
+	w.Edit(scenario.Web, func(s *scenario.Spec) { s.Service.TargetType = v1alpha1.TargetNode })
+	w.AwaitSet(w.LB, scenario.Web, nodes, podsAt(1, 2, 3))
+
+	// The spec no longer asks for pods, so only the ledger tells a new process to watch them.
+	w.Stop()
+	w.Start("LBREG_ADMISSION_URL=" + w.url)
+	w.runBackend(4, webApp)
+	w.AwaitSet(w.LB, scenario.Web, nodes, podsAt(1, 2, 3, 4))
+	w.Must(w.deleteOnce(w.Context(), "web-1", *metav1.NewDeleteOptions(0)).Error())
+	w.AwaitSet(w.LB, scenario.Web, nodes, podsAt(2, 3, 4))
+
+	w.LB.SetPortHealth(nodePort, ocisim.OK)
+	w.AwaitSet(w.LB, scenario.Web, nodes)
+	w.AwaitSynced(scenario.Web)
+	w.Contains(w.Lbreg("replay"), " 0 different")
+}
+
 func TestPreemptionWaitsForADrainInAnyNamespace(t *testing.T) {
 	w := newPodWorld(t)
 	w.Kubectl("-n", shop, "patch", "pod", "web-1", "--subresource=status",

@@ -42,6 +42,8 @@ type desired struct {
 	podApps []string
 	// formerPorts has the node ports of those Services.
 	formerPorts []uint16
+	// formerApps has the label that each Service at its node port selects.
+	formerApps []string
 	// unknown means that a Service is missing, so there may be more ports.
 	unknown bool
 }
@@ -64,6 +66,7 @@ func (v *view) desiredBy(r *v1alpha1.LBRegistrar, p place) desired {
 			d.formerPorts = append(d.formerPorts, uint16(service.Spec.Ports[0].NodePort))
 		} else if service != nil {
 			d.ports = append(d.ports, uint16(service.Spec.Ports[0].NodePort))
+			d.formerApps = append(d.formerApps, service.Spec.Selector[appLabel])
 		} else {
 			d.unknown = true
 		}

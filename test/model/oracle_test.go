@@ -73,7 +73,7 @@ func (o *oracle) noteRead(name string, read *reading) {
 	for p, seen := range read.sets {
 		o.noteMembers(r, p, read)
 		d := o.worker.cluster.desiredBy(r, p)
-		for _, address := range slices.Concat(d.withFallback(seen).allowed(), d.podAddresses(d.selectsPod)) {
+		for _, address := range slices.Concat(d.withFallback(seen).allowed(), d.podAddresses(d.withFallback(seen).selectsPod)) {
 			past.mayOwn.Insert(slot{p, address})
 		}
 		// A selected node's backend is adopted even if the node must drain.
@@ -159,17 +159,21 @@ func (o *oracle) noteLostDrains(record *v1alpha1.BalancerRecord) {
 
 // entries returns what the registrar's stored ledger lists in a set.
 func (o *oracle) entries(r *v1alpha1.LBRegistrar, p place) []v1alpha1.BackendRecord {
+	return o.setRecord(r, p).Backends
+}
+
+func (o *oracle) setRecord(r *v1alpha1.LBRegistrar, p place) v1alpha1.SetRecord {
 	for _, object := range o.ledgers.objects {
 		if object.Spec.RegistrarUID != r.UID || object.Spec.Record.ID != p.balancer {
 			continue
 		}
 		for _, set := range object.Spec.Record.Sets {
 			if set.Name == p.set {
-				return set.Backends
+				return set
 			}
 		}
 	}
-	return nil
+	return v1alpha1.SetRecord{}
 }
 
 func (o *oracle) entryFor(r *v1alpha1.LBRegistrar, p place, address string) *v1alpha1.BackendRecord {

@@ -278,7 +278,7 @@ func (w *world) checkStatus(r *v1alpha1.LBRegistrar) {
 	for _, set := range w.sets() {
 		d := w.truth().desiredBy(r, set.place)
 		w.expect(!d.unknown || !ready, "promise 1: %s is Ready without its Service", r.Name)
-		troubled = troubled || d.unknown
+		troubled = troubled || d.unknown || w.keepsPods(d, set)
 		for address := range set.backends {
 			if entry := w.oracle.entryFor(r, set.place, address); entry != nil {
 				registered++

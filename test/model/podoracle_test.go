@@ -67,7 +67,11 @@ func (d desired) lacksAPod(seen map[string]backend) bool {
 }
 
 // withFallback also wants the nodes, if one still serves while a pod fails its health check.
+// It also wants the pods, if the spec has been edited and a node fails its health check.
 func (d desired) withFallback(seen map[string]backend) desired {
+	if d.registrar.Generation > 1 && d.aNodeFails(seen) {
+		d.podApps = slices.Concat(d.podApps, d.formerApps)
+	}
 	fails := slices.ContainsFunc(d.wantedPods(), func(address string) bool { return seen[address].Health == provider.Unhealthy })
 	for _, b := range seen {
 		if fails && slices.Contains(d.formerPorts, b.Port) && !slices.Contains(d.ports, b.Port) {
@@ -77,6 +81,31 @@ func (d desired) withFallback(seen map[string]backend) desired {
 	return d
 }
 
+func (d desired) aNodeFails(seen map[string]backend) bool {
+	return slices.ContainsFunc(d.allowed(), func(address string) bool { return seen[address].Health == provider.Unhealthy })
+}
+
+// awaitsNodes reports whether pods have served in the set, and the nodes that the spec now asks for are not all good.
+func (w *world) awaitsNodes(d desired, set *backendSet) bool {
+	seen := w.look(set)
+	notGood := func(address string) bool { return seen[address].Name == "" || !isGood(seen[address]) }
+	return d.named && len(d.podApps) == 0 && len(w.oracle.setRecord(d.registrar, set.place).PodServices) > 0 &&
+		(len(d.needed()) == 0 || slices.ContainsFunc(d.allowed(), notGood))
+}
+
+// keepsPods reports whether the pods stay wanted, because the nodes that should replace them fail.
+func (w *world) keepsPods(d desired, set *backendSet) bool {
+	return w.awaitsNodes(d, set) && d.aNodeFails(w.look(set))
+}
+
+func (w *world) look(set *backendSet) map[string]backend {
+	seen := map[string]backend{}
+	for address, b := range set.backends {
+		seen[address] = w.balancers[set.balancer].look(b)
+	}
+	return seen
+}
+
 func (c writeCheck) checkPodAddition(address string) {
 	uid := c.podUIDs[address]
 	c.expect(c.read.live.Has(uid), "promise 4: %s is added for a pod that had stopped", address)
@@ -84,9 +113,10 @@ func (c writeCheck) checkPodAddition(address string) {
 		return
 	}
 	c.checkAllowed(v1alpha1.WriteHook, v1alpha1.ActionAdd, address)
+	d := c.withFallback(c.seen)
 	// A pod that has just lost its label looks the same until its own watch has started.
-	if pod := c.pod(uid); pod != nil && c.selectsPod(pod) {
-		c.expect(c.wantsPod(pod), "promise 2: %s is added, but is not wanted", address)
+	if pod := c.pod(uid); pod != nil && d.selectsPod(pod) {
+		c.expect(d.wantsPod(pod), "promise 2: %s is added, but is not wanted", address)
 	} else {
 		c.expect(c.owns(address), "promise 2: %s is added, but was never selected", address)
 	}
@@ -99,7 +129,9 @@ func (c writeCheck) checkPodLeaving(b backend) {
 		return
 	}
 	pod := c.pod(uid)
-	c.expect(pod == nil || !c.wantsPod(pod) || c.overMax(), "promise 2: %s is to leave, but is wanted", b.Name)
+	// While it cannot see the pods, lbreg does not know that one has outlived its Node.
+	mayBeGone := node == nil && c.podsStalled
+	c.expect(pod == nil || !c.wantsPod(pod) || c.overMax() || mayBeGone, "promise 2: %s is to leave, but is wanted", b.Name)
 	if pod == nil || b.Drain || b.Health == provider.Unhealthy || node == nil && b.Health == provider.Unchecked {
 		return
 	}
@@ -129,6 +161,9 @@ func (c writeCheck) checkAllGood(old backend, replacements []string) {
 }
 
 func (c setCheck) checkPodsFilled(d desired) {
+	if c.keepsPods(d, c.set) && d.registrar.Spec.MaxBackends == nil {
+		d.podApps = d.formerApps
+	}
 	full := c.SetLimit > 0 && len(c.set.backends) >= c.SetLimit-1 || c.countPresent(d.wantedPods()) >= d.maxBackends()
 	for _, address := range d.wantedPods() {
 		b, entry := c.set.backends[address], c.oracle.entryFor(d.registrar, c.set.place, address)
@@ -168,6 +203,9 @@ func (w *world) checkPodWatches() {
 			needed++
 		}
 		for _, set := range w.sets() {
+			if w.awaitsNodes(w.truth().desiredBy(r, set.place), set) {
+				needed++
+			}
 			for _, entry := range w.oracle.entries(r, set.place) {
 				pod := w.truth().pod(entry.PodUID)
 				if pod != nil && !w.truth().desiredBy(r, set.place).selectsPod(pod) {

@@ -257,8 +257,13 @@ func (c writeCheck) checkReplaced(old backend, node *corev1.Node) {
 	if c.lostItsNode(old) && !c.isAmong(c.users()) {
 		return // a registrar that is locked out adds nothing, and must still give up a former address
 	}
-	c.checkAllGood(old, c.certainPods())
-	for _, port := range c.ports {
+	// While the pods fail, a node at a former port is replaced by the node at the Service's port.
+	ports := c.withFallback(c.seen).ports
+	if len(ports) == len(c.ports) || slices.Contains(ports, old.Port) {
+		ports = c.ports
+		c.checkAllGood(old, c.certainPods())
+	}
+	for _, port := range ports {
 		address := netip.AddrPortFrom(ipOf(node), port).String()
 		replacement, present := c.seen[address]
 		c.expect(present && isGood(replacement), "promise 3: %s drains before %s is good", old.Name, address)

@@ -631,6 +631,17 @@ spec:
                           items:
                             type: string
                           type: array
+                        podFamily:
+                          description: PodFamily is the only IP family that the set
+                            takes, if it has one and pods are its backends.
+                          type: string
+                        podServices:
+                          description: |-
+                            PodServices has each Service whose pods have served in the set, as namespace/name.
+                            After a change to targetType Node, it stays until every node is healthy.
+                          items:
+                            type: string
+                          type: array
                         protocol:
                           description: Protocol is the one that the set carries, if
                             the balancer says.
@@ -2205,6 +2216,17 @@ spec:
                               planned:
                                 description: Planned is what would change without
                                   dryRun.
+                                items:
+                                  type: string
+                                type: array
+                              podFamily:
+                                description: PodFamily is the only IP family that
+                                  the set takes, if it has one and pods are its backends.
+                                type: string
+                              podServices:
+                                description: |-
+                                  PodServices has each Service whose pods have served in the set, as namespace/name.
+                                  After a change to targetType Node, it stays until every node is healthy.
                                 items:
                                   type: string
                                 type: array
