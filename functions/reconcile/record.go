@@ -18,6 +18,9 @@ func (s *balancerSync) record(ctx context.Context, d *decision) error {
 	if failure := d.record.Failure; failure != nil {
 		failure.NotBefore = failure.At // this is the retry; the count of attempts stays until it succeeds
 	}
+	if prefetch := d.opened.Prefetch; prefetch != nil {
+		prefetch(ctx, d.set.Name, d.record.Write.Token)
+	}
 	err := s.save(ctx, d.registrar)
 	if err != nil {
 		d.record = d.Ledger.Balancer(s.balancer) // the write is never sent, so it must not hold up the other registrars

@@ -21,6 +21,13 @@ func Start[T any](work func() T) (await func() T) {
 	return func() T { <-done; return result() }
 }
 
+// StartPair is [Start] for work with two results.
+func StartPair[A, B any](work func() (A, B)) (await func() (A, B)) {
+	var b B
+	first := Start(func() (a A) { a, b = work(); return a })
+	return func() (A, B) { a := first(); return a, b }
+}
+
 // Runner makes independent calls. The zero value makes them at the same time.
 type Runner struct {
 	// Sequential makes them in order, on the caller's goroutine, so that a simulation can repeat.

@@ -18,10 +18,7 @@ func (o *Opener) openOCI(ctx context.Context, spec *spec, id string) (Opened, er
 	}
 	key := spec.APIKey
 	if key == nil {
-		return reuse(o, config, "", func() (Opened, error) {
-			balancer, err := oci.New(ctx, config)
-			return Opened{Balancer: balancer}, err
-		})
+		return reuse(o, config, "", func() (Opened, error) { return newOCI(ctx, config) })
 	}
 
 	config.Tenancy, config.User, config.Region = key.Tenancy, key.User, cmp.Or(config.Region, string(key.Region))
@@ -41,8 +38,7 @@ func (o *Opener) openOCI(ctx context.Context, spec *spec, id string) (Opened, er
 		if err != nil {
 			return Opened{}, fmt.Errorf("%s: %w", secrets.describe(key.PrivateKey), err)
 		}
-		balancer, err := oci.New(ctx, config)
-		opened := Opened{Balancer: balancer}
+		opened, err := newOCI(ctx, config)
 		if key.Fingerprint != "" && !strings.EqualFold(key.Fingerprint, fingerprint) {
 			opened.Notices = []v1alpha1.Notice{{
 				Severity: v1alpha1.SeverityWarning, Reason: v1alpha1.ReasonFingerprintMismatch,
@@ -52,4 +48,12 @@ func (o *Opener) openOCI(ctx context.Context, spec *spec, id string) (Opened, er
 		}
 		return opened, err
 	})
+}
+
+func newOCI(ctx context.Context, config oci.Config) (Opened, error) {
+	balancer, err := oci.New(ctx, config)
+	if err != nil {
+		return Opened{}, err
+	}
+	return Opened{Balancer: balancer, Prefetch: balancer.Prefetch}, nil
 }

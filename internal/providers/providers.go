@@ -44,7 +44,9 @@ type Opened struct {
 	provider.Balancer
 	// Watchable is nil if the balancer cannot be watched.
 	Watchable watch.Balancer
-	Notices   []v1alpha1.Notice
+	// Prefetch is [oci.Balancer.Prefetch]. It is nil for other providers.
+	Prefetch func(ctx context.Context, set, token string)
+	Notices  []v1alpha1.Notice
 }
 
 // Opener reads the Secrets every time, so a rotation takes effect at once. It

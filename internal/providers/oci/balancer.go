@@ -11,10 +11,12 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/oracle/oci-go-sdk/v65/common"
 
+	"github.com/lbreg/lbreg/internal/parallel"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -65,12 +67,22 @@ type balancer struct {
 
 	mu        sync.Mutex
 	histories map[string]*healthHistory // by set
+	// prefetched is the draft for the next write, or nil.
+	prefetched atomic.Pointer[prefetch]
+}
+
+// prefetch is a draft that was asked for ahead of the write with the token.
+type prefetch struct {
+	token  string
+	await  func() (draft, error)
+	cancel context.CancelFunc
 }
 
 func (b *balancer) Read(ctx context.Context, names []string) (provider.State, error) {
 	if err := checkSetNames(names...); err != nil {
 		return provider.State{}, err
 	}
+	reports := b.startReports(ctx, names)
 	o, err := b.service.overview(sdkContext(ctx))
 	if err != nil {
 		return provider.State{}, b.readError(err, "read the balancer")
@@ -88,17 +100,37 @@ func (b *balancer) Read(ctx context.Context, names []string) (provider.State, er
 		}
 		view := s.view()
 		view.Protocol, view.Warnings = o.protocols[name], b.warnings(o, s)
-		view.HealthError = b.readHealth(ctx, o, s, view.Backends)
+		view.HealthError = b.readHealth(ctx, o, s, view.Backends, reports[name])
 		state.Sets = append(state.Sets, view)
 	}
 	return state, nil
+}
+
+func (b *balancer) Prefetch(ctx context.Context, set, token string) {
+	if checkSetNames(set) != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	b.prefetched.Store(&prefetch{token: token, cancel: cancel, await: parallel.StartPair(func() (draft, error) {
+		defer cancel()
+		return b.service.draft(sdkContext(ctx), set)
+	})})
+}
+
+func (b *balancer) draftFor(ctx context.Context, w provider.Write) (draft, error) {
+	if p := b.prefetched.Swap(nil); p != nil && p.token == w.Token {
+		defer context.AfterFunc(ctx, p.cancel)()
+		return p.await()
+	}
+	return b.service.draft(sdkContext(ctx), w.Set)
 }
 
 func (b *balancer) Write(ctx context.Context, w provider.Write) (provider.Receipt, error) {
 	if err := cmp.Or(checkSetNames(w.Set), b.checkAddresses(w.Add)); err != nil {
 		return provider.Receipt{}, err
 	}
-	d, err := b.service.draft(sdkContext(ctx), w.Set)
+	b.history(w.Set).covered.Store(false)
+	d, err := b.draftFor(ctx, w)
 	if err != nil {
 		e := b.readError(err, "read backend set "+w.Set)
 		if e.Code == provider.Unavailable {

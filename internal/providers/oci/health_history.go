@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -25,6 +26,8 @@ type healthHistory struct {
 	// reportedAt is a time that OCI's report is known to have reached.
 	reportedAt time.Time
 	failures   map[string]checkFailure
+	// covered means that the last read had a report on every backend, and that no write has followed.
+	covered atomic.Bool
 }
 
 // checkFailure is why a backend was unhealthy, and when OCI was asked.

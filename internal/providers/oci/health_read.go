@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lbreg/lbreg/internal/parallel"
 	"github.com/lbreg/lbreg/provider"
 )
 
@@ -16,12 +17,39 @@ const maxDetailCalls = 3
 // backendNamePattern matches the names that are safe in a path, which the SDK does not escape.
 var backendNamePattern = regexp.MustCompile(`^[\w:\[][\w.:\[\]-]*$`)
 
+// pendingReport waits for a call that has begun.
+type pendingReport func() (healthReport, *provider.Error)
+
+// startReports asks for the health of the sets whose report needed no dating last time.
+// That saves a round trip before a drain, since the balancer is read meanwhile.
+func (b *balancer) startReports(ctx context.Context, sets []string) map[string]pendingReport {
+	reports := map[string]pendingReport{}
+	for _, set := range sets {
+		if b.history(set).covered.Swap(false) {
+			reports[set] = parallel.StartPair(func() (healthReport, *provider.Error) { return b.readReport(ctx, set) })
+		}
+	}
+	return reports
+}
+
+func (b *balancer) readReport(ctx context.Context, set string) (healthReport, *provider.Error) {
+	return limited(b, "read the health of backend set "+set, func() (healthReport, error) {
+		return b.service.health(sdkContext(ctx), set)
+	})
+}
+
 // readHealth fills in the health of view's backends. An error leaves it unknown where it could not be read.
-func (b *balancer) readHealth(ctx context.Context, o overview, s set, view []provider.Backend) *provider.Error {
+// Started may be nil.
+func (b *balancer) readHealth(
+	ctx context.Context, o overview, s set, view []provider.Backend, started pendingReport,
+) *provider.Error {
 	history := b.history(s.name)
 	history.observe(o, s.backends)
 	if len(s.backends) == 0 {
 		return nil
+	}
+	if started == nil || len(history.unreported(s.backends)) > 0 {
+		started = func() (healthReport, *provider.Error) { return b.readReport(ctx, s.name) }
 	}
 	// This comes first, so that the report is at least as new as the check that dates it.
 	var dateErr *provider.Error
@@ -33,9 +61,8 @@ func (b *balancer) readHealth(ctx context.Context, o overview, s set, view []pro
 		unreported[backend.name] = true
 	}
 
-	report, err := limited(b, "read the health of backend set "+s.name, func() (healthReport, error) {
-		return b.service.health(sdkContext(ctx), s.name)
-	})
+	report, err := started()
+	history.covered.Store(err == nil && len(unreported) == 0)
 	for i, health := range report.of(s.backends, o.hasListener(s.name)) {
 		if err != nil || unreported[view[i].Name] && health != provider.Unchecked {
 			health = provider.HealthUnknown

@@ -56,10 +56,17 @@ var (
 	ocidPattern    = regexp.MustCompile(`^ocid1\.([a-z0-9]+)\.[\w-]+\.[\w-]*(?:\.[\w-]+)+$`)
 )
 
+// Balancer is a balancer of either kind.
+type Balancer interface {
+	provider.Balancer
+	// Prefetch begins the read of the set that the write with the token will need. It changes nothing, and does not wait.
+	Prefetch(ctx context.Context, set, token string)
+}
+
 // New returns the balancer that cfg names. It makes no call to the balancer,
 // but a principal may have to fetch its token. All balancers share their
 // connections, the principals' tokens and each tenancy's rate limit.
-func New(ctx context.Context, cfg Config) (provider.Balancer, error) {
+func New(ctx context.Context, cfg Config) (Balancer, error) {
 	var newService func(connection, string) service
 	switch ocidType(cfg.BalancerID) {
 	case "loadbalancer":
