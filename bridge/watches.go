@@ -61,7 +61,7 @@ func startWatches(ctx context.Context, client *kube.Client, running *sync.WaitGr
 		pods: map[string]*podInformer{}, backends: map[projection.PodSelector]*podInformer{},
 		dirty: nothingDirty(), records: sets.New[string](),
 	}
-	w.nodes = newInformer(client.CoreV1().Nodes(), &corev1.Node{}, "", func(before, after *projection.Node) {
+	w.nodes = newInformer(client.LeanNodes, &kube.LeanNode{}, "", func(before, after *projection.Node) {
 		if before == nil || after == nil || !before.Same(after) {
 			w.note(func() { w.dirty.Nodes.Insert(cmp.Or(after, before).Name) })
 		}

@@ -38,7 +38,7 @@ type Object interface {
 	metav1.Object
 }
 
-// Resource is a typed client for one of lbreg's kinds.
+// Resource is a typed client for one kind.
 type Resource[T Object, L runtime.Object] interface {
 	Patcher[T]
 	Get(ctx context.Context, name string, opts metav1.GetOptions) (T, error)
@@ -57,6 +57,8 @@ type Client struct {
 	Ledgers    Resource[*v1alpha1.LBLedger, *v1alpha1.LBLedgerList]
 	NodeCleans Resource[*v1alpha1.NodeClean, *v1alpha1.NodeCleanList]
 	Holds      Resource[*v1alpha1.LBHold, *v1alpha1.LBHoldList]
+	// LeanNodes is for reading many Nodes.
+	LeanNodes Resource[*LeanNode, *LeanNodeList]
 	// Parallel makes the calls of a read that takes several.
 	Parallel parallel.Runner
 	// Host is the API server's address, for messages.
@@ -89,6 +91,9 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	if c.Metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	if c.LeanNodes, err = newLeanNodes(config, httpClient); err != nil {
 		return nil, err
 	}
 

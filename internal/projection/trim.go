@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
+	"github.com/lbreg/lbreg/internal/kube"
 )
 
 // Trim keeps only what a projection can use, as a [cache.TransformFunc].
@@ -13,6 +14,8 @@ func Trim(object any) (any, error) {
 	switch o := object.(type) {
 	case *corev1.Node:
 		return trimNode(o), nil
+	case *kube.LeanNode:
+		return trimNode(&o.Node), nil
 	case *corev1.Pod:
 		return trimPod(o), nil
 	case *corev1.Service:
