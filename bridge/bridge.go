@@ -70,6 +70,7 @@ func (b *Bridge) Run(ctx context.Context) error {
 		writer:  b.Bus.NewSnapshotWriter(),
 		journal: b.newJournal(),
 		wakes:   wake.Ups{},
+		bursts:  wake.Bursts{},
 		sweep:   bus.Urgent,
 	}
 	r.writer.Leadership = b.Leadership
@@ -103,7 +104,8 @@ type run struct {
 	// previous is nil after the first batch.
 	previous *previous
 	// wakes have yet to be published.
-	wakes wake.Ups
+	wakes  wake.Ups
+	bursts wake.Bursts
 	// registrars are as the last batch saw them.
 	registrars []*v1alpha1.LBRegistrar
 	// stored is the head of the last snapshot in NATS; unstored means that it is behind.
@@ -146,13 +148,17 @@ func (r *run) loop(ctx context.Context) {
 			return
 		}
 		changed, retry := r.watches.changed, (<-chan time.Time)(nil)
+		var burstEnds <-chan time.Time
 		if r.failing {
 			changed, retry = nil, time.After(retryInterval)
+		} else if due := r.bursts.Due(); !due.IsZero() {
+			burstEnds = time.After(time.Until(due))
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-changed:
+		case <-burstEnds:
 		case <-r.bookkeeping:
 			r.sendBookkeeping(ctx)
 		case <-retry:
@@ -202,6 +208,7 @@ func (r *run) batch(ctx context.Context) bool {
 	r.wakes.Add(wake.Batch{
 		Delta: delta, Cluster: current, Caches: seen.caches, Records: seen.records, Sweep: r.sweep,
 		Registrars: seen.registrars, Earlier: r.registrars, Orphans: seen.orphans, Watched: seen.watched,
+		Bursts: r.bursts, Now: now,
 	})
 	aged := current.CurrentAt.Sub(r.stored.CurrentAt) > heartbeat
 	r.unstored = r.unstored || delta.Changed() || r.sweep != "" || aged
@@ -213,7 +220,7 @@ func (r *run) batch(ctx context.Context) bool {
 		}
 		r.previous = nil
 	}
-	r.journal.record(ctx, delta.Events, current)
+	r.journal.record(ctx, delta, current)
 	if err := r.send(ctx, current); err != nil {
 		r.fail(ctx, err)
 		return false

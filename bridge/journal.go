@@ -53,6 +53,8 @@ type journal struct {
 	mu     sync.Mutex
 	gaps   []gap
 	events []projection.Unsent
+	// others is how many of the last events can lead to no decision. They may wait for the next upkeep.
+	others int
 	// latest is the snapshot after all the events. Its time is when it was recorded.
 	latest *snapshot.Snapshot
 	// flushed is closed when a flush that takes the queued events has ended.
@@ -89,9 +91,9 @@ func (b *Bridge) newJournal() *journal {
 	return j
 }
 
-// record queues the events that led to a snapshot. While the log works, it waits until they are
-// logged, so that a cause precedes its decision.
-func (j *journal) record(ctx context.Context, events []projection.Unsent, after *snapshot.Snapshot) {
+// record queues the events that led to a snapshot. While the log works, it waits until
+// [projection.Delta.Causes] are logged, so that a cause precedes its decision.
+func (j *journal) record(ctx context.Context, delta projection.Delta, after *snapshot.Snapshot) {
 	latest := *after
 	if now := time.Now(); latest.Fresh(now) == nil {
 		latest.CurrentAt = now
@@ -99,10 +101,14 @@ func (j *journal) record(ctx context.Context, events []projection.Unsent, after 
 	j.mu.Lock()
 	if len(j.events) > maxUnsent {
 		j.addGap(gapDropped, j.events[0]().Time())
-		j.events = nil
+		j.events, j.others = nil, 0
 	}
-	j.events, j.latest = append(j.events, events...), &latest
-	flushed, wait := j.flushed, !j.behind && len(events)+len(j.gaps) > 0
+	if delta.Causes > 0 {
+		j.others = 0
+	}
+	j.events, j.latest = append(j.events, delta.Events...), &latest
+	j.others += len(delta.Events) - delta.Causes
+	flushed, wait := j.flushed, !j.behind && delta.Causes+len(j.gaps) > 0
 	j.mu.Unlock()
 	if !wait {
 		return
@@ -155,14 +161,15 @@ func (j *journal) run(ctx context.Context) {
 			checkpoints.Wait()
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), bus.HistoryWait)
 			defer cancel()
-			j.flush(ctx)
+			j.flush(ctx, true)
 			j.storeCheckpoint(ctx)
 			return
 		case <-j.queued:
+			j.flush(ctx, false)
 		case <-upkeep.C:
 			j.setUp(ctx)
+			j.flush(ctx, true)
 		}
-		j.flush(ctx)
 	}
 }
 
@@ -197,11 +204,18 @@ func (j *journal) setUp(ctx context.Context) {
 }
 
 // flush logs the gaps and then the events. What it cannot log stays queued.
-func (j *journal) flush(ctx context.Context) {
+func (j *journal) flush(ctx context.Context, othersToo bool) {
 	began := time.Now()
 	j.mu.Lock()
 	gaps, events, latest, flushed := slices.Clone(j.gaps), j.events, j.latest, j.flushed
 	j.events, j.flushed = nil, make(chan struct{})
+	if othersToo || j.others == 0 {
+		j.others = 0
+	} else {
+		// No snapshot goes with a part of a batch, so the checkpoint stays as it is.
+		causes := len(events) - j.others
+		events, j.events, latest = events[:causes:causes], events[causes:], j.logged
+	}
 	j.mu.Unlock()
 	defer close(flushed)
 

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -20,7 +21,7 @@ import (
 
 func newBridge(t *testing.T, url string) *Bridge {
 	b := &Bridge{Bus: natstest.Bus(t, url), Storage: bus.Storage{Replicas: 1}, Log: slog.New(slog.DiscardHandler)}
-	_, err := b.Bus.NewKeeper(b.Storage).Ensure(t.Context())
+	_, err := natstest.Ensure(t, b.Bus.NewKeeper(b.Storage))
 	check.NoError(t, err)
 	return b
 }
@@ -56,7 +57,7 @@ func TestEventsWaitOutAFailureOfTheLogAndFollowItsGap(t *testing.T) {
 
 	began := time.Now()
 	added := event.New(event.NewID(), "test", event.NodeAdded, "a", began, struct{}{})
-	j.record(ctx, []projection.Unsent{func() event.Event { return added }}, cluster(began, "a"))
+	j.record(ctx, projection.Delta{Events: []projection.Unsent{func() event.Event { return added }}, Causes: 1}, cluster(began, "a"))
 	await := func(want bool) {
 		check.Eventually(t, "the report", func() error {
 			if writable.Load() != want {
@@ -158,4 +159,39 @@ func TestACrashBetweenAnEventAndItsCheckpointIsAGap(t *testing.T) {
 			t.Errorf("with %s at %s from the checkpoint, the gap is %q", c.eventType, c.after, reason)
 		}
 	}
+}
+
+func TestOnlyCausesAreLoggedAtOnceAndTheCheckpointWaitsForTheRest(t *testing.T) {
+	t.Parallel()
+	b, ctx := newBridge(t, natstest.New(t, "").ClientURL()), t.Context()
+	j := b.newJournal()
+	record := func(causes int, after *snapshot.Snapshot, nodes ...string) {
+		delta := projection.Delta{Causes: causes}
+		for _, node := range nodes {
+			added := event.New(event.NewID(), "test", event.NodeAdded, node, time.Now(), struct{}{})
+			delta.Events = append(delta.Events, func() event.Event { return added })
+		}
+		j.behind = true // Nothing else flushes, so record must not wait.
+		j.record(ctx, delta, after)
+	}
+	flush := func(othersToo bool, wantCheckpoint int, wantLog ...string) {
+		t.Helper()
+		j.flush(ctx, othersToo)
+		var log []string
+		check.NoError(t, b.Bus.ReadLog(ctx, time.Time{}, false, func(stored bus.Stored) error {
+			e, err := bus.Decode(stored.Data)
+			log = append(log, e.Subject())
+			return err
+		}))
+		if nodes := len(cmp.Or(j.logged, cluster(time.Time{})).Nodes); !slices.Equal(log, wantLog) || nodes != wantCheckpoint {
+			t.Fatalf("the log has %q, and the checkpoint %d nodes", log, nodes)
+		}
+	}
+	record(1, cluster(time.Now(), "a", "b"), "a", "b")
+	flush(false, 0, "a")
+	record(1, cluster(time.Now(), "a", "b", "c"), "c")
+	flush(false, 3, "a", "b", "c")
+	record(0, cluster(time.Now(), "a", "b", "c", "d"), "d")
+	flush(false, 3, "a", "b", "c")
+	flush(true, 4, "a", "b", "c", "d")
 }

@@ -34,7 +34,7 @@ func newReplica(t *testing.T) *replica {
 	r := &replica{t: t, bus: natstest.Bus(t, url, as("admin").NatsOptions(url)...)}
 	_, r.js = natstest.Connect(t, url, as("admin").NatsOptions(url)...)
 	check.NoError(t, r.bus.RelayReads(t.Context()))
-	must(r.bus.NewKeeper(bus.Storage{Replicas: 1}).Ensure(t.Context()))
+	must(natstest.Ensure(t, r.bus.NewKeeper(bus.Storage{Replicas: 1})))
 	r.reader = natstest.Bus(t, url, as(bus.ReaderUser).NatsOptions(url)...)
 	return r
 }

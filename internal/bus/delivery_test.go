@@ -42,7 +42,7 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) ensure(want bus.Loss) {
 	r.Helper()
-	if loss, err := r.keeper.Ensure(r.Context()); err != nil || loss != want {
+	if loss, err := natstest.Ensure(r, r.keeper); err != nil || loss != want {
 		r.Fatalf("got %+v, %v; want %+v", loss, err, want)
 	}
 }

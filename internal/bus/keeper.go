@@ -45,13 +45,6 @@ type Loss struct {
 	History bool
 }
 
-// Ensure is [Keeper.EnsureControl] and then [Keeper.EnsureHistory].
-func (k *Keeper) Ensure(ctx context.Context) (Loss, error) {
-	control, controlErr := k.EnsureControl(ctx)
-	history, historyErr := k.EnsureHistory(ctx)
-	return Loss{Work: control.Work || history.Work, History: history.History}, errors.Join(controlErr, historyErr)
-}
-
 // EnsureControl creates the queues, the snapshot's stream and the leases. It reports a loss even if it then fails.
 func (k *Keeper) EnsureControl(ctx context.Context) (loss Loss, err error) {
 	if loss, err = k.checkConnection(); err != nil {

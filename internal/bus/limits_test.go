@@ -24,7 +24,7 @@ func TestAnExternalServerMayLimitItsStreams(t *testing.T) {
 			b := natstest.Bus(t, url, as("lbreg").NatsOptions(url)...)
 			// The second is a bridge that finds the streams of the first.
 			for range 2 {
-				_, err := b.NewKeeper(bus.Storage{Replicas: 1, MaxBytes: 512 << 20}).Ensure(t.Context())
+				_, err := natstest.Ensure(t, b.NewKeeper(bus.Storage{Replicas: 1, MaxBytes: 512 << 20}))
 				check.NoError(t, err)
 				check.NoError(t, b.NewSnapshotWriter().Write(t.Context(), cluster(1, 300)))
 				check.NoError(t, b.NewCheckpointWriter().Write(t.Context(), cluster(1, 300)))

@@ -75,7 +75,7 @@ func TestHistoryShrinksToFitAnExternalServer(t *testing.T) {
 	b := natstest.Bus(t, url)
 	keeper := b.NewKeeper(bus.Storage{Replicas: 1, MaxBytes: 512 << 20})
 	for range 2 {
-		must(keeper.Ensure(t.Context()))
+		must(natstest.Ensure(t, keeper))
 	}
 	check.NoError(t, b.Log(t.Context(), about(event.NodeAdded, "a", "")))
 	_, js := natstest.Connect(t, url)
@@ -110,7 +110,7 @@ func TestStreamsOnDiskMoveToMemoryAndTheLogStays(t *testing.T) {
 			}
 			check.NoError(t, b.Log(t.Context(), about(event.NodeAdded, "a", "")))
 
-			must(b.NewKeeper(bus.Storage{Replicas: 1}).Ensure(t.Context()))
+			must(natstest.Ensure(t, b.NewKeeper(bus.Storage{Replicas: 1})))
 			for _, name := range []string{bus.StateStream, bus.WorkStream} {
 				if got := must(js.Stream(t.Context(), name)).CachedInfo().Config.Storage; got != c.want {
 					t.Errorf("%s has the storage %s, want %s", name, got, c.want)

@@ -19,7 +19,7 @@ func TestTheShippedReaderReadsAndCannotWrite(t *testing.T) {
 	url := natstest.New(t, regexp.MustCompile(`\$\w+_PASSWORD`).ReplaceAllString(users, "secret")).ClientURL()
 	connect := func(user string) *bus.Bus { return natstest.Bus(t, url, as(user).NatsOptions(url)...) }
 	bridge, reconcile := connect("bridge"), connect("reconcile")
-	must(bridge.NewKeeper(bus.Storage{Replicas: 1}).Ensure(t.Context()))
+	must(natstest.Ensure(t, bridge.NewKeeper(bus.Storage{Replicas: 1})))
 	check.NoError(t, bridge.RelayReads(t.Context()))
 	check.NoError(t, reconcile.Log(t.Context(), about(event.WriteDecided, "web", "")))
 	part := bus.Part{Hash: "a", Encode: func() ([]byte, error) { return []byte("1"), nil }}

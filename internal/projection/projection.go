@@ -59,7 +59,9 @@ type Dirty struct {
 
 // Delta is what one step changed.
 type Delta struct {
-	Events     []Unsent
+	Events []Unsent
+	// Causes is how many of the first events may lead to a decision. The rest add nodes that concern no registrar.
+	Causes     int
 	Nodes      []NodeDelta
 	Pods       []PodDelta
 	Services   []event.ServiceChange
@@ -135,6 +137,7 @@ func (p *Projector) Advance(now time.Time, caches Caches, registrars []*v1alpha1
 	s.projectPods(registrars, dirty.DeletedPods)
 	s.projectRegistrars(registrars)
 	s.keepDeparted(registrars)
+	s.putCausesFirst(registrars)
 	p.last, p.endpoints = s.next, s.endpoints
 	return s.Delta
 }

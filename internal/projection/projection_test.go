@@ -1,6 +1,7 @@
 package projection_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -214,5 +215,28 @@ func TestATerminatingEndpointIsNotReady(t *testing.T) {
 	check.NoError(t, caches.Slices.Add(trimmed))
 	if got := caches.ReadyEndpoints("shop/web"); len(got) != 1 || got[0].Node != "b" {
 		t.Errorf("got %v, want only b", got)
+	}
+}
+
+func TestAFirstStartLogsTheNodesOfRegistrarsFirst(t *testing.T) {
+	caches := projection.NewCaches()
+	for i := range 300 {
+		trimmed, _ := projection.Trim(sandbox.Node(fmt.Sprintf("n%03d", i), "10.0.0.1", sandbox.WithLabel("pool", fmt.Sprint(i))))
+		check.NoError(t, caches.Nodes.Add(trimmed))
+	}
+	web := &v1alpha1.LBRegistrar{
+		ObjectMeta: metav1.ObjectMeta{Name: "web"},
+		Spec:       v1alpha1.LBRegistrarSpec{NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"pool": "299"}}},
+		Ledger: &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{{
+			Sets: []v1alpha1.SetRecord{{Backends: []v1alpha1.BackendRecord{{Node: "n007"}}}},
+		}}},
+	}
+	delta := projection.New("cluster", nil).Advance(time.Time{}, caches, []*v1alpha1.LBRegistrar{web}, projection.Dirty{})
+	var causes []string
+	for _, unsent := range delta.Events[:delta.Causes] {
+		causes = append(causes, unsent().Subject())
+	}
+	if !slices.Equal(causes, []string{"n007", "n299", "web"}) || len(delta.Events) != 301 {
+		t.Errorf("the causes among %d events are %q", len(delta.Events), causes)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
@@ -58,3 +59,25 @@ func Selector(spec *v1alpha1.LBRegistrarSpec) (labels.Selector, error) {
 
 // Selects reports whether the node matches spec.nodeSelector.
 func (r *Rules) Selects(node *event.Node) bool { return r.selector.Matches(labels.Set(node.Labels)) }
+
+// CoveredBy returns a test of whether any of the registrars selects a node, or has it in its ledger.
+func CoveredBy(registrars []*v1alpha1.LBRegistrar) func(*event.Node) bool {
+	// Many registrars share a few selectors.
+	selectors, listed := map[string]labels.Selector{}, sets.New[string]()
+	for _, r := range registrars {
+		if selector, err := Selector(&r.Spec); err == nil {
+			selectors[selector.String()] = selector
+		}
+		for _, backend := range r.Ledger.Backends() {
+			listed.Insert(backend.Node)
+		}
+	}
+	return func(node *event.Node) bool {
+		for _, selector := range selectors {
+			if selector.Matches(labels.Set(node.Labels)) {
+				return true
+			}
+		}
+		return listed.Has(node.Name)
+	}
+}

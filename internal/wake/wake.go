@@ -4,6 +4,7 @@ package wake
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -14,6 +15,7 @@ import (
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/projection"
 	"github.com/lbreg/lbreg/internal/snapshot"
+	"github.com/lbreg/lbreg/internal/target"
 )
 
 // backlogSize is how many nodes a batch may wake a function for before they count as bulk.
@@ -33,6 +35,9 @@ type Batch struct {
 	Records sets.Set[string]
 	// Sweep, if set, wakes everything, and is the lane for balancers that nothing else wakes.
 	Sweep bus.Lane
+	// Bursts is carried from batch to batch, and each changes it.
+	Bursts Bursts
+	Now    time.Time
 }
 
 // Key is a wake-up's place. A later one for the same place replaces it.
@@ -76,6 +81,7 @@ func (ups Ups) Add(b Batch) {
 		w.interests = append(w.interests, newInterest(r))
 	}
 	w.gather()
+	w.endBursts()
 	w.queueBalancers()
 	w.queueNodes()
 }
@@ -124,9 +130,10 @@ func (w *waker) nodeChanged(change projection.NodeDelta) {
 	if change.After == nil {
 		w.deleted[change.Name] = change.Before
 	}
+	mayWait := nodeMayWait(change.NodeChange)
 	for _, i := range w.interests {
 		if i.dependsOn(change.Before) || i.dependsOn(change.After) {
-			w.wakeBalancers(i.LBRegistrar, change.Cause)
+			w.wakeBalancersFor(i.LBRegistrar, change.Cause, mayWait)
 		}
 	}
 }
@@ -134,7 +141,7 @@ func (w *waker) nodeChanged(change projection.NodeDelta) {
 func (w *waker) podChanged(change projection.PodDelta) {
 	for _, i := range w.interests {
 		if i.coversPod(change.Before) || i.coversPod(change.After) {
-			w.wakeBalancers(i.LBRegistrar, change.Cause)
+			w.wakeBalancersFor(i.LBRegistrar, change.Cause, podMayWait(change.PodChange))
 		}
 	}
 }
@@ -217,12 +224,13 @@ func (w *waker) queueBalancers() {
 // queueNodes skips nodes whose NodeClean, as far as the caches show, needs nothing.
 func (w *waker) queueNodes() {
 	var forNodeEvents, forStatus []string
+	covered := sync.OnceValue(func() func(*event.Node) bool { return target.CoveredBy(w.Registrars) })
 	for name := range w.nodes {
 		record := projection.Get[v1alpha1.NodeClean](w.Caches.NodeCleans, name)
 		if w.deleted[name] != nil || !projection.InStep(projection.Get[projection.Node](w.Caches.Nodes, name), record) {
 			forNodeEvents = append(forNodeEvents, name)
 		}
-		if record != nil && w.hasStatus(record) {
+		if node := w.Cluster.Node(name); record != nil && (hasStatus(record) || node != nil && covered()(node)) {
 			forStatus = append(forStatus, name)
 		}
 	}
@@ -239,8 +247,6 @@ func (w *waker) queueNodes() {
 	}
 }
 
-func (w *waker) hasStatus(record *v1alpha1.NodeClean) bool {
-	node := w.Cluster.Node(record.Name)
-	return record.DeletionTimestamp != nil || record.Status.Phase != "" || record.Spec.Drain != nil ||
-		slices.ContainsFunc(w.interests, func(i *interest) bool { return i.covers(node) })
+func hasStatus(record *v1alpha1.NodeClean) bool {
+	return record.DeletionTimestamp != nil || record.Status.Phase != "" || record.Spec.Drain != nil
 }

@@ -80,7 +80,7 @@ func newStore(t testing.TB, storage bus.Storage) *store {
 }
 
 func (s *store) upkeep(t testing.TB) {
-	_, err := s.keeper.Ensure(t.Context())
+	_, err := natstest.Ensure(t, s.keeper)
 	check.NoError(t, err)
 }
 

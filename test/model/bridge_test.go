@@ -61,6 +61,7 @@ type bridge struct {
 	// stalled has when each watch that is behind was last current.
 	stalled    map[string]time.Time
 	due, sweep bool
+	bursts     wake.Bursts
 	// podWatches are those that run, whether or not they have listed their pods.
 	podWatches sets.Set[projection.PodSelector]
 	// recordsVersion is how far the watch of NodeCleans has come.
@@ -71,7 +72,7 @@ type bridge struct {
 func newBridge(w *world) *bridge {
 	return &bridge{
 		world: w, projector: projection.New(clusterID, nil), stalled: map[string]time.Time{}, published: view{world: w},
-		caches: projection.NewCaches(),
+		caches: projection.NewCaches(), bursts: wake.Bursts{},
 	}
 }
 
@@ -94,6 +95,7 @@ func (b *bridge) restart() {
 	}
 	b.projector, b.podWatches = projection.New(clusterID, previous), nil
 	clear(b.caches.Backends)
+	clear(b.bursts)
 	b.resync()
 }
 
@@ -166,12 +168,15 @@ func (b *bridge) batch() {
 	}
 	batch := wake.Batch{
 		Delta: delta, Cluster: b.projector.Snapshot(b.clock()), Caches: b.caches, Records: records,
-		Registrars: joined, Earlier: b.joined, Orphans: orphans, Watched: b.watched,
+		Registrars: joined, Earlier: b.joined, Orphans: orphans, Watched: b.watched, Bursts: b.bursts, Now: b.now,
 	}
 	if b.sweep {
 		batch.Sweep = bus.Urgent
 	}
 	b.send(batch)
+	if due := b.bursts.Due(); !due.IsZero() {
+		b.after(due.Sub(b.now), b.notify)
+	}
 	b.joined, b.due, b.sweep = joined, false, false
 
 	watches := projection.PodWatches(b.caches, &batch.Cluster.Head, joined)

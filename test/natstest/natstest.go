@@ -4,6 +4,7 @@ package natstest
 
 import (
 	"cmp"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -72,4 +73,11 @@ func Bus(t testing.TB, url string, options ...nats.Option) *bus.Bus {
 	check.NoError(t, err)
 	t.Cleanup(b.Close)
 	return b
+}
+
+// Ensure creates every stream, as a bridge and its journal do between them.
+func Ensure(t testing.TB, keeper *bus.Keeper) (bus.Loss, error) {
+	control, controlErr := keeper.EnsureControl(t.Context())
+	history, historyErr := keeper.EnsureHistory(t.Context())
+	return bus.Loss{Work: control.Work || history.Work, History: history.History}, errors.Join(controlErr, historyErr)
 }

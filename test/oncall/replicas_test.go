@@ -25,7 +25,7 @@ type replica struct {
 func newReplica(t *testing.T, events ...event.Event) replica {
 	s := natstest.New(t, "")
 	b := natstest.Bus(t, s.ClientURL())
-	_, err := b.NewKeeper(bus.Storage{}).Ensure(t.Context())
+	_, err := natstest.Ensure(t, b.NewKeeper(bus.Storage{}))
 	check.NoError(t, err)
 	check.NoError(t, b.RelayReads(t.Context()))
 	check.NoError(t, b.Log(t.Context(), events...))

@@ -30,7 +30,7 @@ func TestANATSOutsideTheClusterMustShowItsCertificate(t *testing.T) {
 	pair, err := tls.X509KeyPair(own.Server.Cert, own.Server.Key)
 	check.NoError(t, err)
 	url := natstest.Start(t, &natsserver.Options{TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}}}).ClientURL()
-	_, err = natstest.Bus(t, url, nats.Secure(&tls.Config{InsecureSkipVerify: true})).NewKeeper(bus.Storage{}).Ensure(t.Context())
+	_, err = natstest.Ensure(t, natstest.Bus(t, url, nats.Secure(&tls.Config{InsecureSkipVerify: true})).NewKeeper(bus.Storage{}))
 	check.NoError(t, err)
 
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
