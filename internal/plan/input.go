@@ -61,11 +61,12 @@ func registrarAt(balancer string, r *v1alpha1.LBRegistrar) Registrar {
 		Deleting:       r.DeletionTimestamp != nil,
 		Spec:           r.Spec,
 		Record:         *ledger.FindBalancer(r, balancer),
-		NamedSetsServe: namedSetsServe(r),
+		NamedSetsServe: NamedSetsServe(r),
 	}
 }
 
-func namedSetsServe(r *v1alpha1.LBRegistrar) bool {
+// NamedSetsServe returns [Registrar.NamedSetsServe].
+func NamedSetsServe(r *v1alpha1.LBRegistrar) bool {
 	for _, id := range r.Spec.BalancerIDs() {
 		record := ledger.FindBalancer(r, id)
 		if record.ConfirmedGeneration != r.Generation {

@@ -1,6 +1,8 @@
 package projection
 
 import (
+	"slices"
+
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/target"
 )
@@ -24,5 +26,5 @@ func (s *step) putCausesFirst(registrars []*v1alpha1.LBRegistrar) {
 			causes = append(causes, e)
 		}
 	}
-	s.Events, s.Causes = append(causes, others...), len(causes)
+	s.Events, s.Causes = slices.Concat(causes, others), len(causes)
 }

@@ -11,10 +11,11 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/ledger"
 	"github.com/lbreg/lbreg/internal/phase"
+	"github.com/lbreg/lbreg/internal/plan"
 )
 
-// ledgerChanged wakes status for the nodes whose phase may have moved. A change
-// within a record never wakes reconcile, or a failure would cancel its own backoff.
+// ledgerChanged wakes status for the nodes whose phase may have moved. A failure
+// in a record never wakes reconcile, or it would cancel its own backoff.
 func (w *waker) ledgerChanged(earlier *v1alpha1.LBRegistrar, now *interest) {
 	named := now.Spec.BalancerIDs()
 	for _, id := range now.BalancerIDs() {
@@ -25,6 +26,10 @@ func (w *waker) ledgerChanged(earlier *v1alpha1.LBRegistrar, now *interest) {
 		if deleted || arrivedLate {
 			w.wakeBalancer(id, "")
 		}
+	}
+	// A former set waits for this, and stops polling after a while.
+	if hasFormerSet(now.LBRegistrar) && plan.NamedSetsServe(now.LBRegistrar) && !plan.NamedSetsServe(earlier) {
+		w.wakeBalancers(now.LBRegistrar, "")
 	}
 
 	was, is := backendsByNode(earlier.Ledger), backendsByNode(now.Ledger)
@@ -48,6 +53,15 @@ func (w *waker) ledgerChanged(earlier *v1alpha1.LBRegistrar, now *interest) {
 	if firstRead || !slices.Equal(obstacles(earlier), obstacles(now.LBRegistrar)) {
 		w.wakeNodesOf(now, "")
 	}
+}
+
+func hasFormerSet(r *v1alpha1.LBRegistrar) bool {
+	balancers, names := r.Spec.BalancerIDs(), r.Spec.SetNames()
+	return r.Ledger != nil && slices.ContainsFunc(r.Ledger.Balancers, func(record v1alpha1.BalancerRecord) bool {
+		return slices.ContainsFunc(record.Sets, func(set v1alpha1.SetRecord) bool {
+			return !slices.Contains(balancers, record.ID) || !slices.Contains(names, set.Name)
+		})
+	})
 }
 
 // wakeNodesAt wakes the nodes that share an address with one of the backends, and may wait for it.

@@ -63,3 +63,24 @@ func TestANodeIsWokenWhenTheLabelThatSelectedItLeavesTheSnapshot(t *testing.T) {
 		t.Error("its status would stay as it is until the resync")
 	}
 }
+
+func TestAFormerBalancerIsWokenWhenTheNewOneServes(t *testing.T) {
+	with := func(health string) []*v1alpha1.LBRegistrar {
+		sets := []v1alpha1.SetRecord{{Name: "web", Backends: []v1alpha1.BackendRecord{{Registered: true, Health: health}}}}
+		return []*v1alpha1.LBRegistrar{{
+			ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: v1alpha1.LBRegistrarSpec{LoadBalancerID: "new", BackendSetName: "web", Port: 80},
+			Ledger: &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{{ID: "former", Sets: sets}, {ID: "new", Sets: sets}}},
+		}}
+	}
+	for before, wakes := range map[string]bool{"Unhealthy": true, "Healthy": false} {
+		ups := Ups{}
+		ups.Add(Batch{
+			Cluster: &snapshot.Snapshot{Head: snapshot.Head{Registrars: []event.Registrar{{Name: "web"}}}},
+			Caches:  projection.NewCaches(), Earlier: with(before), Registrars: with("Healthy"),
+		})
+		key := Key{bus.Queue{Function: bus.Reconcile, Lane: bus.Urgent}, bus.WakeBalancer, "former"}
+		if _, woken := ups[key]; woken != wakes {
+			t.Errorf("after %s, woken is %t", before, woken)
+		}
+	}
+}
