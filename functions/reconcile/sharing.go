@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -12,13 +13,15 @@ import (
 // affectedBy returns the other registrars of each set in which the next record takes or gives up a backend.
 func (s *balancerSync) affectedBy(r *registrar, next *v1alpha1.BalancerRecord) (affected []*registrar) {
 	sameAddress := func(a, b v1alpha1.BackendRecord) bool { return a.Address == b.Address }
+	backends := func(record *v1alpha1.BalancerRecord, set string) []v1alpha1.BackendRecord {
+		return cmp.Or(ledger.FindSet(record, set), &v1alpha1.SetRecord{}).Backends
+	}
+	changes := func(set string) bool {
+		return !slices.EqualFunc(backends(&r.record, set), backends(next, set), sameAddress)
+	}
 	for _, other := range s.registrars {
-		changes := func(was v1alpha1.SetRecord) bool {
-			is := ledger.FindSet(next, was.Name)
-			return ledger.FindSet(&other.record, was.Name) != nil &&
-				(is == nil || !slices.EqualFunc(was.Backends, is.Backends, sameAddress))
-		}
-		if other != r && other.object != nil && slices.ContainsFunc(r.record.Sets, changes) {
+		recorded := func(set v1alpha1.SetRecord) bool { return changes(set.Name) }
+		if other != r && (slices.ContainsFunc(other.record.Sets, recorded) || slices.ContainsFunc(other.setNames(), changes)) {
 			affected = append(affected, other)
 		}
 	}
@@ -29,6 +32,9 @@ func (s *balancerSync) affectedBy(r *registrar, next *v1alpha1.BalancerRecord) (
 // by one, so an older copy may list a backend that has been handed over in the meantime.
 func (s *balancerSync) confirmOthers(ctx context.Context, others []*registrar) error {
 	for _, r := range others {
+		if r.object == nil {
+			continue
+		}
 		objects, err := s.Kube.FindLedgers(ctx, r.Name, s.balancer)
 		if err != nil {
 			return err
