@@ -129,7 +129,7 @@ func (b *balancer) Write(ctx context.Context, w provider.Write) (provider.Receip
 	if err := cmp.Or(checkSetNames(w.Set), b.checkAddresses(w.Add)); err != nil {
 		return provider.Receipt{}, err
 	}
-	b.history(w.Set).covered.Store(false)
+	b.history(w.Set).allReported.Store(false)
 	d, err := b.draftFor(ctx, w)
 	if err != nil {
 		e := b.readError(err, "read backend set "+w.Set)

@@ -26,8 +26,8 @@ type healthHistory struct {
 	// reportedAt is a time that OCI's report is known to have reached.
 	reportedAt time.Time
 	failures   map[string]checkFailure
-	// covered means that the last read had a report on every backend, and that no write has followed.
-	covered atomic.Bool
+	// allReported means that the last read had a report on every backend, and that no write has followed.
+	allReported atomic.Bool
 }
 
 // checkFailure is why a backend was unhealthy, and when OCI was asked.
@@ -67,11 +67,21 @@ func (h *healthHistory) reported(at time.Time) {
 
 // unreported returns the backends that OCI's report may not cover yet, oldest first.
 func (h *healthHistory) unreported(backends []backend) []backend {
+	return h.addedAfter(h.reportTime(), backends)
+}
+
+func (h *healthHistory) reportTime() time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.reportedAt
+}
+
+func (h *healthHistory) addedAfter(reportedAt time.Time, backends []backend) []backend {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	unreported := slices.DeleteFunc(slices.Clone(backends), func(b backend) bool {
 		at, known := h.added[b.name]
-		return known && !at.After(h.reportedAt)
+		return known && !at.After(reportedAt)
 	})
 	slices.SortStableFunc(unreported, func(a, b backend) int { return h.added[a.name].Compare(h.added[b.name]) })
 	return unreported

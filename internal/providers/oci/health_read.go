@@ -17,16 +17,21 @@ const maxDetailCalls = 3
 // backendNamePattern matches the names that are safe in a path, which the SDK does not escape.
 var backendNamePattern = regexp.MustCompile(`^[\w:\[][\w.:\[\]-]*$`)
 
-// pendingReport waits for a call that has begun.
-type pendingReport func() (healthReport, *provider.Error)
+// pendingReport is a call that has begun.
+type pendingReport struct {
+	await func() (healthReport, *provider.Error)
+	// reportedAt is a time that OCI's report had reached before the call.
+	reportedAt time.Time
+}
 
 // startReports asks for the health of the sets whose report needed no dating last time.
 // That saves a round trip before a drain, since the balancer is read meanwhile.
-func (b *balancer) startReports(ctx context.Context, sets []string) map[string]pendingReport {
-	reports := map[string]pendingReport{}
+func (b *balancer) startReports(ctx context.Context, sets []string) map[string]*pendingReport {
+	reports := map[string]*pendingReport{}
 	for _, set := range sets {
-		if b.history(set).covered.Swap(false) {
-			reports[set] = parallel.StartPair(func() (healthReport, *provider.Error) { return b.readReport(ctx, set) })
+		if history := b.history(set); history.allReported.Swap(false) {
+			reports[set] = &pendingReport{reportedAt: history.reportTime()}
+			reports[set].await = parallel.StartPair(func() (healthReport, *provider.Error) { return b.readReport(ctx, set) })
 		}
 	}
 	return reports
@@ -41,15 +46,16 @@ func (b *balancer) readReport(ctx context.Context, set string) (healthReport, *p
 // readHealth fills in the health of view's backends. An error leaves it unknown where it could not be read.
 // Started may be nil.
 func (b *balancer) readHealth(
-	ctx context.Context, o overview, s set, view []provider.Backend, started pendingReport,
+	ctx context.Context, o overview, s set, view []provider.Backend, started *pendingReport,
 ) *provider.Error {
 	history := b.history(s.name)
 	history.observe(o, s.backends)
 	if len(s.backends) == 0 {
 		return nil
 	}
-	if started == nil || len(history.unreported(s.backends)) > 0 {
-		started = func() (healthReport, *provider.Error) { return b.readReport(ctx, s.name) }
+	readReport := func() (healthReport, *provider.Error) { return b.readReport(ctx, s.name) }
+	if started != nil && len(history.addedAfter(started.reportedAt, s.backends)) == 0 {
+		readReport = started.await
 	}
 	// This comes first, so that the report is at least as new as the check that dates it.
 	var dateErr *provider.Error
@@ -61,8 +67,8 @@ func (b *balancer) readHealth(
 		unreported[backend.name] = true
 	}
 
-	report, err := started()
-	history.covered.Store(err == nil && len(unreported) == 0)
+	report, err := readReport()
+	history.allReported.Store(err == nil && len(unreported) == 0)
 	for i, health := range report.of(s.backends, o.hasListener(s.name)) {
 		if err != nil || unreported[view[i].Name] && health != provider.Unchecked {
 			health = provider.HealthUnknown
