@@ -53,8 +53,8 @@ type journal struct {
 	mu     sync.Mutex
 	gaps   []gap
 	events []projection.Unsent
-	// others is how many of the last events can lead to no decision. They may wait for the next upkeep.
-	others int
+	// deferred is how many of the last events can lead to no decision. They may wait for the next upkeep.
+	deferred int
 	// latest is the snapshot after all the events. Its time is when it was recorded.
 	latest *snapshot.Snapshot
 	// flushed is closed when a flush that takes the queued events has ended.
@@ -101,13 +101,13 @@ func (j *journal) record(ctx context.Context, delta projection.Delta, after *sna
 	j.mu.Lock()
 	if len(j.events) > maxUnsent {
 		j.addGap(gapDropped, j.events[0]().Time())
-		j.events, j.others = nil, 0
+		j.events, j.deferred = nil, 0
 	}
 	if delta.Causes > 0 {
-		j.others = 0
+		j.deferred = 0
 	}
 	j.events, j.latest = append(j.events, delta.Events...), &latest
-	j.others += len(delta.Events) - delta.Causes
+	j.deferred += len(delta.Events) - delta.Causes
 	flushed, wait := j.flushed, !j.behind && delta.Causes+len(j.gaps) > 0
 	j.mu.Unlock()
 	if !wait {
@@ -204,16 +204,16 @@ func (j *journal) setUp(ctx context.Context) {
 }
 
 // flush logs the gaps and then the events. What it cannot log stays queued.
-func (j *journal) flush(ctx context.Context, othersToo bool) {
+func (j *journal) flush(ctx context.Context, all bool) {
 	began := time.Now()
 	j.mu.Lock()
 	gaps, events, latest, flushed := slices.Clone(j.gaps), j.events, j.latest, j.flushed
 	j.events, j.flushed = nil, make(chan struct{})
-	if othersToo || j.others == 0 {
-		j.others = 0
+	if all || j.deferred == 0 {
+		j.deferred = 0
 	} else {
 		// No snapshot goes with a part of a batch, so the checkpoint stays as it is.
-		causes := len(events) - j.others
+		causes := len(events) - j.deferred
 		events, j.events, latest = events[:causes:causes], events[causes:], j.logged
 	}
 	j.mu.Unlock()

@@ -113,7 +113,7 @@ func TestWhatABridgeStartsFrom(t *testing.T) {
 		"six minutes down":     {cluster(earlier, "a"), nil, 4, false, 1, gapNotRunning, earlier},
 		"another leader":       {cluster(now, "a"), nil, 5, false, 1, gapOtherLeader, now},
 		"a crash before a log": {cluster(now, "a"), cluster(now, "a", "b"), 3, true, 1, gapNotRunning, now},
-		"an upgrade":           {live: cluster(now, "a", "b"), term: 9, wantNodes: 2},
+		"no checkpoint yet":    {nil, cluster(now, "a", "b"), 9, false, 2, gapNotRunning, now},
 		"a fast clock":         {checkpoint: cluster(tomorrow, "a"), term: 4, wantGap: gapClock},
 		"a new NATS":           {wantGap: gapNoHistory},
 	} {
@@ -174,9 +174,9 @@ func TestOnlyCausesAreLoggedAtOnceAndTheCheckpointWaitsForTheRest(t *testing.T) 
 		j.behind = true // Nothing else flushes, so record must not wait.
 		j.record(ctx, delta, after)
 	}
-	flush := func(othersToo bool, wantCheckpoint int, wantLog ...string) {
+	flush := func(all bool, wantCheckpoint int, wantLog ...string) {
 		t.Helper()
-		j.flush(ctx, othersToo)
+		j.flush(ctx, all)
 		var log []string
 		check.NoError(t, b.Bus.ReadLog(ctx, time.Time{}, false, func(stored bus.Stored) error {
 			e, err := bus.Decode(stored.Data)

@@ -16,9 +16,8 @@ type previous struct {
 	snapshot *snapshot.Snapshot
 	// otherLeader means that some process led in between, and this log may lack what it did.
 	otherLeader bool
-	// behindLog means that the bridge crashed between its last events and their checkpoint. A change that
-	// undid one of those events cannot be seen.
-	behindLog bool
+	// mayDiffer means that the snapshot may be behind the log or ahead of it, as after a crash before a checkpoint.
+	mayDiffer bool
 	// inFuture means that the snapshot was discarded, because all its times are wrong.
 	inFuture bool
 }
@@ -28,11 +27,12 @@ func (b *Bridge) readPrevious(ctx context.Context) previous {
 	var p previous
 	checkpoint, err := b.Bus.ReadCheckpoint(ctx)
 	if err == nil {
-		p.snapshot, p.behindLog = checkpoint.Snapshot, b.Bus.LoggedChangeAfter(ctx, checkpoint.CurrentAt)
+		p.snapshot, p.mayDiffer = checkpoint.Snapshot, b.Bus.LoggedChangeAfter(ctx, checkpoint.CurrentAt)
 		// A restart keeps the Lease's count after a crash, and adds one after a clean stop.
 		p.otherLeader = b.Leadership.Term > checkpoint.Term+1 || checkpoint.Copied && !b.Leadership.CaughtUp
 	} else {
 		p.snapshot, err = b.Bus.NewSnapshotReader().Read(ctx)
+		p.mayDiffer = true
 	}
 	switch {
 	case err != nil:
@@ -55,7 +55,7 @@ func (p previous) gap(changed, ranBefore bool) (reason string, from time.Time) {
 		return "", time.Time{}
 	case p.otherLeader:
 		return gapOtherLeader, p.snapshot.CurrentAt
-	case changed || p.behindLog || time.Since(p.snapshot.CurrentAt) > shortRestart:
+	case changed || p.mayDiffer || time.Since(p.snapshot.CurrentAt) > shortRestart:
 		return gapNotRunning, p.snapshot.CurrentAt
 	}
 	return "", time.Time{}
