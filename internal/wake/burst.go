@@ -8,6 +8,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/event"
 	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/provider"
 )
 
 const (
@@ -39,12 +40,13 @@ func (b Bursts) Due() (first time.Time) {
 }
 
 // podMayWait reports whether no request fails while a change waits: the pod did not serve, or its deletion is held.
+// A hold that has waited for a replacement is near its deadline.
 func podMayWait(change event.PodChange) bool {
 	before, after := change.Before, change.After
 	if before == nil || after == nil {
 		return before == nil
 	}
-	held := after.Hold != nil && after.Ready && !after.Terminating
+	held := after.Hold != nil && !after.Hold.NoReplacement && after.Ready && !after.Terminating
 	return slices.Equal(before.Addresses, after.Addresses) && (!before.Ready || held)
 }
 
@@ -66,8 +68,9 @@ func nodeMayWait(change event.NodeChange) bool {
 // wakeBalancersFor is [waker.wakeBalancers] for a change that may be part of a burst.
 func (w *waker) wakeBalancersFor(r *v1alpha1.LBRegistrar, cause string, mayWait bool) {
 	for _, id := range r.BalancerIDs() {
-		last := ledger.FindBalancer(r, id).LastWrite
-		if !mayWait || last == nil || last.Took.Duration < slowWrite {
+		record := ledger.FindBalancer(r, id)
+		last := record.LastWrite
+		if !mayWait || last == nil || last.Took.Duration < slowWrite || !everySetServes(record) {
 			w.wakeBalancer(id, cause)
 			continue
 		}
@@ -79,6 +82,16 @@ func (w *waker) wakeBalancersFor(r *v1alpha1.LBRegistrar, cause string, mayWait 
 		b.due, b.cause = w.Now.Add(min(limit/10, limit-w.Now.Sub(b.began))), max(b.cause, cause)
 		w.Bursts[id] = b
 	}
+}
+
+// everySetServes is false if requests fail until a pod joins.
+func everySetServes(record *v1alpha1.BalancerRecord) bool {
+	serves := func(b v1alpha1.BackendRecord) bool {
+		return ledger.StateOf(&b) == ledger.Serving && provider.Health(b.Health) != provider.Unhealthy
+	}
+	return !slices.ContainsFunc(record.Sets, func(set v1alpha1.SetRecord) bool {
+		return !slices.ContainsFunc(set.Backends, serves)
+	})
 }
 
 // endBursts wakes the balancers whose wait is over, or that something else wakes.

@@ -26,6 +26,7 @@ func newRollout(took time.Duration) rollout {
 		Spec: v1alpha1.LBRegistrarSpec{LoadBalancerID: "lb", Service: service},
 		Ledger: &v1alpha1.Ledger{Balancers: []v1alpha1.BalancerRecord{{
 			ID: "lb", LastWrite: &v1alpha1.FinishedWrite{Took: metav1.Duration{Duration: took}},
+			Sets: []v1alpha1.SetRecord{{Backends: []v1alpha1.BackendRecord{{Registered: true, Since: &metav1.MicroTime{}}}}},
 		}}},
 	}}}
 }
@@ -69,6 +70,7 @@ func TestOnlyAChangeThatFailsNoRequestWaits(t *testing.T) {
 		"a deletion is held":    {podChange(serving, held), true},
 		"its node has the hold": {nodeBecomes(event.Node{Holds: []event.Hold{{Pod: "shop/a"}}}), true},
 		"a pod turns unready":   {podChange(serving, starting), false},
+		"no replacement comes":  {podChange(held, pod(func(p *event.Pod) { p.Hold = &event.PodHold{NoReplacement: true} })), false},
 		"a pod is gone":         {podChange(held, nil), false},
 		"a held pod terminates": {podChange(held, pod(func(p *event.Pod) { p.Hold, p.Terminating = held.Hold, true })), false},
 		"an address changes":    {podChange(starting, pod(func(p *event.Pod) { p.Addresses = []netip.Addr{{}} })), false},
@@ -83,6 +85,11 @@ func TestOnlyAChangeThatFailsNoRequestWaits(t *testing.T) {
 		}
 		if !newRollout(0).wakes(0, tc.delta) {
 			t.Errorf("%s: a fast balancer waits", name)
+		}
+		r = newRollout(3 * time.Second)
+		r.registrars[0].Ledger.Balancers[0].Sets[0].Backends[0].Health = "Unhealthy"
+		if !r.wakes(0, tc.delta) {
+			t.Errorf("%s: a set that serves nothing waits", name)
 		}
 	}
 }
