@@ -78,6 +78,11 @@ func (s *LBRegistrarSpec) TargetsPodsOf(namespace, name string) bool {
 	})
 }
 
+// UsesPods reports whether the source's pods are backends, by the spec or until the nodes have replaced them.
+func (r *LBRegistrar) UsesPods(source Source) bool {
+	return source.TargetsPods() || source.Service != nil && slices.Contains(r.Status.PodServices, source.Service.Key())
+}
+
 // BalancerIDs returns the balancers that the spec names.
 func (s *LBRegistrarSpec) BalancerIDs() []string {
 	if s.Plugin != nil {

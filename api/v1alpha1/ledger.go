@@ -73,9 +73,12 @@ type SetRecord struct {
 	// +optional
 	PodFamily string `json:"podFamily,omitempty"`
 	// PodServices has each Service whose pods have served in the set, as namespace/name.
-	// After a change to targetType Node, it stays until every node is healthy.
+	// After a change to targetType Node, it stays until the nodes serve.
 	// +optional
 	PodServices []string `json:"podServices,omitempty"`
+	// Fallback is the former target type, while it stays in use because the new one has failed its health check.
+	// +optional
+	Fallback TargetType `json:"fallback,omitempty"`
 	// Wanted is how many backends the last plan called for.
 	// +optional
 	Wanted int32 `json:"wanted,omitempty"`

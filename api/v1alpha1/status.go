@@ -19,6 +19,10 @@ type LBRegistrarStatus struct {
 	// Backends counts the backends of all sets.
 	// +optional
 	Backends *BackendCounts `json:"backends,omitempty"`
+	// PodServices has each Service whose pods are backends, as namespace/name.
+	// After a change to targetType Node, it stays until the nodes serve.
+	// +optional
+	PodServices []string `json:"podServices,omitempty"`
 	// Balancers has the state of each balancer, or HAProxy instance.
 	// +optional
 	Balancers []BalancerStatus `json:"balancers,omitempty"`

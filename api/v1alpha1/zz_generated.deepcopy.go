@@ -758,6 +758,11 @@ func (in *LBRegistrarStatus) DeepCopyInto(out *LBRegistrarStatus) {
 		*out = new(BackendCounts)
 		**out = **in
 	}
+	if in.PodServices != nil {
+		in, out := &in.PodServices, &out.PodServices
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Balancers != nil {
 		in, out := &in.Balancers, &out.Balancers
 		*out = make([]BalancerStatus, len(*in))

@@ -391,6 +391,11 @@ spec:
                           - generation
                           - size
                           type: object
+                        fallback:
+                          description: Fallback is the former target type, while it
+                            stays in use because the new one has failed its health
+                            check.
+                          type: string
                         flaps:
                           description: Flaps has backends that began to drain recently,
                             so that one which keeps returning can be delayed.
@@ -459,7 +464,7 @@ spec:
                         podServices:
                           description: |-
                             PodServices has each Service whose pods have served in the set, as namespace/name.
-                            After a change to targetType Node, it stays until every node is healthy.
+                            After a change to targetType Node, it stays until the nodes serve.
                           items:
                             type: string
                           type: array

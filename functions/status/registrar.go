@@ -12,6 +12,7 @@ import (
 	"github.com/lbreg/lbreg/api/v1alpha1"
 	"github.com/lbreg/lbreg/internal/kube"
 	"github.com/lbreg/lbreg/internal/ledger"
+	"github.com/lbreg/lbreg/internal/snapshot"
 )
 
 // syncRegistrar updates a registrar's status. Balancers names its former balancers, which only their ledgers show.
@@ -53,7 +54,7 @@ func statusOf(r *v1alpha1.LBRegistrar, cluster types.UID, now time.Time) *v1alph
 
 // summarize fills in the counts and lists.
 func summarize(status *v1alpha1.LBRegistrarStatus, r *v1alpha1.LBRegistrar) {
-	status.Backends, status.NotOurs, status.Planned = nil, nil, nil
+	status.Backends, status.NotOurs, status.Planned, status.PodServices = nil, nil, nil, snapshot.PodServices(r)
 	if r.Ledger == nil {
 		return
 	}

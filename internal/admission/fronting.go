@@ -38,7 +38,7 @@ func (c *caches) fronting(registrars []*v1alpha1.LBRegistrar, namespace string, 
 			if service == nil || !selects(service, podLabels) {
 				continue
 			}
-			if source.TargetsPods() {
+			if r.UsesPods(source) {
 				f.direct = append(f.direct, r)
 			}
 			f.services, f.registrars = append(f.services, ref.Name), append(f.registrars, r)

@@ -16,7 +16,7 @@ import (
 // podBackends is where pods are backends. Those pods are held and gated in any namespace, labelled or not.
 type podBackends struct {
 	namespaces []string
-	// services have targetType Pod, exist and have a selector.
+	// services have pods as backends, exist and have a selector.
 	services []*corev1.Service
 }
 
@@ -26,10 +26,10 @@ func (c *caches) podBackends() podBackends {
 		for _, source := range r.Spec.Sources() {
 			ref := source.Service
 			// After a change to targetType Node, pods stay backends until the nodes are healthy.
-			if source.TargetsPods() || ref != nil && hasPods(r) {
+			if r.UsesPods(source) || ref != nil && hasPods(r) {
 				namespaces.Insert(ref.Namespace)
 			}
-			if source.TargetsPods() {
+			if r.UsesPods(source) {
 				keys.Insert(ref.Key())
 			}
 		}

@@ -47,8 +47,7 @@ func (g *Gates) Decide(pod *event.Pod, since, now time.Time) Gate {
 	wanted := false
 	for _, r := range g.writers {
 		for _, source := range r.Spec.Sources() {
-			if !source.TargetsPods() ||
-				!slices.Contains(pod.Services, source.Service.Key()) {
+			if !r.UsesPods(source) || !slices.Contains(pod.Services, source.Service.Key()) {
 				continue
 			}
 			v := g.awaitHealth(r, source, pod, now)

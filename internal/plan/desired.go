@@ -26,6 +26,8 @@ type backendSet struct {
 	desired target.Selection
 	// overLimit has the targets that the stage limit took out of desired.
 	overLimit map[netip.AddrPort]*target.Target
+	// fallback is the former target type, if the stage fallback has put it in desired.
+	fallback v1alpha1.TargetType
 }
 
 // desired returns each set to plan, with the targets that belong in it.

@@ -235,6 +235,8 @@ func TestLeavingPodsAndMinBackends(t *testing.T) {
 func TestChangingWhatIsRegistered(t *testing.T) {
 	asNodes := given(nodes(numbered(1, 9)), nodes("a b"), app(), pods("a1 b1"), edit(targets(v1alpha1.TargetNode)))
 	podsUnknown := health(provider.HealthUnknown, atPort(8080))
+	nodesUnknown := health(provider.HealthUnknown, atPort(30080))
+	aFails := health(provider.Unhealthy, func(b provider.Backend) bool { return b.Address == netip.MustParseAddr("10.0.0.1") })
 	drains := func(want int) func(*testing.T, *world) {
 		return func(t *testing.T, w *world) {
 			equal(t, "draining", strings.Count(w.backends("http"), "draining"), want)
@@ -257,7 +259,7 @@ func TestChangingWhatIsRegistered(t *testing.T) {
 				writes: writes("add a1 (PodJoined)"), notices: "Error/Unreachable", check: confirmed(false),
 			},
 			{do: on("b", scaledDown), writes: writes("drain b (Tainted)"), notices: "Error/Unreachable"},
-			{do: nodes("c"), writes: writes("add c (NodeJoined)"), notices: "Error/Unreachable"},
+			{do: all(podsUnknown, nodes("c")), writes: writes("add c (NodeJoined)"), notices: "Error/Unreachable"},
 			{do: allHealthy, writes: writes("drain a, c (TargetTypeChanged)")},
 		}},
 		{"a node drains while the pods' health is unknown", given(nodes("a b"), app(), pods("a1"), edit(targets(v1alpha1.TargetNode))), []step{
@@ -284,7 +286,19 @@ func TestChangingWhatIsRegistered(t *testing.T) {
 			{do: vanish("a1 a2 b1"), writes: writes("remove a1, a2, b1 (PodGone)"), notices: "Error/Unreachable Warning/NoHealthyBackend"},
 			{do: pods("c1"), writes: writes("add c1 (PodJoined)"), notices: "Error/Unreachable"},
 			{do: allHealthy, wait: time.Hour, writes: writes("drain c1 (TargetTypeChanged)", "+1m0s remove c1 (TargetTypeChanged)"), check: confirmed(true)},
-			{do: health(provider.Unhealthy, func(b provider.Backend) bool { return b.Address == netip.MustParseAddr("10.0.0.1") }), ledger: "a b c"},
+			{do: aFails, ledger: "a b c"},
+		}},
+		{"pods are replaced while OCI reports no health, before and after a node has failed", withPods(pods("a1 b1")), []step{
+			{do: all(nodesUnknown, edit(targets(v1alpha1.TargetNode))), writes: writes("add a, b, c (NodeJoined)"), notices: "Warning/AwaitingReplacement"},
+			{do: pods("a2"), writes: writes("add a2 (PodJoined)"), notices: "Warning/AwaitingReplacement", check: confirmed(false)},
+			{do: health(provider.Unhealthy, atPort(30080)), notices: "Error/Unreachable"},
+			{do: all(nodesUnknown, pods("b2")), writes: writes("add b2 (PodJoined)"), notices: "Error/Unreachable", says: "is not known now"},
+			{do: allHealthy, writes: writes("drain a1, a2, b1, b2 (TargetTypeChanged)")},
+		}},
+		{"pods that have gone do not return for one node that fails", withPods(pods("a1")), []step{
+			{do: all(aFails, edit(targets(v1alpha1.TargetNode))), writes: writes("add a, b, c (NodeJoined)"), notices: "Error/Unreachable"},
+			{do: vanish("a1"), writes: writes("remove a1 (PodGone)")},
+			{do: pods("a2"), ledger: "a b c"},
 		}},
 		{"a new selector adds before it drains", withPods(pods("a1 b1")), []step{
 			{

@@ -20,7 +20,8 @@ func recordSet(
 	record := v1alpha1.SetRecord{
 		Name: s.name, Backends: backends, Removed: s.recorded.Removed, Flaps: s.recorded.Flaps,
 		Protocol: s.observed.Protocol, PinnedPort: int32(s.staleHealthCheckPort()), PodServices: s.podServices(rows),
-		Wanted: int32(len(s.desired.Targets)), Full: s.isFull(rows), Baseline: baseline,
+		Fallback: s.fallback,
+		Wanted:   int32(len(s.desired.Targets)), Full: s.isFull(rows), Baseline: baseline,
 		NotOurs: int32(len(set.NotOurs)), NotOursSample: set.NotOurs[:min(len(set.NotOurs), maxNotOurs)],
 	}
 	if len(s.desired.Ports.Pods) > 0 {

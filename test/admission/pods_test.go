@@ -198,9 +198,11 @@ func TestPodsAreReplacedWhileTheNodesCannotBeReached(t *testing.T) {
 
 	// The spec no longer asks for pods, so only the ledger tells a new process to watch them.
 	w.Stop()
-	w.Start("LBREG_ADMISSION_URL=" + w.url)
+	w.start()
 	w.runBackend(4, webApp)
+	w.awaitGateOf("web-4", "True Serving")
 	w.AwaitSet(w.LB, scenario.Web, nodes, podsAt(1, 2, 3, 4))
+	w.awaitFailingClosed()
 	w.Must(w.deleteOnce(w.Context(), "web-1", *metav1.NewDeleteOptions(0)).Error())
 	w.AwaitSet(w.LB, scenario.Web, nodes, podsAt(2, 3, 4))
 
@@ -222,6 +224,16 @@ func TestPreemptionWaitsForADrainInAnyNamespace(t *testing.T) {
 
 func (w *world) failsClosed() bool {
 	return strings.Contains(w.Kubectl("get", "validatingwebhookconfiguration", "-o=jsonpath={..failurePolicy}"), "Fail")
+}
+
+func (w *world) awaitFailingClosed() {
+	w.Helper()
+	w.Eventually("a webhook that fails closed", func() error {
+		if !w.failsClosed() {
+			return errors.New("there is none")
+		}
+		return nil
+	})
 }
 
 func TestNothingIsRefusedIfTheAPIServerCannotReachLbreg(t *testing.T) {
@@ -247,12 +259,7 @@ func TestWithoutLbregOnlyDeletionsOfBackendsAreRefused(t *testing.T) {
 		w.runBackend(n, webApp)
 	}
 	w.runPod(shop, "other", 1, map[string]string{"app": "other"})
-	w.Eventually("a webhook that fails closed", func() error {
-		if !w.failsClosed() {
-			return errors.New("there is none")
-		}
-		return nil
-	})
+	w.awaitFailingClosed()
 	w.Crash()
 
 	refused := func(name string) {

@@ -122,6 +122,32 @@ func TestStalledWatchRemovesNothingAndShowsInAMetric(t *testing.T) {
 	awaitSnapshotAge(w, "current", func(age time.Duration) bool { return age < stale })
 }
 
+// An older API server does not stream lists, and a proxy may answer only in JSON.
+func TestNodesAreReadFromAPlainListAndFromJSON(t *testing.T) {
+	for _, encoding := range []string{"application/vnd.kubernetes.protobuf", "application/json"} {
+		t.Run(encoding, func(t *testing.T) {
+			w := suite.World(t)
+			var listed atomic.Bool
+			proxied := proxyAPIServer(w, func(rw http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+				if strings.HasSuffix(r.URL.Path, "/nodes") {
+					r.Header.Set("Accept", encoding)
+					listed.CompareAndSwap(false, !r.URL.Query().Has("watch"))
+				}
+				apiServer.ServeHTTP(rw, r)
+			})
+			w.AddNode(1)
+			w.Register(Web)
+			w.Start(proxied, "KUBE_FEATURE_WatchListClient=false")
+			w.AwaitNodes(1)
+			w.AddNode(2)
+			w.AwaitNodes(1, 2)
+			if !listed.Load() {
+				t.Error("the nodes were never listed")
+			}
+		})
+	}
+}
+
 func TestAbsentAPIServerRemovesNothing(t *testing.T) {
 	w := suite.World(t)
 	w.AddNode(1)

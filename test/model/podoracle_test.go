@@ -66,13 +66,17 @@ func (d desired) lacksAPod(seen map[string]backend) bool {
 	return slices.ContainsFunc(d.certainPods(), func(address string) bool { return seen[address].Name == "" })
 }
 
-// withFallback also wants the nodes, if one still serves while a pod fails its health check.
-// It also wants the pods, if the spec has been edited and a node fails its health check.
+// withFallback also allows the nodes, if one still serves while a pod fails its health check, or may have.
+// It also allows the pods, if the spec has been edited and the nodes do not all pass.
 func (d desired) withFallback(seen map[string]backend) desired {
-	if d.registrar.Generation > 1 && d.aNodeFails(seen) {
+	doubtful := func(address string) bool {
+		return seen[address].Health == provider.Unhealthy || seen[address].Health == provider.HealthUnknown
+	}
+	present := func(address string) bool { return seen[address].Name != "" }
+	if d.registrar.Generation > 1 && (slices.ContainsFunc(d.allowed(), doubtful) || !slices.ContainsFunc(d.needed(), present)) {
 		d.podApps = slices.Concat(d.podApps, d.formerApps)
 	}
-	fails := slices.ContainsFunc(d.wantedPods(), func(address string) bool { return seen[address].Health == provider.Unhealthy })
+	fails := slices.ContainsFunc(d.wantedPods(), doubtful)
 	for _, b := range seen {
 		if fails && slices.Contains(d.formerPorts, b.Port) && !slices.Contains(d.ports, b.Port) {
 			d.ports = append(slices.Clone(d.ports), b.Port)

@@ -570,6 +570,11 @@ spec:
                           - generation
                           - size
                           type: object
+                        fallback:
+                          description: Fallback is the former target type, while it
+                            stays in use because the new one has failed its health
+                            check.
+                          type: string
                         flaps:
                           description: Flaps has backends that began to drain recently,
                             so that one which keeps returning can be delayed.
@@ -638,7 +643,7 @@ spec:
                         podServices:
                           description: |-
                             PodServices has each Service whose pods have served in the set, as namespace/name.
-                            After a change to targetType Node, it stays until every node is healthy.
+                            After a change to targetType Node, it stays until the nodes serve.
                           items:
                             type: string
                           type: array
@@ -2155,6 +2160,11 @@ spec:
                                 - generation
                                 - size
                                 type: object
+                              fallback:
+                                description: Fallback is the former target type, while
+                                  it stays in use because the new one has failed its
+                                  health check.
+                                type: string
                               flaps:
                                 description: Flaps has backends that began to drain
                                   recently, so that one which keeps returning can
@@ -2226,7 +2236,7 @@ spec:
                               podServices:
                                 description: |-
                                   PodServices has each Service whose pods have served in the set, as namespace/name.
-                                  After a change to targetType Node, it stays until every node is healthy.
+                                  After a change to targetType Node, it stays until the nodes serve.
                                 items:
                                   type: string
                                 type: array
@@ -2387,6 +2397,13 @@ spec:
               planned:
                 description: Planned lists what would change without dryRun, up to
                   100 lines a set.
+                items:
+                  type: string
+                type: array
+              podServices:
+                description: |-
+                  PodServices has each Service whose pods are backends, as namespace/name.
+                  After a change to targetType Node, it stays until the nodes serve.
                 items:
                   type: string
                 type: array
