@@ -99,11 +99,7 @@ func (s *balancerSync) deleteOrphan(
 
 // loadOtherBalancers adds the records that a former set depends on: it is only emptied once the new ones serve.
 func (s *balancerSync) loadOtherBalancers(ctx context.Context, r *registrar) error {
-	named := r.Spec.SetNames()
-	hasFormerSet := slices.ContainsFunc(r.record.Sets, func(set v1alpha1.SetRecord) bool {
-		return !r.namesBalancer() || !slices.Contains(named, set.Name)
-	})
-	if !hasFormerSet {
+	if !ledger.HasFormerSet(&r.Spec, &r.record) {
 		return nil
 	}
 	others := slices.DeleteFunc(r.Spec.BalancerIDs(), func(id string) bool { return id == s.balancer })

@@ -64,6 +64,14 @@ func Passes(spec *v1alpha1.LBRegistrarSpec, health provider.Health) bool {
 	return health == provider.Healthy || health == provider.Unchecked || spec.Skips(v1alpha1.PhaseHealthy)
 }
 
+// HasFormerSet reports whether the record has a set that the spec does not name at its balancer.
+func HasFormerSet(spec *v1alpha1.LBRegistrarSpec, record *v1alpha1.BalancerRecord) bool {
+	namesBalancer, names := slices.Contains(spec.BalancerIDs(), record.ID), spec.SetNames()
+	return slices.ContainsFunc(record.Sets, func(set v1alpha1.SetRecord) bool {
+		return !namesBalancer || !slices.Contains(names, set.Name)
+	})
+}
+
 // OwnsFlags reports whether lbreg has set, or is setting, a drain or offline flag that it may have to clear.
 func OwnsFlags(record *v1alpha1.BalancerRecord) bool {
 	return slices.ContainsFunc(record.Sets, OwnsFlagsIn)

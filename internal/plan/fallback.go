@@ -19,9 +19,11 @@ func fallback(s *backendSet) (*backendSet, effects) {
 	var fx effects
 	var kept, joining target.Ports
 	for _, pods := range s.desired.Ports.Pods {
+		if _, wanted := s.desired.Ports.Find(pods.OnNodes.Number); wanted || !s.nodesServeAt(pods.OnNodes.Number) {
+			continue
+		}
 		newPods := s.targets(func(t *target.Target) bool { return t.Pod != nil && pods.Selects(t.Pod) })
-		_, wanted := s.desired.Ports.Find(pods.OnNodes.Number)
-		if !wanted && s.nodesServeAt(pods.OnNodes.Number) && s.fallsBack(v1alpha1.TargetNode, newPods, &fx) {
+		if s.fallsBack(v1alpha1.TargetNode, newPods, &fx) {
 			kept.Known = append(kept.Known, pods.OnNodes)
 		}
 	}

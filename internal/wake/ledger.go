@@ -56,11 +56,8 @@ func (w *waker) ledgerChanged(earlier *v1alpha1.LBRegistrar, now *interest) {
 }
 
 func hasFormerSet(r *v1alpha1.LBRegistrar) bool {
-	balancers, names := r.Spec.BalancerIDs(), r.Spec.SetNames()
 	return r.Ledger != nil && slices.ContainsFunc(r.Ledger.Balancers, func(record v1alpha1.BalancerRecord) bool {
-		return slices.ContainsFunc(record.Sets, func(set v1alpha1.SetRecord) bool {
-			return !slices.Contains(balancers, record.ID) || !slices.Contains(names, set.Name)
-		})
+		return ledger.HasFormerSet(&r.Spec, &record)
 	})
 }
 
